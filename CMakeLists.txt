@@ -1,0 +1,25 @@
+cmake_minimum_required(VERSION 3.25)
+project(Backplane VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "An execution-provider framework that compiles ONNX models for any device")
+
+option(BACKPLANE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(BACKPLANE_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
+
+include(GNUInstallDirs)
+include(cmake/BackplaneTargets.cmake)
+
+find_package(Threads REQUIRED)
+find_package(fmt CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
+
+add_subdirectory(include)
+foreach(part core providers tools/cli)
+    if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
+        add_subdirectory(${part})
+    endif()
+endforeach()
+
+if(BACKPLANE_BUILD_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

@@ -1,0 +1,5 @@
+foreach(stage support interpreter passes import plugins partition runtime api)
+    if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${stage}/CMakeLists.txt)
+        add_subdirectory(${stage})
+    endif()
+endforeach()

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include <backplane/graph/graph.hpp>
+
+namespace backplane::core {
+
+/// The domain in which a source node names one of Backplane's own operations.
+inline constexpr std::string_view own_domain = "ai.backplane";
+
+/// A tensor with a fixed shape, and its elements.
+struct ConstantTensor {
+    TensorType type;
+    Weight elements;
+};
+
+/// An input or output as the model declares it. A dimension is a constant or a bare symbol; one that
+/// the model leaves unnamed has a symbol of its own.
+struct Declaration {
+    std::string name;
+    std::optional<DataType> element;
+    std::optional<Shape> shape;  ///< Absent when not even the rank is declared.
+};
+
+using SourceAttribute = std::variant<std::int64_t, double, std::string, Integers, std::vector<double>,
+                                     std::vector<std::string>, ConstantTensor>;
+
+struct SourceNode {
+    std::string name;
+    std::string domain;
+    std::string op_type;
+    std::vector<std::string> inputs;  ///< An empty name is an omitted operand.
+    std::vector<std::string> outputs;
+    std::map<std::string, SourceAttribute, std::less<>> attributes;
+};
+
+/// A model in ONNX's terms, from a file or a builder. It is kept so that it can be lowered again for
+/// particular inputs.
+struct SourceModel {
+    std::map<std::string, std::int64_t, std::less<>> opsets;  ///< By domain; "" is ONNX's own.
+    std::vector<Declaration> inputs;                          ///< Without those that have an initializer.
+    std::vector<Declaration> outputs;
+    std::map<std::string, ConstantTensor, std::less<>> initializers;
+    std::vector<SourceNode> nodes;
+};
+
+/// Maps the file; weights, external ones too, stay in their mappings.
+SourceModel read_onnx_model(const std::filesystem::path& file);
+/// Weights point into `bytes`. Without `data_folder`, external data is an error.
+SourceModel parse_onnx_model(const Weight& bytes, const std::optional<std::filesystem::path>& data_folder);
+
+/// What is known about one input beyond its declaration.
+struct InputFacts {
+    std::optional<Shape> shape;
+    Weight elements;  ///< If set, `shape` is fixed and the input is lowered as this constant.
+};
+
+using Specialization = std::map<std::string, InputFacts, std::less<>>;
+
+/// Thrown by `lower` when the graph's structure depends on something that `Specialization` could say.
+class NeedsSpecialization : public Error {
+public:
+    NeedsSpecialization(const std::string& message, std::vector<std::string> inputs)
+        : Error(ErrorCode::unsupported, message), inputs_with_values(std::move(inputs)) {}
+
+    /// The inputs whose elements are needed. If none, the shapes of all inputs are.
+    std::vector<std::string> inputs_with_values;
+};
+
+/// Lowers to primitives and composites, with constants and shapes folded and dead nodes removed.
+/// The graph has one input and one output per declaration, in order. An output may be an input, a
+/// constant or the same value as another output.
+Graph lower(const SourceModel& model, const Specialization& specialization = {});
+
+}  // namespace backplane::core

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace backplane {
+
+using Settings = std::map<std::string, std::string, std::less<>>;
+
+/// The arithmetic that a provider may use for float32 work.
+enum class Precision : std::int32_t { model = 0, tf32 = 1, bf16 = 2, fp16 = 3, int8 = 4 };
+
+/// A provider that cannot honour an option fails to compile, and names the option.
+struct CompilationOptions {
+    int optimization_level = 2;  ///< 0 to 3.
+    bool aggressive = false;     ///< Allows arithmetic to be reordered further.
+    Precision precision = Precision::model;
+    bool debug = false;  ///< Keeps generated code, in `KernelInfo::source`.
+    std::vector<std::string> flags;
+    std::vector<std::string> defines;
+    std::vector<std::string> include_paths;
+    Settings provider_options;
+};
+
+}  // namespace backplane

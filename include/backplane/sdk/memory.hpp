@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include <backplane/records.hpp>
+#include <backplane/sdk/stream.hpp>
+
+namespace backplane {
+
+using DeviceBuffer = bp_buffer;
+
+inline bool is_host_accessible(const DeviceBuffer& buffer) {
+    return buffer.space == BP_MEMORY_HOST || buffer.space == BP_MEMORY_SHARED;
+}
+
+/// The first element of a buffer for which `is_host_accessible` holds.
+template <typename T = std::byte>
+T* host_address(const DeviceBuffer& buffer) {
+    return static_cast<T*>(static_cast<void*>(static_cast<std::byte*>(buffer.handle) + buffer.offset));
+}
+
+/// One device's memory. Any thread may call any method, also at the same time.
+///
+/// A copy with a stream is queued on it; without one, it is complete on return.
+class DeviceMemory {
+public:
+    virtual ~DeviceMemory() = default;
+
+    /// Where `allocate` puts buffers. A device in `BP_MEMORY_HOST` is also handed the caller's own
+    /// memory, aligned only to its elements.
+    [[nodiscard]] virtual bp_memory_space space() const { return BP_MEMORY_DEVICE; }
+    /// `alignment` is a power of two; `size` may be 0. The host passes ranges of the result to
+    /// kernels, at multiples of 256 bytes.
+    virtual DeviceBuffer allocate(std::uint64_t size, std::uint64_t alignment) = 0;
+    /// Takes a buffer as `allocate` returned it.
+    virtual void free(const DeviceBuffer& buffer) noexcept = 0;
+
+    virtual void copy_to_device(std::span<const std::byte> from, const DeviceBuffer& to, Stream* stream) = 0;
+    virtual void copy_from_device(const DeviceBuffer& from, std::span<std::byte> to, Stream* stream) = 0;
+    /// Copies between two buffers that `are_compatible`. By default it goes through the host.
+    virtual void copy_between(const DeviceBuffer& from, const DeviceBuffer& to, Stream* stream) {
+        if (stream != nullptr) stream->synchronize();
+        std::vector<std::byte> staging(from.size);
+        copy_from_device(from, staging, nullptr);
+        copy_to_device(staging, to, nullptr);
+    }
+
+    /// Whether one copy or kernel can use both of these buffers, which come from this plugin.
+    [[nodiscard]] virtual bool are_compatible(const DeviceBuffer& first, const DeviceBuffer& second) const {
+        return first.device == second.device;
+    }
+    /// Waits for all of the device's queued work.
+    virtual void synchronize() {}
+    [[nodiscard]] virtual MemoryInfo info() const { return {}; }
+};
+
+}  // namespace backplane
