@@ -1,0 +1,56 @@
+include_guard(GLOBAL)
+
+function(_backplane_json_string variable text)
+    string(REPLACE "\\" "\\\\" text "${text}")
+    string(REPLACE "\"" "\\\"" text "${text}")
+    string(REPLACE "\n" "\\n" text "${text}")
+    string(REPLACE "\t" "\\t" text "${text}")
+    set(${variable} "\"${text}\"" PARENT_SCOPE)
+endfunction()
+
+# backplane_add_plugin(target NAME name VERSION version [DESCRIPTION text] [OUTPUT_DIRECTORY folder]
+#                      SOURCES file...)
+#
+# Builds backplane_NAME.so and its manifest backplane_NAME.json, by default in lib/backplane/plugins
+# of the build tree. The library exports one symbol and carries its own C++ runtime, so it loads into
+# any process. The target's BACKPLANE_MANIFEST property is the manifest's path, for install(FILES).
+function(backplane_add_plugin target)
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" "NAME;VERSION;DESCRIPTION;OUTPUT_DIRECTORY" "SOURCES")
+    if(NOT arg_NAME MATCHES "^[a-z][a-z0-9_]*$" OR arg_NAME STREQUAL "auto")
+        message(FATAL_ERROR "${target}: NAME must be lower-case letters, digits and underscores, and not 'auto'")
+    endif()
+    if(NOT arg_VERSION MATCHES "^[0-9A-Za-z.+-]+$" OR NOT arg_SOURCES OR arg_UNPARSED_ARGUMENTS)
+        message(FATAL_ERROR "${target}: backplane_add_plugin needs NAME, VERSION (such as 1.0.0) and SOURCES")
+    endif()
+    if(NOT arg_OUTPUT_DIRECTORY)
+        set(arg_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/backplane/plugins")
+    endif()
+    cmake_path(ABSOLUTE_PATH arg_OUTPUT_DIRECTORY BASE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+    set(manifest "${arg_OUTPUT_DIRECTORY}/backplane_${arg_NAME}.json")
+    set(exports "${CMAKE_CURRENT_BINARY_DIR}/${target}.exports")
+
+    add_library(${target} MODULE ${arg_SOURCES})
+    target_link_libraries(${target} PRIVATE Backplane::headers)
+    target_compile_definitions(${target} PRIVATE
+        BACKPLANE_PLUGIN_NAME="${arg_NAME}" BACKPLANE_PLUGIN_VERSION="${arg_VERSION}")
+    target_compile_options(${target} PRIVATE -ffunction-sections -fdata-sections)
+    target_link_options(${target} PRIVATE
+        $<$<LINK_LANGUAGE:CXX>:-static-libstdc++> -static-libgcc
+        LINKER:--gc-sections LINKER:--no-undefined "LINKER:--version-script=${exports}")
+    # The generator expression stops multi-configuration generators from adding a folder of their own.
+    set_target_properties(${target} PROPERTIES
+        PREFIX "" OUTPUT_NAME backplane_${arg_NAME} LIBRARY_OUTPUT_DIRECTORY "$<1:${arg_OUTPUT_DIRECTORY}>"
+        C_VISIBILITY_PRESET hidden CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON
+        LINK_DEPENDS "${exports}" BACKPLANE_MANIFEST "${manifest}")
+
+    file(CONFIGURE OUTPUT "${exports}" CONTENT "{ global: backplane_plugin_negotiate; local: *; };\n")
+    _backplane_json_string(description "${arg_DESCRIPTION}")
+    file(CONFIGURE OUTPUT "${manifest}" @ONLY CONTENT [[
+{
+  "name": "@arg_NAME@",
+  "version": "@arg_VERSION@",
+  "description": @description@,
+  "library": "backplane_@arg_NAME@@CMAKE_SHARED_MODULE_SUFFIX@"
+}
+]])
+endfunction()

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <backplane/sdk/discovery.hpp>
+
+#include "plugins/settings.hpp"
+
+namespace backplane::core {
+
+struct PluginInfo {
+    std::string name;
+    std::string version;
+    std::string description;
+    std::string path;  ///< Of the library.
+};
+
+struct UnavailablePlugin {
+    std::string plugin;
+    std::string reason;
+};
+
+/// Devices that are part of the host. No plugin can take their name.
+struct BuiltIn {
+    std::string name;
+    std::shared_ptr<HardwareDiscovery> discovery;
+};
+
+/// Knows the plugins and their devices. Any thread may call any method.
+///
+/// Creating it only reads manifests. A plugin is loaded, and asked for its devices, once, when an
+/// answer first depends on it; its failure never affects another.
+class Registry {
+public:
+    Registry(const HostSettings& settings, Logger logger, const std::vector<BuiltIn>& built_ins = {});
+    ~Registry();
+
+    /// Of any status: the plugins' in search order, then the built-in ones. Denied ones are left out.
+    std::vector<HardwareDevice> devices();
+    /// The plugins that could be loaded, whether or not they found a device.
+    std::vector<PluginInfo> plugins();
+    /// The plugins that give no device, and why.
+    std::vector<UnavailablePlugin> unavailable();
+
+    /// The available device that NAME, NAME:INDEX, a UUID or a PCI address stands for. Otherwise
+    /// throws `not_found` with the names there are, or `unavailable` with the reason.
+    HardwareDevice find(std::string_view name);
+    /// What `auto` stands for, best first: available real hardware that is not known to have less
+    /// memory than `needed_bytes`. May be empty.
+    std::vector<HardwareDevice> automatic_order(std::uint64_t needed_bytes = 0);
+    /// The devices of a priority list such as "a,b:1", each once. "auto", also as an item, and ""
+    /// stand for `automatic_order`. Throws rather than return none.
+    std::vector<HardwareDevice> resolve(std::string_view list, std::uint64_t needed_bytes = 0);
+
+    /// The device's provider, initialised. All callers share it, and it shuts down after the last has
+    /// let go, so hold it longer than its kernels, streams and buffers. It may outlive the registry.
+    std::shared_ptr<CustomHardwareProvider> open(const HardwareDevice& device);
+
+private:
+    struct Source;
+
+    Source& loaded(Source& source);
+    [[nodiscard]] bool is_denied(const HardwareDevice& device) const;
+
+    Logger logger_;
+    std::vector<std::string> deny_;
+    std::vector<std::shared_ptr<Source>> sources_;
+};
+
+}  // namespace backplane::core

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "support/log.hpp"
+
+namespace backplane::core {
+
+/// What one source asks for. An empty field leaves the choice to the next source.
+struct RequestedSettings {
+    std::vector<std::filesystem::path> plugin_paths;  ///< Folders of manifests, or single plugins.
+    std::vector<std::string> deny;                    ///< Names of plugins and of devices.
+    std::filesystem::path cache_folder;
+    std::optional<LogLevel> log_level;
+    std::filesystem::path settings_file;
+};
+
+struct HostSettings {
+    /// Every place to search, in order and absolute. Those that were asked for come first.
+    std::vector<std::filesystem::path> plugin_paths;
+    std::vector<std::string> deny;
+    std::filesystem::path cache_folder;  ///< Empty if none was asked for and there is no home folder.
+    LogLevel log_level = LogLevel::warning;
+};
+
+/// Gives a variable's value; empty if it is not set.
+using Environment = std::function<std::string(const char* name)>;
+
+/// The process's own variables, or none if it is privileged (set-user-ID, or with capabilities).
+std::string process_variable(const char* name);
+
+/// Combines the caller's settings, BACKPLANE_* variables, the settings file and the defaults. Lists
+/// are joined in that order; of single values the first wins.
+HostSettings resolve_settings(const RequestedSettings& caller,
+                              const Environment& environment = process_variable);
+
+}  // namespace backplane::core
