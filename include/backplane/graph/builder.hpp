@@ -23,6 +23,7 @@ public:
 
     /// The user's nodes that the following nodes come from.
     void set_origins(std::vector<Origin> origins) { origins_ = std::move(origins); }
+    [[nodiscard]] const std::vector<Origin>& origins() const { return origins_; }
 
     /// Records that `expression` must not be negative at run time.
     void require_nonnegative(const Dim& expression) {
@@ -36,13 +37,8 @@ public:
 
     /// Checks `node`, which must be built in, and gives it new outputs. Every other method ends here.
     virtual std::vector<ValueId> append(Node node) {
-        CheckedNode checked = check_node(graph_, node);
-        for (const Dim& requirement : checked.requirements) require_nonnegative(requirement);
-        node.outputs.clear();
-        for (TensorType& result : checked.results)
-            node.outputs.push_back(graph_.add_value(std::move(result)));
-        if (node.origins.empty()) node.origins = origins_;
-        return graph_.nodes.emplace_back(std::move(node)).outputs;
+        std::vector<TensorType> results = admit(node);
+        return place(std::move(node), std::move(results));
     }
 
     ValueId apply(Op op, std::vector<ValueId> inputs, Attributes attributes = {}, Weight weight = {}) {
@@ -148,6 +144,22 @@ public:
     ValueId reduce(ValueId x, Integers axes, Combiner combiner) {
         if (axes.empty()) return x;
         return apply(Op::reduce, {x}, {{"axes", std::move(axes)}, {"combiner", to_attribute(combiner)}});
+    }
+
+protected:
+    /// The first half of `append`: checks the node, records its requirements and fills in its origins.
+    std::vector<TensorType> admit(Node& node) {
+        CheckedNode checked = check_node(graph_, node);
+        for (const Dim& requirement : checked.requirements) require_nonnegative(requirement);
+        if (node.origins.empty()) node.origins = origins_;
+        return std::move(checked.results);
+    }
+
+    /// The second half: adds the node with new outputs of these types.
+    std::vector<ValueId> place(Node node, std::vector<TensorType> results) {
+        node.outputs.clear();
+        for (TensorType& result : results) node.outputs.push_back(graph_.add_value(std::move(result)));
+        return graph_.nodes.emplace_back(std::move(node)).outputs;
     }
 
 private:

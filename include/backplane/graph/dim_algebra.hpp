@@ -63,9 +63,9 @@ private:
         if (atom.kind == Kind::index) return holds_at(atom.left - 1);
         if (atom.kind == Kind::floor_div) {
             if (rising && is_nonnegative(atom) && holds_at(0)) return true;
-            if (!atom.right.is_constant()) return false;
-            // For q = a / c, a - (c - 1) <= c * q <= a; and an integer above -1 is not negative.
+            // For q = a / c and c >= 1, a - (c - 1) <= c * q <= a; and an integer above -1 is not negative.
             const Dim slack = atom.right - 1;
+            if (!is_nonnegative(slack)) return false;
             const Dim multiple = rising ? atom.left - slack : atom.left;
             return is_nonnegative((rest * atom.right) + (scale * multiple) + slack);
         }
@@ -174,12 +174,14 @@ inline Dim floor_mod(const Dim& dividend, const Dim& divisor) {
 
 using Substitution = std::map<std::string, Dim, std::less<>>;
 
-/// Replaces the named symbols and indices, and simplifies again.
+/// Replaces the named symbols and indices, also in the extents of other indices, and simplifies again.
 inline Dim substitute(const Dim& dim, const Substitution& replacements) {
     const auto replace = [&](const Dim::Factor& atom) {
         if (atom->is_named()) {
             const auto found = replacements.find(atom->name);
-            return found == replacements.end() ? detail::monomial(1, {atom}) : found->second;
+            if (found != replacements.end()) return found->second;
+            if (atom->left.is_constant()) return detail::monomial(1, {atom});
+            return Dim::index(atom->name, substitute(atom->left, replacements));
         }
         const Dim left = substitute(atom->left, replacements);
         const Dim right = substitute(atom->right, replacements);

@@ -53,7 +53,8 @@ constexpr auto make_operation_table() {
         {Op::floor, "floor", pointwise, floats, "x", "", "Rounds towards minus infinity.", rules::same},
         {Op::round, "round", pointwise, floats, "x", "", "Rounds to nearest, ties to even.", rules::same},
         {Op::sqrt, "sqrt", pointwise, floats, "x", "", "Square root; NaN below zero.", rules::same},
-        {Op::exp, "exp", pointwise, floats, "x", "", "Exponential; exactly 0 at minus infinity.", rules::same},
+        {Op::exp, "exp", pointwise, floats, "x", "",
+         "Exponential; exactly 0 at minus infinity.", rules::same},
         {Op::log, "log", pointwise, floats, "x", "",
          "Natural logarithm; minus infinity at zero, NaN below.", rules::same},
         {Op::sin, "sin", pointwise, floats, "x", "", "Sine of radians.", rules::same},
@@ -84,8 +85,8 @@ constexpr auto make_operation_table() {
         {Op::shift_left, "shift_left", pointwise, integers, "x, count", "",
          "`count` is taken as unsigned; the type's width or more gives 0.", rules::same},
         {Op::shift_right, "shift_right", pointwise, integers, "x, count", "",
-         "Arithmetic for signed types. `count` is taken as unsigned; the width or more shifts every bit out.",
-         rules::same},
+         "Arithmetic for signed types. `count` is taken as unsigned; the width or more shifts every bit "
+         "out.", rules::same},
         {Op::compare, "compare", pointwise, any, "x, y", "comparison: text",
          "`equal`, `not_equal`, `less` or `less_equal`, as bool. With a NaN only `not_equal` holds.",
          rules::compare},
@@ -105,12 +106,14 @@ constexpr auto make_operation_table() {
         {Op::concat, "concat", movement, any, "x, more...", "axis: int",
          "Joins the operands along `axis`.", rules::concat},
 
-        {Op::gather, "gather", structured, any, "data, indices...", "sources: ints, shape: dims, in_range: int",
+        {Op::gather, "gather", structured, any, "data, indices...",
+         "sources: ints, shape: dims, in_range: int",
          "For position `p`, axis `d` of `data` is read at `p[sources[d]]` or, where that is -1, at the next "
          "index operand's element at `p`. Index operands are i64 of the result's rank, and repeat their axes "
          "of 1. A negative index counts from the end; one still out of range fails the run. `in_range` = 1 "
          "promises that every index is from 0 to the axis's size - 1.", rules::gather},
-        {Op::scatter, "scatter", structured, any, "data, updates, indices...", "sources: ints, combiner: text",
+        {Op::scatter, "scatter", structured, any, "data, updates, indices...",
+         "sources: ints, combiner: text",
          "A copy of `data` into which each update, addressed as in `gather`, is combined by `add`, `mul`, "
          "`min`, `max` or `replace`. Of several replacements the last in row-major order stays.",
          rules::scatter},
@@ -140,11 +143,12 @@ constexpr auto make_operation_table() {
          "shape of `scale` and `bias`. The variance is that of the centred values.", rules::layer_norm},
         {Op::convolution, "convolution", composite, numbers, "x, filter, bias?",
          "strides: ints, dilations: ints, low: dims, high: dims, groups: int",
-         "Cross-correlates `[batch, channels, ...]`, padded with zeros, with `[outputs, channels / groups, ...]`.",
-         rules::convolution},
+         "Cross-correlates `[batch, channels, ...]`, padded with zeros, with "
+         "`[outputs, channels / groups, ...]`.", rules::convolution},
         {Op::max_pool, "max_pool", composite, numbers, "x",
          "window: ints, strides: ints, dilations: ints, low: dims, high: dims",
-         "The maximum of each window over `[batch, channels, ...]`. Padding never wins.", rules::max_pool},
+         "The maximum of each window over `[batch, channels, ...]`. Padding never wins; a window with "
+         "nothing else gives the identity of `max`.", rules::max_pool},
         {Op::average_pool, "average_pool", composite, floats, "x",
          "window: ints, strides: ints, dilations: ints, low: dims, high: dims, counted_low: dims, "
          "counted_high: dims",
@@ -167,7 +171,8 @@ inline constexpr auto operations = [] {
 }();
 
 static_assert(operations.size() == static_cast<std::size_t>(Op::other) &&
-                  std::ranges::is_sorted(operations, {}, &OpInfo::op),
+                  std::ranges::adjacent_find(operations, std::greater_equal(), &OpInfo::op) ==
+                      operations.end(),
               "the table must follow the enumeration");
 
 inline const OpInfo& info(Op op) {

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <unordered_map>
+#include <vector>
+
+#include <backplane/graph/builder.hpp>
+
+namespace backplane::core {
+
+/// A builder that simplifies each node as it is appended, without changing its meaning. So `append` may
+/// give values that exist already, and may leave dead nodes behind for `remove_dead_nodes`.
+///
+/// Constants are folded unless that would bloat the graph or copy a mapped weight. Broadcasts and
+/// arithmetic on `iota` always stay nodes, because code generators read them as views.
+///
+/// Nodes may also be added to the graph directly, but none may be removed or changed.
+class FoldingBuilder final : public GraphBuilder {
+public:
+    using GraphBuilder::GraphBuilder;
+
+    std::vector<ValueId> append(Node node) override;
+
+    /// The elements of an integer or bool tensor in row-major order, if they depend on symbols at most.
+    std::optional<std::vector<Dim>> known_dims(ValueId value);
+    /// The elements, if they depend on neither inputs nor symbols; otherwise null. They may be unaligned.
+    Weight known_constant(ValueId value);
+    /// The graph's inputs on whose elements `value` depends, in the graph's order.
+    std::vector<ValueId> inputs_behind(ValueId value);
+    /// The node that computes `value`; null for an input. Valid until the next node is added.
+    const Node* producer(ValueId value);
+
+private:
+    struct Facts {
+        std::optional<std::size_t> node;
+        bool is_fixed = false;     ///< Depends on neither inputs nor symbols.
+        bool is_index = false;     ///< Is arithmetic on an `iota`.
+        std::int64_t stored = 0;   ///< If fixed: how many elements of constants it is made from.
+        std::int64_t largest = 0;  ///< If fixed: the elements of the largest tensor computed on the way.
+        Weight elements;           ///< Of a constant, or of a small fixed value that was evaluated.
+        std::optional<std::vector<Dim>> dims;  ///< Of a small tensor that depends on symbols.
+    };
+
+    const Facts& facts(ValueId value);
+    Facts derive_facts(const Node& node, const TensorType& result) const;
+    std::optional<std::vector<ValueId>> fold_constants(const Node& node, std::span<const TensorType> results);
+    std::optional<std::vector<Dim>> symbolic_elements(const Node& node, const TensorType& result);
+    ValueId from_dims(const TensorType& type, std::vector<Dim> dims);
+    std::vector<ValueId> place_once(Node node, std::vector<TensorType> results);
+
+    std::vector<Facts> facts_;
+    std::size_t nodes_with_facts_ = 0;
+    std::unordered_multimap<std::size_t, std::size_t> nodes_by_hash_;
+    std::set<std::pair<std::size_t, Origin>> merged_origins_;
+};
+
+}  // namespace backplane::core
