@@ -45,7 +45,9 @@ def show_device(backplane: str, case: Path, device: str) -> bool:
 
 def main(backplane: str, demo: Path) -> int:
     subprocess.run([backplane, "devices"], check=True)
-    devices = [each["id"] for each in report(backplane, "devices")["devices"] if each["status"] == "available"]
+    devices = [
+        each["id"] for each in report(backplane, "devices")["devices"] if each["status"] == "available"
+    ]
     model = os.path.relpath(demo / "model.onnx")
     print(f"\nA small convolutional network ({model}) on two images:\n")
     print(f"{'DEVICE':<14}{'FIRST RESULT':>12}{'MEDIAN':>13}  AGAINST REFERENCE", flush=True)

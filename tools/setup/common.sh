@@ -26,12 +26,15 @@ locked() (
     "${@:2}"
 )
 
+digest_of() {
+    cat -- "$@" | sha256sum | cut -c 1-16
+}
+
 # cached NAME MAKER FILE...: prints the folder that `MAKER FOLDER FILE...` fills, once for each content of the
 # files. Environments cannot be moved, so it is made in place, and a marker says that it is whole.
 cached() {
-    local digest folder
-    digest=$(cat -- "${@:3}" | sha256sum)
-    folder=$cache/$1-${digest:0:16}
+    local folder
+    folder=$cache/$1-$(digest_of "${@:3}")
     [[ -e $folder/.complete ]] || locked "$folder.lock" fill_folder "$folder" "${@:2}" >&2
     printf '%s\n' "$folder"
 }
@@ -109,7 +112,7 @@ configure_and_build() {
 
 # The command and the plugins, without the tests.
 build_product() {
-    build_targets tools/cli/all providers/all "$@"
+    build_targets tools/cli/all providers/all
 }
 
 # with_peers SCRIPT ARGS...: runs a script of tools/benchmark where ONNX Runtime is installed.
