@@ -1,0 +1,90 @@
+#pragma once
+
+#include <backplane/api/model.hpp>
+#include <backplane/api/runtime.hpp>
+
+namespace backplane {
+
+/// Where and when to compile.
+struct Placement {
+    std::string devices = "auto";  ///< In order of priority, such as "a,b:1".
+    bool no_fallback = false;
+    bool no_compiling_in_runs = false;
+    Settings pins = {};  ///< From a node's name to the device that must run it.
+};
+
+/// Watches one long call. What these functions throw is ignored.
+struct Monitor {
+    std::function<void(std::string_view stage, std::size_t done, std::size_t total)> progress = {};
+    std::function<bool()> is_cancelled = {};  ///< Polled from any thread.
+
+    /// Valid while this monitor lives.
+    [[nodiscard]] bp_monitor to_c() const {
+        const auto report = [](void* self, const char* stage, std::size_t done, std::size_t total) {
+            guarded(nullptr, [&] { static_cast<const Monitor*>(self)->progress(stage, done, total); });
+        };
+        const auto poll = [](void* self) -> std::int32_t {
+            bool cancelled = false;
+            guarded(nullptr, [&] { cancelled = static_cast<const Monitor*>(self)->is_cancelled(); });
+            return cancelled ? 1 : 0;
+        };
+        return {sizeof(bp_monitor), const_cast<Monitor*>(this), progress ? +report : nullptr,
+                is_cancelled ? +poll : nullptr};
+    }
+};
+
+/// The sizes `first`, `first + step`, ... up to `last` of one symbolic dimension.
+struct SymbolRange {
+    std::string symbol;
+    std::int64_t first = 1;
+    std::int64_t last = first;
+    std::int64_t step = 1;
+};
+
+class CompiledModel {
+public:
+    CompiledModel(const Runtime& runtime, const Model& model, const Placement& placement = {},
+                  const CompilationOptions& options = {}, const Monitor& monitor = {})
+        : handle_(compile(runtime, model, placement, options, monitor), bp_compiled_model_release) {}
+    [[nodiscard]] bp_compiled_model* get() const { return handle_.get(); }
+
+    /// Compiles all that runs need for every combination of the sizes. Takes a range for each symbol.
+    void warm_up(const std::vector<SymbolRange>& ranges, const Monitor& monitor = {}) const {
+        std::vector<bp_symbol_range> given;
+        given.reserve(ranges.size());
+        for (const SymbolRange& range : ranges) {
+            given.push_back({range.symbol.c_str(), range.first, range.last, range.step});
+        }
+        const bp_monitor watcher = monitor.to_c();
+        call_checked(bp_compiled_model_warm_up, get(), given.data(), given.size(), &watcher);
+    }
+
+    [[nodiscard]] Explanation explain() const {
+        return receive_record<Explanation>(bp_compiled_model_explain, get());
+    }
+    [[nodiscard]] ModelStats statistics() const {
+        return receive_record<ModelStats>(bp_compiled_model_statistics, get());
+    }
+
+private:
+    static bp_compiled_model* compile(const Runtime& runtime, const Model& model, const Placement& placement,
+                                      const CompilationOptions& options, const Monitor& monitor) {
+        std::vector<bp_setting> pins;
+        pins.reserve(placement.pins.size());
+        for (const auto& [node, device] : placement.pins) pins.push_back({node.c_str(), device.c_str()});
+        const bp_placement where{.struct_size = sizeof(bp_placement),
+                                 .devices = placement.devices.c_str(),
+                                 .pins = pins.data(),
+                                 .pin_count = pins.size(),
+                                 .no_fallback = placement.no_fallback ? 1 : 0,
+                                 .no_compiling_in_runs = placement.no_compiling_in_runs ? 1 : 0};
+        const COptions how(options);
+        const bp_monitor watcher = monitor.to_c();
+        return detail::receive<bp_compiled_model*>(bp_compile, runtime.get(), model.get(), &where, how.get(),
+                                                   &watcher);
+    }
+
+    std::shared_ptr<bp_compiled_model> handle_;
+};
+
+}  // namespace backplane

@@ -1,0 +1,148 @@
+#pragma once
+
+#include <backplane/options.hpp>
+#include <backplane/record_fields.hpp>
+
+// What the embedding API reports beyond the providers' own records. The keys are part of the ABI.
+
+namespace backplane {
+
+struct PluginRecord {
+    std::string name;
+    std::string version;
+    std::string description;
+    std::string path;
+};
+
+/// A plugin that gives no device.
+struct UnavailableRecord {
+    std::string plugin;
+    std::string reason;
+};
+
+struct Inventory {
+    std::vector<HardwareDevice> devices;
+    std::vector<PluginRecord> plugins;
+    std::vector<UnavailableRecord> unavailable;
+};
+
+struct DeviceSettings {
+    Settings settings;
+};
+
+/// A fixed size, or else an expression over symbols. An input's expression is always one symbol.
+struct Dimension {
+    std::optional<std::int64_t> size;
+    std::string symbol;
+};
+
+/// An input or an output. What depends on the values of a run's inputs is absent.
+struct Port {
+    std::string name;
+    std::optional<DataType> element;
+    std::optional<std::vector<Dimension>> shape;
+};
+
+struct Signature {
+    std::vector<Port> inputs;
+    std::vector<Port> outputs;
+};
+
+struct GraphText {
+    std::string text;
+};
+
+/// Where one of the user's nodes runs, and why there.
+struct NodePlacement {
+    std::string name;
+    std::string op;
+    std::string device;  ///< Its id. Empty if nothing runs for the node.
+    std::string reason;
+    bool fallback = false;
+};
+
+struct KernelReport {
+    std::string device;
+    KernelInfo info;
+    KernelStats statistics;
+};
+
+struct Explanation {
+    std::vector<NodePlacement> nodes;   ///< In the model's order.
+    std::vector<KernelReport> kernels;  ///< In the order in which they run.
+};
+
+struct ModelStats {
+    std::uint64_t compilations = 0;  ///< How often a provider was asked to compile a subgraph.
+    std::uint64_t fallback_nodes = 0;
+    std::vector<KernelReport> kernels;  ///< All that are held, for whichever shapes.
+};
+
+void describe_fields(RecordOf<PluginRecord> auto& plugin, auto& field) {
+    field("name", plugin.name);
+    field("version", plugin.version);
+    field("description", plugin.description);
+    field("path", plugin.path);
+}
+
+void describe_fields(RecordOf<UnavailableRecord> auto& unavailable, auto& field) {
+    field("plugin", unavailable.plugin);
+    field("reason", unavailable.reason);
+}
+
+void describe_fields(RecordOf<Inventory> auto& inventory, auto& field) {
+    field("devices", inventory.devices);
+    field("plugins", inventory.plugins);
+    field("unavailable", inventory.unavailable);
+}
+
+void describe_fields(RecordOf<DeviceSettings> auto& device, auto& field) {
+    field("settings", device.settings);
+}
+
+void describe_fields(RecordOf<Dimension> auto& dimension, auto& field) {
+    field("size", dimension.size);
+    field("symbol", dimension.symbol);
+}
+
+void describe_fields(RecordOf<Port> auto& port, auto& field) {
+    field("name", port.name);
+    field("element", port.element);
+    field("shape", port.shape);
+}
+
+void describe_fields(RecordOf<Signature> auto& signature, auto& field) {
+    field("inputs", signature.inputs);
+    field("outputs", signature.outputs);
+}
+
+void describe_fields(RecordOf<GraphText> auto& graph, auto& field) {
+    field("text", graph.text);
+}
+
+void describe_fields(RecordOf<NodePlacement> auto& node, auto& field) {
+    field("name", node.name);
+    field("op", node.op);
+    field("device", node.device);
+    field("reason", node.reason);
+    field("fallback", node.fallback);
+}
+
+void describe_fields(RecordOf<KernelReport> auto& kernel, auto& field) {
+    field("device", kernel.device);
+    field("info", kernel.info);
+    field("statistics", kernel.statistics);
+}
+
+void describe_fields(RecordOf<Explanation> auto& explanation, auto& field) {
+    field("nodes", explanation.nodes);
+    field("kernels", explanation.kernels);
+}
+
+void describe_fields(RecordOf<ModelStats> auto& stats, auto& field) {
+    field("compilations", stats.compilations);
+    field("fallback_nodes", stats.fallback_nodes);
+    field("kernels", stats.kernels);
+}
+
+}  // namespace backplane

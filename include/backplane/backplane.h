@@ -1,0 +1,300 @@
+/* The embedding API: load a model, compile it for devices, run it.
+ *
+ * Errors. A function that can fail returns a `bp_code`, writes the message to `error`, which may be
+ * null, and leaves its results unset. Any other null argument is an error unless it is allowed below.
+ *
+ * Ownership. The caller releases each handle that it receives, once, with the matching `_release`,
+ * which accepts null. A handle keeps alive whatever it needs, so the order does not matter. Strings
+ * (UTF-8), arrays, option structs and writers are only read during the call, unless said otherwise.
+ *
+ * Threads. Builders and contexts serve one thread at a time. Any thread may use any other handle,
+ * also at the same time. Callbacks must not throw or jump out.
+ *
+ * Growth. Structs that begin with `struct_size` only grow at the end. Records are keyed fields, named
+ * as in <backplane/records.hpp> and <backplane/api/reports.hpp>; ignore the keys you do not know. */
+#ifndef BACKPLANE_BACKPLANE_H
+#define BACKPLANE_BACKPLANE_H
+
+#include <backplane/c/options.h>
+#include <backplane/c/record.h>
+
+#if defined(__GNUC__)
+#define BP_API __attribute__((visibility("default")))
+#else
+#define BP_API
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct bp_runtime bp_runtime;
+typedef struct bp_device bp_device;
+typedef struct bp_tensor bp_tensor;
+typedef struct bp_builder bp_builder;
+typedef struct bp_model bp_model;
+typedef struct bp_compiled_model bp_compiled_model;
+typedef struct bp_context bp_context;
+
+/* Lends memory to the library. `release`, which may be null, is called once, from any thread, when
+   the memory is no longer needed: also if the call that was to borrow it fails. */
+typedef struct bp_loan {
+    void* context;
+    void (*release)(void* context);
+} bp_loan;
+
+/* The library's version, such as "1.2.3". */
+BP_API const char* bp_version(void);
+
+/* ---- Runtime: the plugins, the settings and the threads that models share ---- */
+
+/* A field that is zero is taken from BACKPLANE_* variables, then the settings file, then defaults. */
+typedef struct bp_runtime_options {
+    size_t struct_size;
+    bp_strings plugin_paths; /* Searched before the usual places. */
+    bp_strings denied;       /* Plugins and devices to leave alone. */
+    const char* settings_file;
+    const char* cache_folder;
+    bp_log_level log_level;
+    /* Called by one thread at a time while anything made from the runtime lives. Null: no log. */
+    void (*log)(void* context, bp_log_level level, const char* message);
+    bp_loan log_context;
+    size_t threads; /* Including the caller's. 0: what the affinity mask and the cgroup quota allow. */
+    /* Replaces our threads. It is copied; its context must outlive all that is made from the runtime. */
+    const bp_executor* executor;
+} bp_runtime_options;
+
+/* `options` may be null. */
+BP_API bp_code bp_runtime_create(const bp_runtime_options* options, bp_runtime** runtime,
+                                 const bp_sink* error);
+BP_API void bp_runtime_release(bp_runtime* runtime);
+BP_API bp_code bp_runtime_threads(const bp_runtime* runtime, size_t* threads, const bp_sink* error);
+/* Writes an `Inventory`: the devices, the plugins, and those that are unavailable, with reasons. */
+BP_API bp_code bp_runtime_inventory(const bp_runtime* runtime, const bp_record_writer* writer,
+                                    const bp_sink* error);
+/* Writes the `HardwareDevice` that `name` means, without starting it. A device is named by NAME,
+   NAME:INDEX, its UUID, its PCI address, or "auto". */
+BP_API bp_code bp_runtime_resolve(const bp_runtime* runtime, const char* name, const bp_record_writer* writer,
+                                  const bp_sink* error);
+
+/* ---- Device: one started device, the same one that the runtime's models use ---- */
+
+BP_API bp_code bp_device_open(const bp_runtime* runtime, const char* name, bp_device** device,
+                              const bp_sink* error);
+BP_API void bp_device_release(bp_device* device);
+/* These write a `HardwareDevice`, a `ProviderStats`, a `MemoryInfo` and a `DeviceSettings`. */
+BP_API bp_code bp_device_details(const bp_device* device, const bp_record_writer* writer,
+                                 const bp_sink* error);
+BP_API bp_code bp_device_statistics(const bp_device* device, const bp_record_writer* writer,
+                                    const bp_sink* error);
+BP_API bp_code bp_device_memory_info(const bp_device* device, const bp_record_writer* writer,
+                                     const bp_sink* error);
+BP_API bp_code bp_device_settings(const bp_device* device, const bp_record_writer* writer,
+                                  const bp_sink* error);
+BP_API bp_code bp_device_set_setting(bp_device* device, const char* key, const char* value,
+                                     const bp_sink* error);
+
+/* Named sessions, which may overlap. BP_UNSUPPORTED if the device has no profiler. */
+BP_API bp_code bp_device_start_profile(bp_device* device, const char* session, const bp_sink* error);
+BP_API bp_code bp_device_stop_profile(bp_device* device, const char* session, const bp_sink* error);
+/* Writes a `ProfileSummary`. */
+BP_API bp_code bp_device_profile(const bp_device* device, const char* session, const bp_record_writer* writer,
+                                 const bp_sink* error);
+BP_API bp_code bp_device_reset_profiles(bp_device* device, const bp_sink* error);
+
+/* ---- Tensor: dense, row-major elements. Order accesses to them as you would to any memory. ---- */
+
+typedef struct bp_tensor_type {
+    bp_data_type element;
+    size_t rank;
+    const int64_t* shape;
+} bp_tensor_type;
+
+/* Uninitialised memory on `device`, or on the host if that is null. */
+BP_API bp_code bp_tensor_allocate(const bp_device* device, const bp_tensor_type* type, bp_tensor** tensor,
+                                  const bp_sink* error);
+/* Uses `size` bytes of the caller's, aligned to their elements, without a copy. */
+BP_API bp_code bp_tensor_wrap(const bp_tensor_type* type, void* data, size_t size, bp_loan loan,
+                              bp_tensor** tensor, const bp_sink* error);
+/* The same for a buffer that the caller got from the device's own driver. */
+BP_API bp_code bp_tensor_wrap_buffer(const bp_device* device, const bp_tensor_type* type,
+                                     const bp_buffer* buffer, bp_loan loan, bp_tensor** tensor,
+                                     const bp_sink* error);
+/* Reads a NumPy .npy file or an ONNX TensorProto into host memory. */
+BP_API bp_code bp_tensor_load(const char* path, bp_tensor** tensor, const bp_sink* error);
+/* Writes the format that the extension names: .npy or .pb. Only .pb keeps `name`, which may be null. */
+BP_API bp_code bp_tensor_save(const bp_tensor* tensor, const char* path, const char* name,
+                              const bp_sink* error);
+BP_API void bp_tensor_release(bp_tensor* tensor);
+
+/* The shape and the name last as long as the handle. Only a tensor from a .pb file has a name. */
+BP_API bp_code bp_tensor_get_type(const bp_tensor* tensor, bp_tensor_type* type, const bp_sink* error);
+BP_API bp_code bp_tensor_get_name(const bp_tensor* tensor, const char** name, const bp_sink* error);
+/* Unless its space is BP_MEMORY_DEVICE, the elements are at `(char*)handle + offset`. */
+BP_API bp_code bp_tensor_get_buffer(const bp_tensor* tensor, bp_buffer* buffer, const bp_sink* error);
+/* Copies between tensors of one type and shape, wherever they are. Complete on return. */
+BP_API bp_code bp_tensor_copy(const bp_tensor* from, bp_tensor* to, const bp_sink* error);
+
+/* ---- Model: what to compute, for no device in particular ---- */
+
+/* Maps an ONNX file and its external data. They must not change while the model is in use. */
+BP_API bp_code bp_model_load(const char* path, bp_model** model, const bp_sink* error);
+/* Borrows ONNX bytes. `data_folder` holds its external data; if null, external data is an error. */
+BP_API bp_code bp_model_parse(const void* bytes, size_t size, bp_loan loan, const char* data_folder,
+                              bp_model** model, const bp_sink* error);
+BP_API void bp_model_release(bp_model* model);
+/* Writes a `Signature`: the inputs and outputs with their names, types and symbolic shapes. */
+BP_API bp_code bp_model_signature(const bp_model* model, const bp_record_writer* writer,
+                                  const bp_sink* error);
+/* Writes a `GraphText`: the model in Backplane's operations, for people to read. */
+BP_API bp_code bp_model_text(const bp_model* model, const bp_record_writer* writer, const bp_sink* error);
+
+/* A size, or, if `symbol` is not null, a size that each run's inputs decide. */
+typedef struct bp_dimension {
+    int64_t size;
+    const char* symbol;
+} bp_dimension;
+
+/* The comments give the type of `bp_attribute.values`. */
+typedef int32_t bp_attribute_kind;
+enum {
+    BP_ATTRIBUTE_INTEGER = 0,  /* one int64_t */
+    BP_ATTRIBUTE_REAL = 1,     /* one double */
+    BP_ATTRIBUTE_TEXT = 2,     /* `count` chars */
+    BP_ATTRIBUTE_INTEGERS = 3, /* `count` int64_t */
+    BP_ATTRIBUTE_REALS = 4,    /* `count` doubles */
+    BP_ATTRIBUTE_TEXTS = 5,    /* `count` pointers to strings */
+    BP_ATTRIBUTE_TENSOR = 6    /* a bp_tensor, taken as by `bp_builder_add_constant` */
+};
+
+typedef struct bp_attribute {
+    const char* name;
+    bp_attribute_kind kind;
+    size_t count;
+    const void* values;
+} bp_attribute;
+
+#define BP_OWN_DOMAIN "ai.backplane"
+
+typedef struct bp_node {
+    size_t struct_size;
+    const char* name;   /* May be null. */
+    const char* domain; /* Null or "" for ONNX's operators, BP_OWN_DOMAIN for Backplane's operations. */
+    const char* op_type;
+    bp_strings inputs; /* "" is an omitted operand. */
+    bp_strings outputs;
+    const bp_attribute* attributes;
+    size_t attribute_count;
+} bp_node;
+
+/* `opset` is the version of ONNX's operator set that the nodes follow. */
+BP_API bp_code bp_builder_create(int64_t opset, bp_builder** builder, const bp_sink* error);
+BP_API void bp_builder_release(bp_builder* builder);
+BP_API bp_code bp_builder_import_domain(bp_builder* builder, const char* domain, int64_t version,
+                                        const bp_sink* error);
+BP_API bp_code bp_builder_add_input(bp_builder* builder, const char* name, bp_data_type element,
+                                    const bp_dimension* shape, size_t rank, const bp_sink* error);
+/* Shares the elements of a host tensor, which must not change afterwards. */
+BP_API bp_code bp_builder_add_constant(bp_builder* builder, const char* name, const bp_tensor* tensor,
+                                       const bp_sink* error);
+/* A node comes after the nodes that it reads. */
+BP_API bp_code bp_builder_add_node(bp_builder* builder, const bp_node* node, const bp_sink* error);
+BP_API bp_code bp_builder_add_output(bp_builder* builder, const char* name, const bp_sink* error);
+/* Checks what has been added and makes a model of it. The builder stays usable. */
+BP_API bp_code bp_builder_build(const bp_builder* builder, bp_model** model, const bp_sink* error);
+
+/* ---- Compiled model: a model placed on devices. Threads share it, each with its own context. ---- */
+
+/* Watches one long call. Either function may be null. */
+typedef struct bp_monitor {
+    size_t struct_size;
+    void* context;
+    /* Called on the calling thread: `done` of the `total` parts of `stage` have ended. */
+    void (*progress)(void* context, const char* stage, size_t done, size_t total);
+    /* Polled from any thread. Non-zero ends the call with BP_CANCELLED. */
+    int32_t (*is_cancelled)(void* context);
+} bp_monitor;
+
+/* Where and when to compile. All zero is the default. */
+typedef struct bp_placement {
+    size_t struct_size;
+    const char* devices;    /* In order of priority, such as "a,b:1". Null or "" means "auto". */
+    const bp_setting* pins; /* From a node's name to the device that must run it. */
+    size_t pin_count;
+    /* Makes it an error, not a warning, that all of `devices` decline a node. */
+    int32_t no_fallback;
+    /* Makes it an error that a run needs something compiled. Warm up instead. */
+    int32_t no_compiling_in_runs;
+} bp_placement;
+
+/* `placement`, `options` and `monitor` may be null. */
+BP_API bp_code bp_compile(const bp_runtime* runtime, const bp_model* model, const bp_placement* placement,
+                          const bp_compilation_options* options, const bp_monitor* monitor,
+                          bp_compiled_model** compiled, const bp_sink* error);
+BP_API void bp_compiled_model_release(bp_compiled_model* compiled);
+
+/* The sizes `first`, `first + step`, ... up to `last` of one symbolic dimension. */
+typedef struct bp_symbol_range {
+    const char* symbol;
+    int64_t first;
+    int64_t last;
+    int64_t step;
+} bp_symbol_range;
+
+/* Compiles, and keeps, all that runs need for every combination of the sizes. It takes one range for
+   each symbol of the inputs. `monitor` may be null. */
+BP_API bp_code bp_compiled_model_warm_up(const bp_compiled_model* compiled, const bp_symbol_range* ranges,
+                                         size_t count, const bp_monitor* monitor, const bp_sink* error);
+/* These write an `Explanation` and a `ModelStats`. */
+BP_API bp_code bp_compiled_model_explain(const bp_compiled_model* compiled, const bp_record_writer* writer,
+                                         const bp_sink* error);
+BP_API bp_code bp_compiled_model_statistics(const bp_compiled_model* compiled, const bp_record_writer* writer,
+                                            const bp_sink* error);
+
+/* ---- Context: all that a run changes ---- */
+
+BP_API bp_code bp_context_create(const bp_compiled_model* compiled, bp_context** context,
+                                 const bp_sink* error);
+/* Cancels a run in progress and waits for it. */
+BP_API void bp_context_release(bp_context* context);
+
+/* The context keeps the tensor until another is bound; each run reads its elements afresh. */
+BP_API bp_code bp_context_bind_input(bp_context* context, const char* name, const bp_tensor* tensor,
+                                     const bp_sink* error);
+/* Has runs write an output into `tensor`, which may overlap inputs but no other output. Null undoes it. */
+BP_API bp_code bp_context_bind_output(bp_context* context, const char* name, bp_tensor* tensor,
+                                      const bp_sink* error);
+/* The type that an output has for the bound inputs. The shape lasts until the context's next call. */
+BP_API bp_code bp_context_output_type(bp_context* context, const char* name, bp_tensor_type* type,
+                                      const bp_sink* error);
+/* Compiles, and keeps, all that a run with the bound inputs needs. `monitor` may be null. */
+BP_API bp_code bp_context_warm_up(bp_context* context, const bp_monitor* monitor, const bp_sink* error);
+
+/* Returns when the outputs are complete. After a failure their elements are unspecified, and the
+   context stays usable. */
+BP_API bp_code bp_context_run(bp_context* context, const bp_sink* error);
+/* An output of the latest run: the bound tensor, or else a host tensor that later runs leave alone.
+   Release it before the next run to let that run reuse its memory. */
+BP_API bp_code bp_context_get_output(const bp_context* context, const char* name, bp_tensor** tensor,
+                                     const bp_sink* error);
+
+/* Called on the context's thread when a run ends. It may use, restart or release the context, but not
+   wait for it. `message` is "" on success and lasts for the call. */
+typedef void (*bp_completion)(void* argument, bp_code code, const char* message);
+
+/* Starts a run on the context's own thread. Until it and `completion`, which may be null, have ended,
+   the context takes only the three calls below and `bp_context_release`. */
+BP_API bp_code bp_context_start(bp_context* context, bp_completion completion, void* argument,
+                                const bp_sink* error);
+/* Sets `done` to whether `bp_context_wait` would return at once. */
+BP_API bp_code bp_context_poll(const bp_context* context, int32_t* done, const bp_sink* error);
+/* Waits for the latest started run and returns its outcome. */
+BP_API bp_code bp_context_wait(bp_context* context, const bp_sink* error);
+/* Asks the run in progress, if any, to end with BP_CANCELLED. Any thread may call it at any time. */
+BP_API bp_code bp_context_cancel(bp_context* context, const bp_sink* error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
