@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <set>
 #include <unordered_map>
@@ -14,6 +15,9 @@ namespace backplane::core {
 ///
 /// Constants are folded unless that would bloat the graph or copy a mapped weight. Broadcasts and
 /// arithmetic on `iota` always stay nodes, because code generators read them as views.
+///
+/// Arithmetic on shapes becomes `dim` nodes. Where it would wrap, or divide by a symbol that is zero, the
+/// graph gets a requirement that fails the run instead.
 ///
 /// Nodes may also be added to the graph directly, but none may be removed or changed.
 class FoldingBuilder final : public GraphBuilder {
@@ -43,10 +47,14 @@ private:
     };
 
     const Facts& facts(ValueId value);
-    Facts derive_facts(const Node& node, const TensorType& result) const;
-    std::optional<std::vector<ValueId>> fold_constants(const Node& node, std::span<const TensorType> results);
+    [[nodiscard]] Facts derive_facts(const Node& node, const TensorType& result) const;
+    /// The nodes that `value` is computed by, in order. The search stops at values that `is_known`.
+    std::set<std::size_t> nodes_behind(ValueId value, const std::function<bool(const Facts&)>& is_known);
+
+    std::vector<ValueId> simplify_and_place(Node node, std::vector<TensorType> results);
+    std::vector<ValueId> fold_constants(const Node& node, std::span<const TensorType> results);
     std::optional<std::vector<Dim>> symbolic_elements(const Node& node, const TensorType& result);
-    ValueId from_dims(const TensorType& type, std::vector<Dim> dims);
+    ValueId from_dims(const TensorType& type, const std::vector<Dim>& dims);
     std::vector<ValueId> place_once(Node node, std::vector<TensorType> results);
 
     std::vector<Facts> facts_;
