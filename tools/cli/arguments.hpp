@@ -1,0 +1,62 @@
+#pragma once
+
+#include <backplane/backplane.hpp>
+
+// What the command line asks for. main.cpp fills these in.
+
+namespace backplane::cli {
+
+using SymbolSizes = std::map<std::string, std::int64_t>;
+
+struct SharedArguments {
+    RuntimeOptions runtime;
+    Placement placement;
+    CompilationOptions compilation;
+    bool json = false;
+};
+
+/// How to make up inputs.
+struct RandomArguments {
+    SymbolSizes dimensions;
+    std::uint64_t seed = 0;
+};
+
+struct DevicesArguments {
+    std::vector<std::string> required;
+    bool verbose = false;
+};
+
+struct RunArguments {
+    std::string model;
+    Settings input_files;
+    RandomArguments random;
+    std::string output_folder;
+    std::string format = "npy";
+};
+
+/// The defaults are those of ONNX's own tests.
+struct Tolerance {
+    double relative = 1e-3;
+    double absolute = 1e-7;
+};
+
+struct CheckArguments {
+    std::vector<std::string> cases;
+    Tolerance tolerance;
+};
+
+struct BenchArguments {
+    std::string subject;
+    RandomArguments random;
+    std::optional<std::size_t> runs;
+    double seconds = 1;
+    bool verbose = false;
+};
+
+struct ExplainArguments {
+    std::string model;
+    SymbolSizes dimensions;
+    bool graph = false;
+};
+
+}  // namespace backplane::cli

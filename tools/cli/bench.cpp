@@ -1,0 +1,242 @@
+#include <fstream>
+
+#include <fmt/format.h>
+
+#include "cases.hpp"
+#include "commands.hpp"
+#include "inputs.hpp"
+#include "json.hpp"
+#include "session.hpp"
+#include "terminal.hpp"
+
+namespace backplane::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr double warm_up_share = 0.1;
+constexpr std::size_t least_runs = 3;
+/// Keeps the list of times from showing in the peak memory of a tiny model.
+constexpr std::size_t most_runs = 100'000;
+constexpr std::size_t most_profiled_runs = 20;
+constexpr std::size_t steps_shown = 15;
+
+/// JSON has no infinity, and null would read as no error at all.
+constexpr double unbounded_error = std::numeric_limits<double>::max();
+
+struct DeviceProfile {
+    std::string device;
+    std::optional<ProfileSummary> summary;  ///< Absent if the device has no profiler.
+};
+
+struct BenchReport {
+    std::vector<std::string> devices;
+    std::size_t threads = 0;
+    double first_ms = 0;
+    double median_ms = 0;
+    double least_ms = 0;
+    double most_ms = 0;
+    std::size_t runs = 0;
+    std::optional<double> rss_mb;
+    std::optional<double> error;
+    std::optional<std::string> mismatch;  ///< Why the error is unbounded.
+    std::optional<std::size_t> profiled_runs;
+    std::optional<std::vector<DeviceProfile>> profiles;
+};
+
+void describe_fields(RecordOf<DeviceProfile> auto& profile, auto& field) {
+    field("device", profile.device);
+    field("summary", profile.summary);
+}
+
+void describe_fields(RecordOf<BenchReport> auto& report, auto& field) {
+    field("devices", report.devices);
+    field("threads", report.threads);
+    field("first_ms", report.first_ms);
+    field("median_ms", report.median_ms);
+    field("least_ms", report.least_ms);
+    field("most_ms", report.most_ms);
+    field("runs", report.runs);
+    field("rss_mb", report.rss_mb);
+    field("error", report.error);
+    field("mismatch", report.mismatch);
+    field("profiled_runs", report.profiled_runs);
+    field("profiles", report.profiles);
+}
+
+struct Subject {
+    fs::path model;
+    std::optional<fs::path> data_set;
+};
+
+Subject find_subject(const BenchArguments& arguments) {
+    std::error_code ignored;
+    if (!fs::is_directory(arguments.subject, ignored)) return {arguments.subject, {}};
+    const std::vector<fs::path> cases = find_cases(arguments.subject);
+    if (cases.size() > 1) {
+        fail(ErrorCode::invalid_argument, "'", arguments.subject, "' holds ", cases.size(),
+             " cases. Name one");
+    }
+    const fs::path model = cases.front() / case_model;
+    const std::vector<fs::path> data_sets = find_data_sets(cases.front());
+    if (data_sets.empty()) return {model, {}};
+    if (!arguments.random.dimensions.empty()) {
+        fail(ErrorCode::invalid_argument, "--dim is for random inputs, but a case has its own. Name '",
+             model.string(), "' instead");
+    }
+    return {model, data_sets.front()};
+}
+
+/// getrusage would count the peak of the process that started this one as well.
+std::optional<double> peak_resident_mb() {
+    std::ifstream status("/proc/self/status");
+    for (std::string word; status >> word;) {
+        double kibibytes = 0;
+        if (word == "VmHWM:" && status >> kibibytes) return kibibytes * 1024 / 1e6;
+    }
+    return std::nullopt;
+}
+
+void time_runs(Context& context, const BenchArguments& arguments, Progress& progress, BenchReport& report) {
+    const double budget_ms = arguments.seconds * 1000;
+    if (!arguments.runs) {
+        for (const Stopwatch warming; warming.milliseconds() < budget_ms * warm_up_share;) context.run();
+    }
+    std::vector<double> times;
+    const Stopwatch timing;
+    const auto share_done = [&] {
+        const auto share_of = [&](std::size_t runs) {
+            return static_cast<double>(times.size()) / static_cast<double>(runs);
+        };
+        if (arguments.runs) return share_of(*arguments.runs);
+        const double spent = budget_ms > 0 ? timing.milliseconds() / budget_ms : 1;
+        return std::clamp(spent, share_of(most_runs), share_of(least_runs));
+    };
+    while (share_done() < 1) {
+        progress.show("timing", share_done());
+        const Stopwatch running;
+        context.run();
+        times.push_back(running.milliseconds());
+    }
+    std::ranges::sort(times);
+    report.runs = times.size();
+    report.least_ms = times.front();
+    report.most_ms = times.back();
+    report.median_ms = (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
+}
+
+void measure_error(const Context& context, const std::vector<NamedTensor>& outputs, BenchReport& report) {
+    for (const auto& [name, expected] : outputs) {
+        const Comparison comparison = compare(context.output(name), expected, {0, 0});
+        report.error = std::clamp(comparison.error, report.error.value_or(0), unbounded_error);
+        if (std::isinf(comparison.error) && !report.mismatch) {
+            report.mismatch = concatenate("output '", name, "' ", comparison.mismatch);
+        }
+    }
+}
+
+/// Runs of its own, so that the profilers do not slow the timed ones.
+void profile_runs(const Runtime& runtime, Context& context, BenchReport& report) {
+    const std::string session = "bench";
+    std::vector<DeviceProfile>& profiles = report.profiles.emplace();
+    for (const std::string& id : report.devices) {
+        profiles.push_back({id, {}});
+        try {
+            runtime.open(id).start_profile(session);
+            profiles.back().summary.emplace();
+        } catch (const Error& error) {
+            if (error.code() != ErrorCode::unsupported) throw;
+        }
+    }
+    report.profiled_runs = std::min(report.runs, most_profiled_runs);
+    for (std::size_t i = 0; i < *report.profiled_runs; ++i) context.run();
+    for (DeviceProfile& profile : profiles) {
+        if (!profile.summary) continue;
+        const Device device = runtime.open(profile.device);
+        device.stop_profile(session);
+        profile.summary = device.profile(session);
+    }
+}
+
+void print_profile(const DeviceProfile& profile, std::size_t runs) {
+    print_line();
+    if (!profile.summary) {
+        print_line(profile.device + " has no profiler");
+        return;
+    }
+    const std::vector<OperationProfile>& steps = profile.summary->operations;
+    double total_ms = 0;
+    for (const OperationProfile& step : steps) total_ms += step.total_ms;
+    std::vector<Row> rows = {{"TIME PER RUN", "SHARE", "STEP", "NODES"}};
+    for (const OperationProfile& step : std::span(steps).first(std::min(steps.size(), steps_shown))) {
+        rows.push_back({time_text(step.total_ms / static_cast<double>(runs)),
+                        total_ms > 0 ? fmt::format("{:4.1f}%", 100 * step.total_ms / total_ms) : "",
+                        step.name, abridged(step.nodes)});
+    }
+    print_line(fmt::format("The most expensive of {} on {}:", counted(steps.size(), "step"), profile.device));
+    print_table(rows, "  ");
+}
+
+void print_report(const BenchReport& report, const std::string& inputs) {
+    std::vector<Row> rows = {
+        {"devices", report.devices.empty() ? "none" : joined(report.devices)},
+        {"threads", fmt::to_string(report.threads)},
+        {"inputs", inputs},
+        {"first result", time_text(report.first_ms)},
+        {"median",
+         fmt::format("{} ({}, from {} to {})", time_text(report.median_ms), counted(report.runs, "run"),
+                     time_text(report.least_ms), time_text(report.most_ms))},
+        {"peak memory", report.rss_mb ? fmt::format("{:.0f} MB", *report.rss_mb) : "unknown"}};
+    if (report.error)
+        rows.push_back({"error", report.mismatch.value_or(fmt::format("{:.1e}", *report.error))});
+    print_table(rows);
+    if (!report.profiles) return;
+    for (const DeviceProfile& profile : *report.profiles) print_profile(profile, *report.profiled_runs);
+}
+
+}  // namespace
+
+bool bench(const SharedArguments& shared, const BenchArguments& arguments) {
+    const Subject subject = find_subject(arguments);
+    BenchReport report;
+
+    // The first result's time includes starting the devices, but not preparing the inputs.
+    const Stopwatch opening;
+    Session session(shared);
+    const Model model = session.load(subject.model);
+    const Signature signature = model.signature();
+    report.first_ms = opening.milliseconds();
+    const std::vector<NamedTensor> inputs = subject.data_set
+                                                ? read_data_set(*subject.data_set, "input", signature.inputs)
+                                                : random_inputs(signature.inputs, arguments.random);
+    const Stopwatch starting;
+    const CompiledModel compiled = session.compile(model);
+    Context context(compiled);
+    bind_inputs(context, inputs);
+    session.progress().show("warming up");
+    context.run();
+    report.first_ms += starting.milliseconds();
+
+    time_runs(context, arguments, session.progress(), report);
+    report.rss_mb = peak_resident_mb();
+    report.devices = devices_of(compiled);
+    report.threads = session.runtime().threads();
+    if (subject.data_set && fs::exists(*subject.data_set / "output_0.pb")) {
+        measure_error(context, read_data_set(*subject.data_set, "output", signature.outputs), report);
+    }
+    if (arguments.verbose) {
+        session.progress().show("profiling");
+        profile_runs(session.runtime(), context, report);
+    }
+    session.progress().hide();
+
+    if (shared.json) {
+        print_json(report);
+    } else {
+        print_report(report, subject.data_set ? subject.data_set->string()
+                                              : random_inputs_text(signature.inputs, arguments.random));
+    }
+    return !report.mismatch;
+}
+
+}  // namespace backplane::cli

@@ -1,0 +1,85 @@
+#include "cases.hpp"
+
+#include <charconv>
+
+#include "terminal.hpp"
+
+namespace backplane::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::directory_iterator entries_of(const fs::path& folder) {
+    std::error_code failure;
+    fs::directory_iterator entries(folder, failure);
+    if (failure)
+        fail(ErrorCode::io_failed, "cannot read the folder '", folder.string(), "': ", failure.message());
+    return entries;
+}
+
+/// The entries named PREFIX, a number and SUFFIX, in numerical order.
+std::vector<fs::path> numbered_entries(const fs::path& folder, std::string_view prefix,
+                                       std::string_view suffix) {
+    std::multimap<std::uint64_t, fs::path> numbered;
+    for (const fs::path& entry : entries_of(folder)) {
+        const std::string name = entry.filename().string();
+        if (!name.starts_with(prefix)) continue;
+        std::uint64_t number = 0;
+        const auto [rest, failure] =
+            std::from_chars(name.data() + prefix.size(), name.data() + name.size(), number);
+        if (failure == std::errc() && rest == suffix) numbered.emplace(number, entry);
+    }
+    std::vector<fs::path> paths;
+    paths.reserve(numbered.size());
+    for (const auto& [number, path] : numbered) paths.push_back(path);
+    return paths;
+}
+
+/// Either half is enough, so that a damaged case is reported and not passed over.
+bool is_case(const fs::path& folder) {
+    std::error_code ignored;
+    return fs::exists(folder / case_model, ignored) || fs::exists(folder / "test_data_set_0", ignored);
+}
+
+}  // namespace
+
+std::vector<fs::path> find_cases(const fs::path& folder) {
+    if (is_case(folder)) return {folder};
+    std::vector<fs::path> cases;
+    for (const fs::path& entry : entries_of(folder)) {
+        if (is_case(entry)) cases.push_back(entry);
+    }
+    if (cases.empty()) {
+        fail(ErrorCode::not_found, "there are no cases in '", folder.string(), "'. A case is a folder with ",
+             case_model, " and test_data_set_0");
+    }
+    std::ranges::sort(cases);
+    return cases;
+}
+
+std::vector<fs::path> find_data_sets(const fs::path& case_folder) {
+    return numbered_entries(case_folder, "test_data_set_", "");
+}
+
+std::vector<NamedTensor> read_data_set(const fs::path& data_set, const std::string& kind,
+                                       const std::vector<Port>& ports) {
+    const std::vector<fs::path> files = numbered_entries(data_set, kind + "_", ".pb");
+    if (files.size() != ports.size()) {
+        fail(ErrorCode::invalid_argument, "'", data_set.string(), "' has ",
+             counted(files.size(), kind + " file"), ", but the model has ", counted(ports.size(), kind));
+    }
+    std::vector<NamedTensor> tensors;
+    std::multiset<std::string> file_names;
+    std::multiset<std::string> port_names;
+    for (std::size_t i = 0; i < files.size(); ++i) {
+        tensors.push_back({ports[i].name, Tensor::load(files[i])});
+        file_names.insert(tensors.back().tensor.name());
+        port_names.insert(ports[i].name);
+    }
+    if (file_names == port_names) {
+        for (NamedTensor& named : tensors) named.name = named.tensor.name();
+    }
+    return tensors;
+}
+
+}  // namespace backplane::cli

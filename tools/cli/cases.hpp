@@ -1,0 +1,22 @@
+#pragma once
+
+#include "tensors.hpp"
+
+// A case is a folder with model.onnx and test_data_set_N/{input,output}_N.pb, as in ONNX's own tests.
+
+namespace backplane::cli {
+
+inline constexpr const char* case_model = "model.onnx";
+
+/// `folder` itself if it is a case, or else the cases in it, by name. Finding none is an error.
+std::vector<std::filesystem::path> find_cases(const std::filesystem::path& folder);
+
+/// In numerical order.
+std::vector<std::filesystem::path> find_data_sets(const std::filesystem::path& case_folder);
+
+/// Reads the files of a `kind`, "input" or "output": one for each port. They are matched by name if
+/// their names are those of the ports, and otherwise by number.
+std::vector<NamedTensor> read_data_set(const std::filesystem::path& data_set, const std::string& kind,
+                                       const std::vector<Port>& ports);
+
+}  // namespace backplane::cli

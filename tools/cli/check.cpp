@@ -1,0 +1,127 @@
+#include <fmt/format.h>
+
+#include "cases.hpp"
+#include "commands.hpp"
+#include "inputs.hpp"
+#include "json.hpp"
+#include "session.hpp"
+#include "terminal.hpp"
+
+namespace backplane::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+enum class Result : std::uint8_t { passed, wrong, refused };
+
+constexpr auto names_of(Result) {
+    return std::to_array<std::string_view>({"passed", "wrong", "refused"});
+}
+
+struct CaseReport {
+    std::string name;
+    Result result = Result::passed;
+    std::string message;
+    std::uint64_t data_sets = 0;  ///< How many ran.
+    std::optional<std::uint64_t> compilations;
+};
+
+struct CheckReport {
+    std::vector<CaseReport> cases;
+
+    [[nodiscard]] std::int64_t count(Result result) const {
+        return std::ranges::count(cases, result, &CaseReport::result);
+    }
+};
+
+void describe_fields(RecordOf<CaseReport> auto& report, auto& field) {
+    field("name", report.name);
+    field("result", report.result);
+    field("message", report.message);
+    field("data_sets", report.data_sets);
+    field("compilations", report.compilations);
+}
+
+void describe_fields(RecordOf<CheckReport> auto& report, auto& field) {
+    field("passed", report.count(Result::passed));
+    field("wrong", report.count(Result::wrong));
+    field("refused", report.count(Result::refused));
+    field("cases", report.cases);
+}
+
+std::string case_name(const fs::path& folder) {
+    const fs::path normal = fs::absolute(folder).lexically_normal();
+    return (normal.has_filename() ? normal : normal.parent_path()).filename().string();
+}
+
+/// Describes the first output that is wrong, if any is.
+std::optional<std::string> check_data_set(Context& context, const Signature& signature,
+                                          const fs::path& data_set, Tolerance tolerance) {
+    bind_inputs(context, read_data_set(data_set, "input", signature.inputs));
+    context.run();
+    for (const auto& [name, expected] : read_data_set(data_set, "output", signature.outputs)) {
+        const std::string mismatch = compare(context.output(name), expected, tolerance).mismatch;
+        if (!mismatch.empty())
+            return fmt::format("{}: output '{}' {}", data_set.filename().string(), name, mismatch);
+    }
+    return std::nullopt;
+}
+
+CaseReport check_case(const Runtime& runtime, const SharedArguments& shared, const fs::path& folder,
+                      Tolerance tolerance) {
+    CaseReport report{case_name(folder)};
+    try {
+        const Model model = Model::load(folder / case_model);
+        const std::vector<fs::path> data_sets = find_data_sets(folder);
+        if (data_sets.empty()) fail(ErrorCode::not_found, "there is no test_data_set_0 to check against");
+        const Signature signature = model.signature();
+        const CompiledModel compiled(runtime, model, shared.placement, shared.compilation);
+        Context context(compiled);
+        for (const fs::path& data_set : data_sets) {
+            const std::optional<std::string> mismatch =
+                check_data_set(context, signature, data_set, tolerance);
+            ++report.data_sets;
+            if (!mismatch) continue;
+            report.result = Result::wrong;
+            report.message = *mismatch;
+            break;
+        }
+        report.compilations = compiled.statistics().compilations;
+    } catch (const std::exception& error) {
+        report.result = Result::refused;
+        report.message = error.what();
+    }
+    return report;
+}
+
+void print_case(const CaseReport& report) {
+    print_line(fmt::format("{:8} {}{}{}", names_of(report.result).at(static_cast<std::size_t>(report.result)),
+                           report.name, report.message.empty() ? "" : ": ", report.message));
+    std::fflush(stdout);
+}
+
+}  // namespace
+
+bool check(const SharedArguments& shared, const CheckArguments& arguments) {
+    std::vector<fs::path> folders;
+    for (const std::string& given : arguments.cases)
+        std::ranges::copy(find_cases(given), std::back_inserter(folders));
+    Session session(shared);
+    CheckReport report;
+    for (const fs::path& folder : folders) {
+        const double done = static_cast<double>(report.cases.size()) / static_cast<double>(folders.size());
+        session.progress().show("checking " + case_name(folder), done);
+        report.cases.push_back(check_case(session.runtime(), shared, folder, arguments.tolerance));
+        if (!shared.json) session.progress().interrupt([&] { print_case(report.cases.back()); });
+    }
+    session.progress().hide();
+    if (shared.json) {
+        print_json(report);
+    } else {
+        print_line(fmt::format("{} passed, {} wrong, {} refused", report.count(Result::passed),
+                               report.count(Result::wrong), report.count(Result::refused)));
+    }
+    return report.count(Result::passed) == std::ssize(report.cases);
+}
+
+}  // namespace backplane::cli

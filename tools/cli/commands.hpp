@@ -1,0 +1,15 @@
+#pragma once
+
+#include "arguments.hpp"
+
+// Each command prints its report, and returns false if that shows a mismatch. Failures are thrown.
+
+namespace backplane::cli {
+
+bool devices(const SharedArguments& shared, const DevicesArguments& arguments);
+bool run(const SharedArguments& shared, const RunArguments& arguments);
+bool check(const SharedArguments& shared, const CheckArguments& arguments);
+bool bench(const SharedArguments& shared, const BenchArguments& arguments);
+bool explain(const SharedArguments& shared, const ExplainArguments& arguments);
+
+}  // namespace backplane::cli

@@ -1,0 +1,123 @@
+#include "commands.hpp"
+#include "json.hpp"
+#include "session.hpp"
+#include "terminal.hpp"
+
+namespace backplane::cli {
+namespace {
+
+constexpr const char* unknown = "unknown";
+
+template <typename T>
+std::string value_text(const T& value, bool is_bytes = false) {
+    if constexpr (std::same_as<T, std::string>) {
+        return value.empty() ? unknown : value;
+    } else if constexpr (std::same_as<T, bool>) {
+        return value ? "yes" : "no";
+    } else if constexpr (std::same_as<T, DataType>) {
+        return concatenate(value);
+    } else if constexpr (std::is_enum_v<T>) {
+        return std::string(names_of(value).at(static_cast<std::size_t>(value)));
+    } else if constexpr (std::is_arithmetic_v<T>) {
+        return is_bytes ? bytes_text(static_cast<std::uint64_t>(value)) : concatenate(value);
+    } else {
+        return value ? value_text(*value, is_bytes) : unknown;
+    }
+}
+
+/// Makes a row of each field of a record, so that the list cannot fall behind the records.
+class FieldRows {
+public:
+    template <typename T>
+    void operator()(std::string_view key, const T& value) {
+        const bool is_bytes = key.ends_with("_bytes");
+        std::string label = indent_ + std::string(is_bytes ? key.substr(0, key.rfind('_')) : key);
+        std::ranges::replace(label, '_', ' ');
+        if constexpr (std::same_as<T, HardwareCapability> || std::same_as<T, PowerProfile>) {
+            rows_.push_back({label});
+            const std::string outer = std::exchange(indent_, indent_ + "  ");
+            describe_fields(value, *this);
+            indent_ = outer;
+        } else {
+            add(label, value, is_bytes);
+        }
+    }
+
+    [[nodiscard]] const std::vector<Row>& rows() const { return rows_; }
+
+private:
+    template <typename T>
+    void add(const std::string& label, const T& value, bool is_bytes) {
+        if (label != "status reason" || value_text(value) != unknown) {
+            rows_.push_back({label, value_text(value, is_bytes)});
+        }
+    }
+
+    template <typename T>
+    void add(const std::string& label, const std::vector<T>& items, bool /*is_bytes*/) {
+        constexpr std::size_t line_length = 72;
+        rows_.push_back({label, items.empty() ? "none" : ""});
+        for (const T& item : items) {
+            const std::string text = value_text(item) + (&item == &items.back() ? "" : ", ");
+            const std::string& line = rows_.back()[1];
+            if (!line.empty() && line.size() + text.size() > line_length) rows_.push_back({"", ""});
+            rows_.back()[1] += text;
+        }
+    }
+
+    std::vector<Row> rows_;
+    std::string indent_;
+};
+
+void print_summary(const Inventory& inventory) {
+    std::vector<Row> rows = {{"DEVICE", "NAME", "TYPE", "MEMORY", "STATUS"}};
+    for (const HardwareDevice& device : inventory.devices) {
+        const bool is_real = device.realization == Realization::hardware;
+        rows.push_back(
+            {device.id, device.name,
+             value_text(device.type) + (is_real ? "" : " (" + value_text(device.realization) + ")"),
+             value_text(device.capability.memory_bytes, true),
+             value_text(device.status) + (device.status_reason.empty() ? "" : ": " + device.status_reason)});
+    }
+    print_table(rows);
+    if (!inventory.unavailable.empty()) print_line();
+    for (const UnavailableRecord& entry : inventory.unavailable) {
+        print_line(entry.plugin + ": unavailable: " + entry.reason);
+    }
+}
+
+void print_details(const Inventory& inventory) {
+    for (const HardwareDevice& device : inventory.devices) {
+        FieldRows fields;
+        describe_fields(device, fields);
+        print_line();
+        print_line(device.id);
+        print_table(fields.rows(), "  ");
+    }
+    if (inventory.plugins.empty()) return;
+    std::vector<Row> rows = {{"PLUGIN", "VERSION", "PATH", "DESCRIPTION"}};
+    for (const PluginRecord& plugin : inventory.plugins) {
+        rows.push_back({plugin.name, plugin.version, plugin.path, plugin.description});
+    }
+    print_line();
+    print_table(rows);
+}
+
+}  // namespace
+
+bool devices(const SharedArguments& shared, const DevicesArguments& arguments) {
+    const Session session(shared);
+    const Inventory inventory = session.runtime().inventory();
+    if (shared.json) {
+        print_json(inventory);
+    } else {
+        print_summary(inventory);
+        if (arguments.verbose) print_details(inventory);
+    }
+    for (const std::string& list : arguments.required) {
+        for (const std::string& name : device_names(list)) std::ignore = session.runtime().resolve(name);
+    }
+    return true;
+}
+
+}  // namespace backplane::cli

@@ -1,0 +1,108 @@
+#include <fmt/format.h>
+
+#include "commands.hpp"
+#include "inputs.hpp"
+#include "json.hpp"
+#include "session.hpp"
+#include "terminal.hpp"
+
+namespace backplane::cli {
+namespace {
+
+struct ExplainReport {
+    Signature signature;
+    Explanation explanation;
+    std::optional<std::string> graph;
+};
+
+void describe_fields(RecordOf<ExplainReport> auto& report, auto& field) {
+    describe_fields(report.signature, field);
+    describe_fields(report.explanation, field);
+    field("graph", report.graph);
+}
+
+std::string port_type_text(const Port& port) {
+    if (!port.element || !port.shape) return "known only in a run";
+    std::vector<std::string> sizes;
+    for (const Dimension& each : *port.shape)
+        sizes.push_back(each.size ? concatenate(*each.size) : each.symbol);
+    return concatenate(*port.element, list_text(sizes));
+}
+
+void print_signature(const Signature& signature) {
+    std::vector<Row> rows;
+    rows.reserve(signature.inputs.size() + signature.outputs.size());
+    for (const Port& port : signature.inputs) rows.push_back({"input", port.name, port_type_text(port)});
+    for (const Port& port : signature.outputs) rows.push_back({"output", port.name, port_type_text(port)});
+    print_table(rows);
+}
+
+void print_nodes(const std::vector<NodePlacement>& nodes) {
+    std::vector<Row> rows = {{"NODE", "OP", "DEVICE", "REASON"}};
+    for (const NodePlacement& node : nodes) {
+        const std::string device = node.device.empty() ? "-" : node.device;
+        rows.push_back({node.name, node.op, device + (node.fallback ? " (fallback)" : ""), node.reason});
+    }
+    print_line();
+    print_table(rows);
+}
+
+void print_kernel(const KernelReport& kernel) {
+    const KernelInfo& info = kernel.info;
+    std::vector<std::string> facts = {kernel.device};
+    if (info.optimization_level) facts.push_back(concatenate('O', *info.optimization_level));
+    if (!info.steps.empty()) facts.push_back(counted(info.steps.size(), "step"));
+    if (info.code_bytes) facts.push_back(bytes_text(*info.code_bytes) + " of code");
+    if (info.compile_ms) facts.push_back("compiled in " + time_text(*info.compile_ms));
+    print_line();
+    print_line(fmt::format("Kernel {} ({})", info.name, joined(facts)));
+    std::vector<Row> rows;
+    rows.reserve(info.steps.size());
+    for (const KernelStep& step : info.steps)
+        rows.push_back({step.name, step.description, abridged(step.nodes)});
+    print_table(rows, "  ");
+    if (!info.source.empty()) print_text("\n" + info.source);
+}
+
+void print_totals(const Explanation& explanation) {
+    std::map<std::string, std::size_t> nodes_on;
+    for (const NodePlacement& node : explanation.nodes) ++nodes_on[node.device];
+    std::vector<std::string> totals;
+    for (const auto& [device, count] : nodes_on) {
+        if (!device.empty()) totals.push_back(counted(count, "node") + " on " + device);
+    }
+    if (nodes_on.contains("")) totals.push_back(counted(nodes_on[""], "node") + " with nothing to run");
+    totals.push_back(counted(explanation.kernels.size(), "kernel"));
+    print_line();
+    print_line(joined(totals));
+}
+
+}  // namespace
+
+bool explain(const SharedArguments& shared, const ExplainArguments& arguments) {
+    Session session(shared);
+    const Model model = session.load(arguments.model);
+    ExplainReport report{model.signature()};
+    std::vector<SymbolRange> ranges;
+    for (const auto& [symbol, size] : symbol_sizes(report.signature.inputs, arguments.dimensions)) {
+        ranges.push_back({symbol, size});
+    }
+    const CompiledModel compiled = session.compile(model);
+    if (!arguments.dimensions.empty()) compiled.warm_up(ranges);
+    report.explanation = compiled.explain();
+    if (arguments.graph) report.graph = model.text();
+    session.progress().hide();
+
+    if (shared.json) {
+        print_json(report);
+        return true;
+    }
+    print_signature(report.signature);
+    if (report.graph) print_text("\n" + *report.graph);
+    print_nodes(report.explanation.nodes);
+    for (const KernelReport& kernel : report.explanation.kernels) print_kernel(kernel);
+    print_totals(report.explanation);
+    return true;
+}
+
+}  // namespace backplane::cli

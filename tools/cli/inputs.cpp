@@ -1,0 +1,98 @@
+#include "inputs.hpp"
+
+#include <random>
+
+#include "terminal.hpp"
+
+namespace backplane::cli {
+namespace {
+
+std::string choices_text(const std::vector<std::string>& names) {
+    return names.empty() ? "It has none" : "It has: " + abridged(names);
+}
+
+void fill_randomly(const Tensor& tensor, bool is_mask, std::mt19937_64& random) {
+    // The standard fixes the engine's bits, but not those of its distributions.
+    visit_elements(tensor, [&]<typename T>(std::span<T> elements) {
+        for (T& element : elements) {
+            if constexpr (std::is_integral_v<T>) {
+                element = static_cast<T>(is_mask ? 1 : random() >> 63);
+            } else {
+                element = static_cast<T>((static_cast<double>(random() >> 40) * 0x1p-23) - 1);
+            }
+        }
+    });
+}
+
+}  // namespace
+
+SymbolSizes symbol_sizes(const std::vector<Port>& inputs, const SymbolSizes& given) {
+    SymbolSizes sizes;
+    std::vector<std::string> names;
+    for (const Port& input : inputs) {
+        if (!input.shape) continue;
+        for (const Dimension& dimension : *input.shape) {
+            if (!dimension.size && sizes.emplace(dimension.symbol, 1).second)
+                names.push_back(dimension.symbol);
+        }
+    }
+    for (const auto& [name, size] : given) {
+        if (!sizes.contains(name)) {
+            fail(ErrorCode::not_found, "the model has no symbolic dimension '", name, "'. ",
+                 choices_text(names));
+        }
+        sizes[name] = size;
+    }
+    return sizes;
+}
+
+std::vector<NamedTensor> random_inputs(const std::vector<Port>& inputs, const RandomArguments& arguments) {
+    const SymbolSizes sizes = symbol_sizes(inputs, arguments.dimensions);
+    std::mt19937_64 random(arguments.seed);
+    std::vector<NamedTensor> tensors;
+    for (const Port& input : inputs) {
+        if (!input.element || !input.shape) {
+            fail(ErrorCode::invalid_argument, "input '", input.name,
+                 "' has no declared type and shape, so it cannot be made up. Give the inputs as files");
+        }
+        Sizes shape;
+        for (const Dimension& dimension : *input.shape) {
+            shape.push_back(dimension.size ? *dimension.size : sizes.at(dimension.symbol));
+        }
+        tensors.push_back({input.name, Tensor::allocate(*input.element, shape)});
+        fill_randomly(tensors.back().tensor, input.name.find("mask") != std::string::npos, random);
+    }
+    return tensors;
+}
+
+std::string random_inputs_text(const std::vector<Port>& inputs, const RandomArguments& arguments) {
+    std::string text = concatenate("random, with --seed ", arguments.seed);
+    for (const auto& [name, size] : symbol_sizes(inputs, arguments.dimensions)) {
+        text += concatenate(" --dim ", name, '=', size);
+    }
+    return text;
+}
+
+std::vector<NamedTensor> read_inputs(const std::vector<Port>& inputs, const Settings& files) {
+    std::vector<std::string> names(inputs.size());
+    std::ranges::transform(inputs, names.begin(), &Port::name);
+    for (const auto& [name, file] : files) {
+        if (std::ranges::find(names, name) == names.end()) {
+            fail(ErrorCode::not_found, "the model has no input '", name, "'. ", choices_text(names));
+        }
+    }
+    std::vector<NamedTensor> tensors;
+    for (const std::string& name : names) {
+        if (!files.contains(name)) {
+            fail(ErrorCode::invalid_argument, "input '", name, "' is missing. Add --input ", name, "=FILE");
+        }
+        tensors.push_back({name, Tensor::load(files.at(name))});
+    }
+    return tensors;
+}
+
+void bind_inputs(Context& context, const std::vector<NamedTensor>& inputs) {
+    for (const NamedTensor& input : inputs) context.bind_input(input.name, input.tensor);
+}
+
+}  // namespace backplane::cli

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "tensors.hpp"
+
+namespace backplane::cli {
+
+/// A size for every symbol of the inputs: the given one, or else 1. An unknown name is an error.
+SymbolSizes symbol_sizes(const std::vector<Port>& inputs, const SymbolSizes& given);
+
+/// Floats are uniform in [-1, 1). Integers are 0 or 1, so that they can be indices, and are all 1 in
+/// an input whose name contains "mask". A seed gives the same values on every machine.
+std::vector<NamedTensor> random_inputs(const std::vector<Port>& inputs, const RandomArguments& arguments);
+
+/// Says what random inputs were made, such as "random, with --seed 0 --dim batch=1".
+std::string random_inputs_text(const std::vector<Port>& inputs, const RandomArguments& arguments);
+
+/// `files` must name every input and nothing else.
+std::vector<NamedTensor> read_inputs(const std::vector<Port>& inputs, const Settings& files);
+
+void bind_inputs(Context& context, const std::vector<NamedTensor>& inputs);
+
+}  // namespace backplane::cli

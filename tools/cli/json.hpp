@@ -1,0 +1,17 @@
+#pragma once
+
+#include <backplane/record_transport.hpp>
+
+namespace backplane::cli {
+
+void print_json_field(const Field& root);
+
+/// Prints a record that has `describe_fields`. Absent figures are left out.
+template <typename Record>
+void print_json(const Record& record) {
+    RecordReader reader;
+    write_record(*reader.writer(), record);
+    print_json_field(reader.root());
+}
+
+}  // namespace backplane::cli

@@ -1,0 +1,236 @@
+#include <charconv>
+#include <cmath>
+#include <cstdio>
+
+#include <CLI/CLI.hpp>
+
+#include "commands.hpp"
+#include "terminal.hpp"
+
+namespace backplane::cli {
+namespace {
+
+constexpr int status_failure = 1;
+constexpr int status_wrong_usage = 2;
+
+const std::map<std::string, Precision> precisions = {{"model", Precision::model},
+                                                     {"tf32", Precision::tf32},
+                                                     {"bf16", Precision::bf16},
+                                                     {"fp16", Precision::fp16},
+                                                     {"int8", Precision::int8}};
+const std::map<std::string, LogLevel> log_levels = {{"debug", LogLevel::debug},
+                                                    {"info", LogLevel::info},
+                                                    {"warning", LogLevel::warning},
+                                                    {"error", LogLevel::error},
+                                                    {"off", LogLevel::off}};
+
+/// Stricter than CLI11's conversion, which takes NaN, octal and negative counts.
+template <typename Number>
+Number parse_number(const std::string& flag, const std::string& text, Number least,
+                    std::optional<Number> most = {}) {
+    Number number{};
+    const char* end = text.data() + text.size();
+    const auto [stop, failure] = std::from_chars(text.data(), end, number);
+    if (failure == std::errc() && stop == end && std::isfinite(static_cast<double>(number)) &&
+        number >= least && number <= most.value_or(number)) {
+        return number;
+    }
+    const std::string range =
+        most ? concatenate("from ", least, " to ", *most) : concatenate(least, " or more");
+    throw CLI::ValidationError(
+        flag, concatenate("'", text, "' should be a ", std::is_integral_v<Number> ? "whole " : "", "number, ",
+                          range));
+}
+
+/// An option that takes one word each time that it is given.
+CLI::Option* add_word(CLI::App& command, const std::string& flag, const std::string& form,
+                      const std::string& help, const std::function<void(const std::string&)>& take) {
+    const auto take_all = [take](const CLI::results_t& words) {
+        std::ranges::for_each(words, take);
+        return true;
+    };
+    return command.add_option(flag, take_all, help)->type_name(form);
+}
+
+template <typename Number, typename Target>
+CLI::Option* add_number(CLI::App& command, const std::string& flag, Target& target, const std::string& help,
+                        Number least, std::optional<Number> most = {}) {
+    return add_word(
+        command, flag, std::is_integral_v<Number> ? "N" : "X", help,
+        [=, &target](const std::string& word) { target = parse_number(flag, word, least, most); });
+}
+
+template <typename Choice, typename Target>
+void add_choice(CLI::App& command, const std::string& flag, Target& target, const std::string& help,
+                const std::map<std::string, Choice>& choices) {
+    add_word(command, flag, "", help, [&](const std::string& word) {
+        target = choices.at(word);
+    })->check(CLI::IsMember(choices));
+}
+
+void add_list(CLI::App& command, const std::string& flag, const std::string& form,
+              std::vector<std::string>& target, const std::string& help) {
+    add_word(command, flag, form, help, [&](const std::string& word) { target.push_back(word); })->take_all();
+}
+
+/// A repeatable KEY=VALUE option. Values that are not strings are sizes.
+template <typename Map>
+CLI::Option* add_pairs(CLI::App& command, const std::string& flag, const std::string& form, Map& target,
+                       const std::string& help) {
+    const auto take = [=, &target](const std::string& word) {
+        const std::size_t equals = word.find('=');
+        if (equals == 0 || equals == std::string::npos) {
+            throw CLI::ValidationError(flag, "'" + word + "' should have the form " + form);
+        }
+        const std::string key = word.substr(0, equals);
+        if (target.contains(key)) throw CLI::ValidationError(flag, "'" + key + "' is given twice");
+        if constexpr (std::is_integral_v<typename Map::mapped_type>) {
+            target[key] = parse_number<std::int64_t>(flag, word.substr(equals + 1), 0);
+        } else {
+            target[key] = word.substr(equals + 1);
+        }
+    };
+    return add_word(command, flag, form, help, take)->take_all();
+}
+
+void add_settings(CLI::App& command, SharedArguments& shared) {
+    RuntimeOptions& runtime = shared.runtime;
+    command.add_flag("--json", shared.json, "Print the report as JSON");
+    command.option_defaults()->group("SETTINGS");
+    add_list(command, "--plugin-path", "PATH", runtime.plugin_paths, "Search here for plugins first");
+    add_list(command, "--deny", "NAME", runtime.denied, "Leave this plugin or device alone");
+    add_word(command, "--settings", "FILE", "Read settings from this JSON file",
+             [&](const std::string& word) { runtime.settings_file = word; });
+    add_word(command, "--cache-dir", "DIR", "Use this cache folder",
+             [&](const std::string& word) { runtime.cache_folder = word; });
+    add_choice(command, "--log-level", runtime.log_level, "What to log (default: warning)", log_levels);
+}
+
+void add_compilation(CLI::App& command, SharedArguments& shared) {
+    constexpr std::size_t most_threads = 4096;
+    Placement& placement = shared.placement;
+    CompilationOptions& options = shared.compilation;
+    command.option_defaults()->group("COMPILATION");
+    command.add_option("--device", placement.devices, "Devices in order of priority (default: auto)")
+        ->type_name("A,B");
+    command.add_flag("--no-fallback", placement.no_fallback, "Fail if those devices decline a node");
+    add_pairs(command, "--pin", "NODE=DEVICE", placement.pins, "Run this node on this device");
+    add_number<std::size_t>(command, "--threads", shared.runtime.threads,
+                            "Threads (default: as many as the process may use)", 1, most_threads);
+    add_number<int>(command, "-O,--opt-level", options.optimization_level, "0 to 3 (default: 2)", 0, 3);
+    command.add_flag("--aggressive", options.aggressive, "Allow arithmetic to be reordered further");
+    add_choice(command, "--precision", options.precision, "Arithmetic for float32 work (default: model)",
+               precisions);
+    add_pairs(command, "--option", "KEY=VALUE", options.provider_options, "An option of the device's own");
+}
+
+/// Returns the --dim option.
+CLI::Option* add_random(CLI::App& command, RandomArguments& random) {
+    add_number<std::uint64_t>(command, "--seed", random.seed, "Seed of random inputs (default: 0)", 0);
+    return add_pairs(command, "--dim", "NAME=N", random.dimensions,
+                     "Size of a symbolic dimension of random inputs (default: 1)");
+}
+
+void add_arguments(CLI::App& command, SharedArguments&, DevicesArguments& arguments) {
+    add_list(command, "--require", "DEVICE", arguments.required, "Fail unless this device is available");
+    command.add_flag("-v,--verbose", arguments.verbose, "Show every capability");
+}
+
+void add_arguments(CLI::App& command, SharedArguments& shared, RunArguments& arguments) {
+    command.add_option("MODEL", arguments.model, "An ONNX file")->required()->type_name("");
+    CLI::Option* inputs = add_pairs(command, "--input", "NAME=FILE", arguments.input_files,
+                                    "An input, from a .npy or .pb file (default: all random)");
+    add_random(command, arguments.random)->excludes(inputs);
+    command.add_option("--output", arguments.output_folder, "Write each output to a file in this folder")
+        ->type_name("DIR");
+    command.add_option("--format", arguments.format, "Format of those files (default: npy)")
+        ->type_name("")
+        ->check(CLI::IsMember({"npy", "pb"}));
+    add_compilation(command, shared);
+}
+
+void add_arguments(CLI::App& command, SharedArguments& shared, CheckArguments& arguments) {
+    command.add_option("CASE", arguments.cases, "A folder of ONNX test data, or a folder of such folders")
+        ->required()
+        ->type_name("");
+    add_number(command, "--rtol", arguments.tolerance.relative, "Relative tolerance (default: 1e-3)", 0.0);
+    add_number(command, "--atol", arguments.tolerance.absolute, "Absolute tolerance (default: 1e-7)", 0.0);
+    add_compilation(command, shared);
+}
+
+void add_arguments(CLI::App& command, SharedArguments& shared, BenchArguments& arguments) {
+    command.add_option("CASE_OR_MODEL", arguments.subject, "A folder of ONNX test data, or an ONNX file")
+        ->required()
+        ->type_name("");
+    add_random(command, arguments.random);
+    CLI::Option* seconds =
+        add_number(command, "--seconds", arguments.seconds, "Time runs for this long (default: 1)", 0.0);
+    add_number<std::size_t>(command, "--runs", arguments.runs, "Time this many runs", 1)->excludes(seconds);
+    command.add_flag("--no-cache", "Compile afresh (compiled code is never kept between processes)");
+    command.add_flag("-v,--verbose", arguments.verbose, "List the most expensive steps");
+    add_compilation(command, shared);
+}
+
+void add_arguments(CLI::App& command, SharedArguments& shared, ExplainArguments& arguments) {
+    command.add_option("MODEL", arguments.model, "An ONNX file")->required()->type_name("");
+    add_pairs(command, "--dim", "NAME=N", arguments.dimensions,
+              "Size of a symbolic dimension, for devices that compile for fixed shapes");
+    command.add_flag("--graph", arguments.graph, "Print the model in Backplane's operations");
+    command.add_flag("--source", shared.compilation.debug, "Print the generated code");
+    add_compilation(command, shared);
+}
+
+/// Parsing the command's name sets `chosen` to run it.
+template <typename Arguments>
+void add_command(CLI::App& program, std::function<bool()>& chosen, const char* name, const char* help,
+                 bool (*execute)(const SharedArguments&, const Arguments&)) {
+    const auto given = std::make_shared<std::pair<SharedArguments, Arguments>>();
+    CLI::App& command = *program.add_subcommand(name, help);
+    add_arguments(command, given->first, given->second);
+    add_settings(command, given->first);
+    command.callback([=, &chosen] { chosen = [=] { return execute(given->first, given->second); }; });
+}
+
+int execute(int count, char** words) {
+    CLI::App program("Backplane compiles ONNX models for the devices of this machine, and runs them.",
+                     "backplane");
+    program.set_version_flag("--version", "backplane " + version());
+    program.footer("Exit status: 0 fine, 1 a failure or a mismatch, 2 wrong usage.");
+    program.require_subcommand(0, 1);
+    std::function<bool()> chosen;
+    add_command(program, chosen, "devices", "List the devices, and the plugins that give none", devices);
+    add_command(program, chosen, "run", "Run a model once", run);
+    add_command(program, chosen, "check", "Compare outputs with the expected ones", check);
+    add_command(program, chosen, "bench", "Measure time, memory and error", bench);
+    add_command(program, chosen, "explain", "Show where each node runs, and in which kernel", explain);
+    try {
+        program.parse(count, words);
+        if (!chosen) throw CLI::RequiredError("A command");
+    } catch (const CLI::Success& request) {
+        return program.exit(request);
+    } catch (const CLI::ParseError& error) {
+        const auto commands = program.get_subcommands();
+        const std::string command = commands.empty() ? "" : commands.front()->get_name() + " ";
+        print_message("error", concatenate(error.what(), ". See 'backplane ", command, "--help'"));
+        return status_wrong_usage;
+    }
+    const bool agrees = chosen();
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
+        fail(ErrorCode::io_failed, "cannot write to standard output");
+    }
+    return agrees ? 0 : status_failure;
+}
+
+}  // namespace
+}  // namespace backplane::cli
+
+int main(int count, char** words) {
+    try {
+        return backplane::cli::execute(count, words);
+    } catch (const std::bad_alloc&) {
+        backplane::cli::print_message("error", "out of memory");
+    } catch (const std::exception& error) {
+        backplane::cli::print_message("error", error.what());
+    }
+    return backplane::cli::status_failure;
+}

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <chrono>
+
+#include "arguments.hpp"
+#include "progress.hpp"
+
+namespace backplane::cli {
+
+/// The runtime that the shared arguments ask for, with its log and the progress bar on standard error.
+class Session {
+public:
+    /// Starts the devices that were named, so that a wrong name is reported once and before any work.
+    explicit Session(const SharedArguments& arguments);
+
+    [[nodiscard]] const Runtime& runtime() const { return runtime_; }
+    [[nodiscard]] Progress& progress() { return progress_; }
+
+    /// These show their progress.
+    Model load(const std::filesystem::path& file);
+    CompiledModel compile(const Model& model);
+
+private:
+    const SharedArguments& arguments_;
+    Progress progress_;
+    Runtime runtime_;
+    std::vector<Device> started_;
+};
+
+/// The items of "a,b".
+std::vector<std::string> device_names(const std::string& list);
+
+/// The ids of the devices that have kernels of the model.
+std::vector<std::string> devices_of(const CompiledModel& compiled);
+
+class Stopwatch {
+public:
+    [[nodiscard]] double milliseconds() const {
+        return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start_).count();
+    }
+
+private:
+    std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+}  // namespace backplane::cli
