@@ -118,9 +118,9 @@ constexpr auto make_operation_table() {
          "`min`, `max` or `replace`. Of several replacements the last in row-major order stays.",
          rules::scatter},
         {Op::reduce, "reduce", structured, any, "x", "axes: ints, combiner: text",
-         "Combines along `axes`, which stay with size 1, by `add`, `mul`, `min` or `max`, in any order and in "
-         "at least f32 for floats. No elements give the combiner's identity. For bool, `add` and `max` are "
-         "or, `mul` and `min` are and.", rules::reduce},
+         "Combines along `axes`, which stay with size 1, by `add`, `mul`, `min` or `max`, in any order and "
+         "in at least f32 for floats. No elements give the combiner's identity. For bool, `add` and `max` "
+         "are or, `mul` and `min` are and.", rules::reduce},
         {Op::scan, "scan", structured, any, "x", "axis: int, combiner: text",
          "Inclusive running `reduce` along `axis`.", rules::scan},
         {Op::sort, "sort", structured, any, "x", "axis: int, descending: int",
