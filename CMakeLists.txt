@@ -23,3 +23,5 @@ if(BACKPLANE_BUILD_TESTS)
     enable_testing()
     add_subdirectory(tests)
 endif()
+
+include(cmake/BackplaneInstall.cmake)

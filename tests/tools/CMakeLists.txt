@@ -1,0 +1,14 @@
+# The tests need the onnx and numpy packages.
+find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter)
+
+set(environment
+    TEST_COMMAND=$<TARGET_FILE:backplane_cli> TEST_BUILD_FOLDER=${PROJECT_BINARY_DIR}
+    TEST_CMAKE=${CMAKE_COMMAND} TEST_READELF=${CMAKE_READELF} PYTHONDONTWRITEBYTECODE=1
+    # For the project that is built on an installation.
+    CC=${CMAKE_C_COMPILER} CXX=${CMAKE_CXX_COMPILER} CMAKE_GENERATOR=${CMAKE_GENERATOR})
+
+foreach(subject bad_input bench check devices explain install run scripts terminal)
+    add_test(NAME "tools: ${subject}" COMMAND Python3::Interpreter -m unittest --verbose test_${subject}
+             WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+    set_tests_properties("tools: ${subject}" PROPERTIES ENVIRONMENT "${environment}")
+endforeach()

@@ -1,0 +1,112 @@
+"""What the tests of the command share. ctest names the programs and folders in TEST_* variables."""
+
+import json
+import os
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnx.parser
+
+ROOT = Path(__file__).resolve().parents[2]
+COMMAND = os.environ["TEST_COMMAND"]
+DEVICE = os.environ.get("TEST_DEVICE", "cpu")
+
+# y = relu(x @ w + b)
+LAYER = """
+layer (float[batch, 3] x) => (float[batch, 2] y)
+<float[3, 2] w = {1, -2, 3, 4, -5, 6}, float[2] b = {0.5, -0.5}> {
+    [product] p = MatMul (x, w)
+    [bias] s = Add (p, b)
+    [activation] y = Relu (s)
+}"""
+
+
+def layer(x):
+    return np.maximum(x @ floats([[1, -2], [3, 4], [-5, 6]]) + floats([0.5, -0.5]), 0)
+
+
+def identity(element):
+    return f"identity ({element}[n] x) => ({element}[n] y) {{ y = Identity (x) }}"
+
+
+def floats(values):
+    return np.array(values, np.float32)
+
+
+def parse(graph):
+    return onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : 18, "example" : 1]> {graph}')
+
+
+def read_pb(file):
+    return onnx.numpy_helper.to_array(onnx.load_tensor(file))
+
+
+def strict_json(text):
+    def refuse(word):
+        raise ValueError(f"{word} is not JSON")
+
+    return json.loads(text, parse_constant=refuse)
+
+
+class CommandTest(unittest.TestCase):
+    """Runs the command in an empty folder, away from the user's own settings and plugins."""
+
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory(prefix="backplane test ")))
+        self.environment = {
+            name: value for name, value in os.environ.items() if not name.startswith(("BACKPLANE_", "XDG_"))
+        } | {"HOME": str(self.folder)}
+
+    def call(self, *words, status=0, program=COMMAND):
+        result = subprocess.run(
+            [program, *words], cwd=self.folder, env=self.environment, capture_output=True, encoding="utf-8"
+        )
+        self.assertEqual(result.returncode, status, result.stdout + result.stderr)
+        return result
+
+    def report(self, *words, status=0):
+        return strict_json(self.call(*words, "--json", status=status).stdout)
+
+    def on_device(self, *words, status=0):
+        return self.report(*words, "--device", DEVICE, "--no-fallback", status=status)
+
+    def assert_error(self, words, *fragments, status=1):
+        """The command prints nothing but one line of error, which has all of the fragments."""
+        result = self.call(*words, status=status)
+        self.assertEqual(result.stdout, "")
+        self.assertRegex(result.stderr, r"\Aerror: [^\n]+\n\Z")
+        for fragment in fragments:
+            self.assertIn(fragment, result.stderr)
+
+    def write(self, name, content):
+        file = self.folder / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content)
+        return file
+
+    def model(self, graph=LAYER, name="model.onnx"):
+        return self.write(name, (parse(graph) if isinstance(graph, str) else graph).SerializeToString())
+
+    def pb(self, name, array, tensor_name=""):
+        return self.write(name, onnx.numpy_helper.from_array(array, tensor_name).SerializeToString())
+
+    def npy_input(self, name, array):
+        np.save(self.folder / f"{name}.npy", array)
+        return ["--input", f"{name}={name}.npy"]
+
+    def case(self, name, graph, *data_sets):
+        """Each data set is a list of inputs and a list of outputs."""
+        self.model(graph, f"{name}/model.onnx")
+        for number, data_set in enumerate(data_sets):
+            for kind, arrays in zip(("input", "output"), data_set, strict=True):
+                for position, array in enumerate(arrays):
+                    self.pb(f"{name}/test_data_set_{number}/{kind}_{position}.pb", array)
+        return self.folder / name
+
+    def layer_case(self, name="layer"):
+        x = floats([[1, 2, 3], [4, 5, -6]])
+        return self.case(name, LAYER, ([x], [layer(x)]))

@@ -1,0 +1,42 @@
+from command_test import DEVICE, CommandTest
+
+
+class Explain(CommandTest):
+    def test_json_places_each_node_and_lists_the_kernels(self):
+        report = self.on_device("explain", self.model())
+        device = f"{DEVICE}:0"
+        self.assertEqual(
+            [(node["name"], node["op"], node["device"]) for node in report["nodes"]],
+            [("product", "MatMul", device), ("bias", "Add", device), ("activation", "Relu", device)],
+        )
+        self.assertTrue(all(isinstance(node["reason"], str) for node in report["nodes"]))
+        self.assertEqual([kernel["device"] for kernel in report["kernels"]], [device])
+        self.assertNotIn("graph", report)
+
+    def test_the_text_has_the_signature_the_nodes_and_the_totals(self):
+        text = self.call("explain", self.model(), "--device", DEVICE, "--dim", "batch=3").stdout
+        self.assertRegex(text, r"input +x +f32\[batch, 3\]\noutput +y +f32\[batch, 2\]\n")
+        self.assertRegex(text, rf"\nproduct +MatMul +{DEVICE}:0")
+        self.assertTrue(text.endswith(f"3 nodes on {DEVICE}:0, 1 kernel\n"), text)
+
+    def test_a_pinned_node_runs_on_its_device(self):
+        report = self.report("explain", self.model(), "--device", "cpu", "--pin", "bias=reference")
+        self.assertEqual([node["device"] for node in report["nodes"]], ["cpu:0", "reference:0", "cpu:0"])
+
+    def test_the_first_device_of_a_list_has_priority(self):
+        report = self.report("explain", self.model(), "--device", "reference,cpu")
+        self.assertEqual({node["device"] for node in report["nodes"]}, {"reference:0"})
+
+    def test_graph_prints_the_text_dump(self):
+        graph = self.on_device("explain", self.model(), "--graph")["graph"]
+        self.assertIn("f32[batch, 2]", graph)
+        self.assertIn(graph, self.call("explain", self.model(), "--device", DEVICE, "--graph").stdout)
+
+    def test_source_prints_generated_code_only_on_request(self):
+        words = ["explain", self.model(), "--device", "cpu"]
+        self.assertNotIn("define ", self.call(*words).stdout)
+        self.assertIn("define ", self.call(*words, "--source").stdout)
+
+    def test_the_level_reaches_the_device(self):
+        (kernel,) = self.report("explain", self.model(), "--device", "cpu", "-O1")["kernels"]
+        self.assertEqual(kernel["info"]["optimization_level"], 1)

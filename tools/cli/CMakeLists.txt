@@ -1,0 +1,25 @@
+find_package(CLI11 CONFIG REQUIRED)
+find_package(indicators CONFIG REQUIRED)
+
+add_executable(backplane_cli
+    bench.cpp cases.cpp check.cpp devices.cpp explain.cpp inputs.cpp json.cpp main.cpp progress.cpp run.cpp
+    session.cpp tensors.cpp terminal.cpp)
+target_link_libraries(backplane_cli PRIVATE
+    Backplane::backplane CLI11::CLI11 indicators::indicators fmt::fmt-header-only nlohmann_json::nlohmann_json
+    Threads::Threads)
+target_link_options(backplane_cli PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections)
+
+cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_LIBDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_BINDIR}
+           OUTPUT_VARIABLE from_bin_to_lib)
+set_target_properties(backplane_cli PROPERTIES
+    OUTPUT_NAME backplane BUILD_RPATH_USE_ORIGIN ON INSTALL_RPATH "$ORIGIN/${from_bin_to_lib}")
+
+# The model that tools/run shows. Making it needs the onnx package, so it is built only on request.
+find_package(Python3 COMPONENTS Interpreter)
+if(Python3_FOUND)
+    set(demo ${PROJECT_BINARY_DIR}/demo)
+    set(script ${PROJECT_SOURCE_DIR}/tools/demo/make_model.py)
+    add_custom_command(OUTPUT ${demo}/model.onnx ${demo}/image.pb DEPENDS ${script}
+        COMMAND Python3::Interpreter ${script} ${demo} VERBATIM)
+    add_custom_target(backplane_demo_model DEPENDS ${demo}/model.onnx)
+endif()
