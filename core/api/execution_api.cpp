@@ -1,0 +1,161 @@
+#include "api/handles.hpp"
+
+using namespace backplane;
+using namespace backplane::core;
+
+namespace {
+
+/// The terms of one long call, watched by the caller's monitor.
+class WatchedTerms {
+public:
+    WatchedTerms(CompileTerms::Mode mode, Executor executor, const bp_monitor* watcher) {
+        const bp_monitor monitor = read_sized(watcher);
+        cancellation_ = {sizeof(bp_cancellation), monitor.context, monitor.is_cancelled};
+        terms_ = {
+            mode, {executor, Cancellation(monitor.is_cancelled != nullptr ? &cancellation_ : nullptr)}, {}};
+        if (monitor.progress != nullptr) terms_.progress = std::bind_front(monitor.progress, monitor.context);
+    }
+    WatchedTerms(const WatchedTerms&) = delete;
+    WatchedTerms& operator=(const WatchedTerms&) = delete;
+
+    [[nodiscard]] const CompileTerms& get() const { return terms_; }
+
+private:
+    bp_cancellation cancellation_{};
+    CompileTerms terms_;
+};
+
+CompileRequest request_from(const bp_placement& placement, const bp_compilation_options* options) {
+    CompileRequest request{.devices = optional_text(placement.devices),
+                           .no_fallback = placement.no_fallback != 0,
+                           .no_compiling_in_runs = placement.no_compiling_in_runs != 0,
+                           .options = from_c(options)};
+    for (const bp_setting& pin : required_array(placement.pins, placement.pin_count, "pins")) {
+        request.pins.insert_or_assign(required_text(pin.key, "key"), required_text(pin.value, "value"));
+    }
+    return request;
+}
+
+const CompiledModel& model_of(const bp_compiled_model* handle) {
+    return *required(handle, "compiled").model;
+}
+
+Context& idle(const bp_context* handle) {
+    return required(handle, "context").context.idle();
+}
+
+/// For a call that `bp_context_cancel` can end: earlier requests were not meant for it.
+Context& idle_and_uncancelled(const bp_context* handle) {
+    Context& context = idle(handle);
+    context.forget_cancellation();
+    return context;
+}
+
+}  // namespace
+
+bp_code bp_compile(const bp_runtime* runtime, const bp_model* model, const bp_placement* placement,
+                   const bp_compilation_options* options, const bp_monitor* monitor,
+                   bp_compiled_model** compiled, const bp_sink* error) {
+    return give_handle(compiled, error, [&] {
+        const std::shared_ptr<Runtime>& host = required(runtime, "runtime").runtime;
+        const WatchedTerms terms(CompileTerms::Mode::allowed, host->executor(), monitor);
+        return std::make_shared<const CompiledModel>(
+            host, required(model, "model").model, request_from(read_sized(placement), options), terms.get());
+    });
+}
+
+void bp_compiled_model_release(bp_compiled_model* compiled) {
+    delete compiled;
+}
+
+bp_code bp_compiled_model_warm_up(const bp_compiled_model* compiled, const bp_symbol_range* ranges,
+                                  size_t count, const bp_monitor* monitor, const bp_sink* error) {
+    return guarded(error, [&] {
+        std::map<std::string, SizeRange> sizes;
+        for (const bp_symbol_range& range : required_array(ranges, count, "ranges")) {
+            if (!sizes
+                     .emplace(required_text(range.symbol, "symbol"),
+                              SizeRange{range.first, range.last, range.step})
+                     .second) {
+                fail(ErrorCode::invalid_argument, "'", range.symbol,
+                     "' has two ranges. Warm up for one after the other");
+            }
+        }
+        const CompiledModel& model = model_of(compiled);
+        model.warm_up(sizes, WatchedTerms(CompileTerms::Mode::warm_up, model.executor(), monitor).get());
+    });
+}
+
+bp_code bp_compiled_model_explain(const bp_compiled_model* compiled, const bp_record_writer* writer,
+                                  const bp_sink* error) {
+    return give_record(writer, error, [&] { return model_of(compiled).explain(); });
+}
+
+bp_code bp_compiled_model_statistics(const bp_compiled_model* compiled, const bp_record_writer* writer,
+                                     const bp_sink* error) {
+    return give_record(writer, error, [&] { return model_of(compiled).statistics(); });
+}
+
+bp_code bp_context_create(const bp_compiled_model* compiled, bp_context** context, const bp_sink* error) {
+    return give_handle(context, error, [&] { return AsyncContext(required(compiled, "compiled").model); });
+}
+
+void bp_context_release(bp_context* context) {
+    delete context;
+}
+
+bp_code bp_context_bind_input(bp_context* context, const char* name, const bp_tensor* tensor,
+                              const bp_sink* error) {
+    return guarded(error, [&] {
+        idle(context).bind_input(required_text(name, "name"), required(tensor, "tensor").tensor);
+    });
+}
+
+bp_code bp_context_bind_output(bp_context* context, const char* name, bp_tensor* tensor,
+                               const bp_sink* error) {
+    return guarded(error, [&] {
+        idle(context).bind_output(required_text(name, "name"), tensor != nullptr ? tensor->tensor : nullptr);
+    });
+}
+
+bp_code bp_context_output_type(bp_context* context, const char* name, bp_tensor_type* type,
+                               const bp_sink* error) {
+    return guarded(error, [&] {
+        const auto [element, shape] = idle_and_uncancelled(context).output_type(required_text(name, "name"));
+        required(type, "type") = {static_cast<bp_data_type>(element), shape.size(), shape.data()};
+    });
+}
+
+bp_code bp_context_warm_up(bp_context* context, const bp_monitor* monitor, const bp_sink* error) {
+    return guarded(error, [&] {
+        Context& warmed = idle(context);
+        warmed.warm_up(WatchedTerms(CompileTerms::Mode::warm_up, warmed.model().executor(), monitor).get());
+    });
+}
+
+bp_code bp_context_run(bp_context* context, const bp_sink* error) {
+    return guarded(error, [&] { idle_and_uncancelled(context).run(); });
+}
+
+bp_code bp_context_get_output(const bp_context* context, const char* name, bp_tensor** tensor,
+                              const bp_sink* error) {
+    return give_handle(tensor, error, [&] { return idle(context).output(required_text(name, "name")); });
+}
+
+bp_code bp_context_start(bp_context* context, bp_completion completion, void* argument,
+                         const bp_sink* error) {
+    return guarded(error, [&] { required(context, "context").context.start(completion, argument); });
+}
+
+bp_code bp_context_poll(const bp_context* context, int32_t* done, const bp_sink* error) {
+    return guarded(error,
+                   [&] { required(done, "done") = required(context, "context").context.is_done() ? 1 : 0; });
+}
+
+bp_code bp_context_wait(bp_context* context, const bp_sink* error) {
+    return guarded(error, [&] { required(context, "context").context.wait(); });
+}
+
+bp_code bp_context_cancel(bp_context* context, const bp_sink* error) {
+    return guarded(error, [&] { required(context, "context").context.cancel(); });
+}

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <backplane/backplane.h>
+#include <backplane/c_options.hpp>
+
+#include "runtime/async_context.hpp"
+
+// What the opaque types of the C API stand for, and how its arguments are checked.
+
+struct bp_runtime {
+    std::shared_ptr<backplane::core::Runtime> runtime;
+};
+
+struct bp_device {
+    std::shared_ptr<backplane::core::Device> device;
+};
+
+struct bp_tensor {
+    backplane::core::SharedTensor tensor;
+};
+
+struct bp_builder {
+    backplane::core::SourceModel source;
+};
+
+struct bp_model {
+    backplane::core::Model model;
+};
+
+struct bp_compiled_model {
+    std::shared_ptr<const backplane::core::CompiledModel> model;
+};
+
+struct bp_context {
+    backplane::core::AsyncContext context;
+};
+
+namespace backplane::core {
+
+template <typename T>
+T& required(T* pointer, const char* name) {
+    if (pointer == nullptr) fail(ErrorCode::invalid_argument, "`", name, "` is null");
+    return *pointer;
+}
+
+inline const char* required_text(const char* text, const char* name) {
+    return &required(text, name);
+}
+
+inline const char* optional_text(const char* text) {
+    return text != nullptr ? text : "";
+}
+
+template <typename T>
+std::span<const T> required_array(const T* items, std::size_t count, const char* name) {
+    return count == 0 ? std::span<const T>() : std::span<const T>(&required(items, name), count);
+}
+
+/// The body of an entry that gives the caller a new handle, which `make` returns the content of.
+template <typename Handle, typename Make>
+bp_code give_handle(Handle** result, const bp_sink* error, const Make& make) {
+    return guarded(error, [&] {
+        Handle*& handle = required(result, "result");
+        handle = new Handle{make()};
+    });
+}
+
+/// The body of an entry that writes the record which `make` returns.
+template <typename Make>
+bp_code give_record(const bp_record_writer* writer, const bp_sink* error, const Make& make) {
+    return guarded(error, [&] {
+        const bp_record_writer to = read_sized(&required(writer, "writer"));
+        if (!to.text || !to.integer || !to.real || !to.flag || !to.open || !to.close) {
+            fail(ErrorCode::invalid_argument, "`writer` lacks one of its functions");
+        }
+        write_record(to, make());
+    });
+}
+
+/// Ends a loan exactly once, whether or not anything comes to share it.
+class Loan {
+public:
+    explicit Loan(bp_loan loan) noexcept : loan_(loan) {}
+    Loan(Loan&& other) noexcept : loan_(std::exchange(other.loan_, {})) {}
+    Loan& operator=(Loan&&) = delete;
+    ~Loan() {
+        if (loan_.release != nullptr) loan_.release(loan_.context);
+    }
+
+    [[nodiscard]] void* context() const { return loan_.context; }
+    std::shared_ptr<const Loan> share() { return std::make_shared<const Loan>(std::move(*this)); }
+
+private:
+    bp_loan loan_;
+};
+
+}  // namespace backplane::core

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <backplane/sdk/provider.hpp>
+
+namespace backplane::core {
+
+/// A device that may be given nodes.
+struct Candidate {
+    enum class Role : std::uint8_t {
+        wanted,    ///< The caller asked for it.
+        fallback,  ///< Takes what the wanted ones decline.
+        pinned,    ///< Takes only the nodes that are pinned to it.
+    };
+
+    std::string id;
+    const CustomHardwareProvider* provider = nullptr;
+    Role role = Role::wanted;
+    bool on_host = false;  ///< Computes in host memory, so reaching it costs no copy.
+    /// The interpreter: right for shape arithmetic, and too slow to be worth saving a copy for.
+    bool is_interpreter = false;
+};
+
+struct PartitionRequest {
+    std::vector<Candidate> devices;  ///< In order of priority.
+    CompilationOptions options;
+    bool no_fallback = false;
+    std::map<std::string, std::size_t, std::less<>> pins;  ///< From a user's node to one of `devices`.
+};
+
+}  // namespace backplane::core

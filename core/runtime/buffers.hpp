@@ -1,0 +1,58 @@
+#pragma once
+
+#include "runtime/device.hpp"
+
+namespace backplane::core {
+
+inline constexpr std::uint64_t buffer_alignment = 256;
+
+/// Memory from a device, or from the host if that is null.
+class Allocation {
+public:
+    Allocation(std::shared_ptr<const Device> device, std::uint64_t size);
+    Allocation(const Allocation&) = delete;
+    Allocation& operator=(const Allocation&) = delete;
+    ~Allocation();
+
+    [[nodiscard]] const DeviceBuffer& buffer() const { return buffer_; }
+
+private:
+    std::shared_ptr<const Device> device_;
+    DeviceBuffer buffer_;
+};
+
+/// A tensor that callers hold. Only its elements ever change.
+struct UserTensor {
+    DataType element;
+    Integers shape;
+    DeviceBuffer buffer;  ///< Of exactly the elements' size.
+    std::shared_ptr<const Device> device;
+    std::shared_ptr<const void> owner;  ///< Keeps the buffer alive.
+    std::string name;
+
+    [[nodiscard]] Place place() const { return place_of(device.get()); }
+};
+
+using SharedTensor = std::shared_ptr<const UserTensor>;
+
+/// Such as "f32[2, 3]".
+std::string type_text(DataType element, const Integers& shape);
+/// Throws if a dimension is negative or the size overflows.
+std::uint64_t byte_size(DataType element, const Integers& shape);
+DeviceBuffer host_buffer(const void* data, std::uint64_t size);
+
+UserTensor allocate_tensor(std::shared_ptr<const Device> device, DataType element, Integers shape);
+/// Checks that `buffer` suits the tensor.
+UserTensor wrap_tensor(std::shared_ptr<const Device> device, DataType element, Integers shape,
+                       const DeviceBuffer& buffer, std::shared_ptr<const void> owner);
+bool overlap(const UserTensor& first, const UserTensor& second);
+
+/// Copies within one place, or between the host and a device. `stream` is that device's, or null.
+void copy_buffer(Place source, const DeviceBuffer& from, Place target, const DeviceBuffer& to,
+                 Stream* stream);
+/// These are complete on return.
+void copy_to_host(const UserTensor& from, std::span<std::byte> to);
+void copy_tensor(const UserTensor& from, const UserTensor& to);
+Weight snapshot(const UserTensor& tensor);
+
+}  // namespace backplane::core

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+
+#include <backplane/sdk/provider.hpp>
+
+namespace backplane::core {
+
+/// Counts executions without a lock.
+class RunTimes {
+public:
+    /// Work that was only queued has no duration.
+    void record(std::optional<std::chrono::nanoseconds> duration);
+    [[nodiscard]] KernelStats statistics() const;
+
+private:
+    std::atomic<std::uint64_t> timed_runs_ = 0;
+    std::atomic<std::uint64_t> queued_runs_ = 0;
+    std::atomic<std::int64_t> total_ = 0;
+    std::atomic<std::int64_t> least_ = INT64_MAX;
+    std::atomic<std::int64_t> most_ = 0;
+};
+
+/// A started device. Whatever came from its provider holds on to it.
+class Device : public std::enable_shared_from_this<Device> {
+public:
+    Device(HardwareDevice details, std::shared_ptr<CustomHardwareProvider> provider);
+
+    [[nodiscard]] const HardwareDevice& details() const { return details_; }
+    [[nodiscard]] const std::string& id() const { return details_.id; }
+    [[nodiscard]] const HardwareCapability& capability() const { return details_.capability; }
+    [[nodiscard]] CustomHardwareProvider& provider() const { return *provider_; }
+    [[nodiscard]] DeviceMemory& memory() const { return memory_; }
+    [[nodiscard]] bool is_on_host() const { return is_on_host_; }
+    /// Throws if the provider has none.
+    [[nodiscard]] HardwareProfiler& profiler() const;
+    /// The provider's figures, completed with the host's.
+    [[nodiscard]] ProviderStats statistics() const;
+
+    RunTimes times;
+
+private:
+    HardwareDevice details_;
+    std::shared_ptr<CustomHardwareProvider> provider_;
+    DeviceMemory& memory_;
+    bool is_on_host_;
+};
+
+/// Whose memory a buffer is in. Null is the host's, which all devices that compute there share.
+using Place = const Device*;
+
+inline Place place_of(const Device* device) {
+    return device == nullptr || device->is_on_host() ? nullptr : device;
+}
+
+}  // namespace backplane::core

@@ -1,0 +1,152 @@
+#include "runtime/plan.hpp"
+
+namespace backplane::core {
+namespace {
+
+/// The host's arena counts towards the first device that computes in it, if any does.
+std::shared_ptr<const Device> landlord_of(const Program& program, Place place) {
+    for (const Stage& stage : program.stages) {
+        if (place_of(stage.device().get()) == place) return stage.device();
+    }
+    return place != nullptr ? place->shared_from_this() : nullptr;
+}
+
+}  // namespace
+
+Plan::Plan(Resolution resolution, Workspace& workspace, const Services& services)
+    : resolution_(std::move(resolution)), workspace_(workspace) {
+    const Program& program = *resolution_.program;
+    for (const ValueId output : program.graph.outputs) {
+        output_shapes_.push_back(evaluate(program.graph.shape(output), resolution_.symbols));
+    }
+    for (std::size_t index = 0; index < program.stages.size(); ++index) {
+        const Stage& stage = program.stages[index];
+        const Kernel& kernel = *resolution_.kernels[index];
+        if (!workspace.streams.contains(stage.device().get())) {
+            workspace.streams.emplace(stage.device().get(), stage.device()->provider().create_stream());
+        }
+        Launch& launch = launches_.emplace_back();
+        launch.symbols = kernel.arguments(resolution_.symbols);
+        launch.state = kernel.code().prepare(launch.symbols, services);
+        launch.inputs.resize(stage.inputs().size());
+        launch.outputs.resize(stage.outputs().size());
+    }
+}
+
+bool Plan::holds_for(std::span<const SharedTensor> inputs) {
+    return std::ranges::all_of(resolution_.assumed_elements, [&](const auto& assumed) {
+        current_elements_.resize(assumed.second->bytes().size());
+        copy_to_host(*inputs[assumed.first], current_elements_);
+        return std::ranges::equal(current_elements_, assumed.second->bytes());
+    });
+}
+
+DataType Plan::output_element(std::size_t index) const {
+    const Graph& graph = resolution_.program->graph;
+    return graph.type(graph.outputs[index]).element;
+}
+
+void Plan::arrange(const BindingLayout& layout) {
+    if (layout_ == layout) return;
+    layout_.reset();
+    std::vector<std::uint64_t> scratch_bytes;
+    scratch_bytes.reserve(launches_.size());
+    for (const Launch& launch : launches_)
+        scratch_bytes.push_back(launch.state ? launch.state->scratch_bytes : 0);
+    schedule_ =
+        make_schedule(*resolution_.program, resolution_.symbols, layout, scratch_bytes, workspace_.streams);
+    grow_arenas();
+
+    buffers_.clear();
+    for (const Slot& slot : schedule_.slots) {
+        DeviceBuffer& buffer = buffers_.emplace_back();
+        if (slot.source == Slot::Source::constant)
+            buffer = host_buffer(slot.constant->bytes().data(), slot.size);
+        if (slot.source == Slot::Source::arena) {
+            buffer = workspace_.arenas.at(slot.place)->buffer();
+            buffer.offset += slot.offset;
+            buffer.alignment = buffer_alignment;
+            buffer.size = slot.size;
+        }
+    }
+    layout_ = layout;
+}
+
+void Plan::grow_arenas() {
+    for (const auto& [place, size] : schedule_.arena_sizes) {
+        std::optional<Allocation>& arena = workspace_.arenas[place];
+        if (!arena || arena->buffer().size < size)
+            arena.emplace(landlord_of(*resolution_.program, place), size);
+    }
+}
+
+void Plan::run(std::span<const SharedTensor> inputs, std::span<const SharedTensor> outputs,
+               const Services& services) {
+    auto buffer = buffers_.begin();
+    for (const SharedTensor& input : inputs) *buffer++ = input->buffer;
+    for (const SharedTensor& output : outputs) *buffer++ = output->buffer;
+    try {
+        for (const Step& step : schedule_.steps) perform(step, services);
+    } catch (...) {
+        drain_streams();
+        free_kernel_outputs();
+        throw;
+    }
+    free_kernel_outputs();
+}
+
+void Plan::perform(const Step& step, const Services& services) {
+    services.cancellation.throw_if_requested();
+    if (step.kind == Step::Kind::launch) {
+        launch(step, services);
+    } else if (step.kind == Step::Kind::wait) {
+        step.stream->synchronize();
+    } else {
+        const std::size_t from = step.reads.front();
+        const std::size_t to = step.writes.front();
+        copy_buffer(schedule_.slots[from].place, buffers_[from], schedule_.slots[to].place, buffers_[to],
+                    step.stream);
+    }
+}
+
+void Plan::launch(const Step& step, const Services& services) {
+    Launch& call = launches_[step.stage];
+    const bool allocates = schedule_.slots[step.writes.front()].source == Slot::Source::kernel;
+    for (std::size_t index = 0; index < step.reads.size(); ++index)
+        call.inputs[index] = buffers_[step.reads[index]];
+    for (std::size_t index = 0; index < step.writes.size(); ++index) {
+        const std::size_t slot = step.writes[index];
+        call.outputs[index] = allocates ? DeviceBuffer{.size = schedule_.slots[slot].size} : buffers_[slot];
+    }
+    resolution_.kernels[step.stage]->execute(
+        {.symbols = call.symbols,
+         .inputs = call.inputs,
+         .outputs = call.outputs,
+         .scratch = step.scratch ? buffers_[*step.scratch] : DeviceBuffer{},
+         .state = call.state.get(),
+         .stream = step.stream,
+         .services = services});
+    call.owns_outputs = allocates;
+    for (std::size_t index = 0; allocates && index < step.writes.size(); ++index) {
+        const std::size_t slot = step.writes[index];
+        buffers_[slot] = call.outputs[index];
+        buffers_[slot].size = schedule_.slots[slot].size;
+    }
+}
+
+void Plan::drain_streams() noexcept {
+    // The run already has its failure; a stream's own is at best the same one again.
+    for (const auto& entry : workspace_.streams) {
+        if (entry.second) guarded(nullptr, [&] { entry.second->synchronize(); });
+    }
+}
+
+void Plan::free_kernel_outputs() noexcept {
+    for (std::size_t stage = 0; stage < launches_.size(); ++stage) {
+        if (!std::exchange(launches_[stage].owns_outputs, false)) continue;
+        DeviceMemory& memory = resolution_.program->stages[stage].device()->memory();
+        for (const DeviceBuffer& output : launches_[stage].outputs) memory.free(output);
+    }
+}
+
+}  // namespace backplane::core

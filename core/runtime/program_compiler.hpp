@@ -1,0 +1,48 @@
+#pragma once
+
+#include "import/source_model.hpp"
+#include "partition/request.hpp"
+#include "runtime/program.hpp"
+#include "runtime/runtime.hpp"
+
+namespace backplane::core {
+
+struct CompileRequest {
+    std::string devices;  ///< In order of priority. Empty means "auto".
+    Settings pins;        ///< From a node's name to a device's.
+    bool no_fallback = false;
+    bool no_compiling_in_runs = false;
+    CompilationOptions options;
+};
+
+/// Turns the lowerings of one model into programs. Any thread may call any method.
+class ProgramCompiler {
+public:
+    /// Starts the devices that were asked for, and throws if one cannot start.
+    ProgramCompiler(std::shared_ptr<Runtime> runtime, std::shared_ptr<const SourceModel> source,
+                    const CompileRequest& request);
+
+    [[nodiscard]] Runtime& runtime() const { return *runtime_; }
+    [[nodiscard]] const SourceModel& source() const { return *source_; }
+    [[nodiscard]] std::uint64_t compilations() const { return kernels_->compilations; }
+
+    [[nodiscard]] std::shared_ptr<const Program> compile(Graph graph, const CompileTerms& terms) const;
+
+private:
+    using Devices = std::vector<std::shared_ptr<Device>>;
+
+    /// The wanted devices, `fallbacks`, the interpreter and the pinned devices, each once.
+    [[nodiscard]] PartitionRequest line_up(const Devices& fallbacks, Devices& devices) const;
+    void warn_of_fallback(const Program& program) const;
+
+    std::shared_ptr<Runtime> runtime_;
+    std::shared_ptr<const SourceModel> source_;
+    std::shared_ptr<KernelCompiler> kernels_;
+    bool no_fallback_;
+    Devices wanted_;
+    std::shared_ptr<Device> interpreter_;  ///< Null if it is denied.
+    std::map<std::string, std::shared_ptr<Device>> pins_;
+    mutable std::atomic<bool> has_warned_ = false;
+};
+
+}  // namespace backplane::core

@@ -1,0 +1,36 @@
+#include "runtime/runtime.hpp"
+
+#include "interpreter/reference.hpp"
+#include "runtime/processors.hpp"
+
+namespace backplane::core {
+namespace {
+
+std::vector<BuiltIn> with_reference(std::vector<BuiltIn> built_ins) {
+    built_ins.push_back({std::string(reference_plugin_name), make_reference_discovery()});
+    return built_ins;
+}
+
+}  // namespace
+
+Runtime::Runtime(const RuntimeSetup& setup)
+    : logger_(setup.log ? Logger(setup.settings.log_level, setup.log) : Logger()),
+      registry_(setup.settings, logger_, with_reference(setup.built_ins)) {
+    if (!setup.executor) {
+        pool_.emplace(setup.threads != 0 ? setup.threads
+                                         : std::min(usable_processors(), ThreadPool::most_threads));
+    }
+    executor_ = pool_ ? *pool_->executor() : *setup.executor;
+    if (executor_.threads == 0 || executor_.parallel_for == nullptr) {
+        fail(ErrorCode::invalid_argument, "an executor needs a `parallel_for` and at least one thread");
+    }
+}
+
+std::shared_ptr<Device> Runtime::open(const HardwareDevice& device) {
+    const std::scoped_lock lock(mutex_);
+    std::shared_ptr<Device>& opened = devices_[device.id];
+    if (!opened) opened = std::make_shared<Device>(device, registry_.open(device));
+    return opened;
+}
+
+}  // namespace backplane::core

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "plugins/registry.hpp"
+#include "runtime/device.hpp"
+#include "runtime/thread_pool.hpp"
+
+namespace backplane::core {
+
+struct RuntimeSetup {
+    HostSettings settings;
+    LogSink log;
+    std::size_t threads = 0;              ///< 0: as many as can run at once.
+    std::optional<bp_executor> executor;  ///< Instead of threads of our own.
+    std::vector<BuiltIn> built_ins;       ///< Besides `reference`.
+};
+
+/// What models share. Any thread may call any method.
+class Runtime {
+public:
+    explicit Runtime(const RuntimeSetup& setup);
+
+    [[nodiscard]] const Logger& logger() const { return logger_; }
+    [[nodiscard]] Registry& registry() { return registry_; }
+    [[nodiscard]] Executor executor() const { return Executor(&executor_); }
+
+    /// Starts the device the first time. It then stays, with its settings and statistics.
+    std::shared_ptr<Device> open(const HardwareDevice& device);
+
+private:
+    Logger logger_;
+    Registry registry_;
+    std::optional<ThreadPool> pool_;
+    bp_executor executor_{};
+    std::mutex mutex_;
+    std::map<std::string, std::shared_ptr<Device>> devices_;
+};
+
+}  // namespace backplane::core

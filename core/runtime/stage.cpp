@@ -1,0 +1,104 @@
+#include "runtime/stage.hpp"
+
+#include <backplane/graph/operations.hpp>
+
+#include "passes/passes.hpp"
+
+namespace backplane::core {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+Integers values_of(const std::vector<std::string>& names, const SymbolValues& symbols) {
+    Integers values;
+    values.reserve(names.size());
+    for (const std::string& name : names) values.push_back(evaluate(Dim::symbol(name), symbols));
+    return values;
+}
+
+KernelInfo outline(const Graph& subgraph) {
+    KernelInfo info;
+    std::set<std::string_view> seen;
+    for (const Node& node : subgraph.nodes) {
+        if (node.op == Op::constant) continue;
+        if (seen.insert(name_of(node)).second) info.operations.emplace_back(name_of(node));
+        if (!node.origins.empty()) info.name = node.origins.back().name;
+    }
+    for (const ValueId input : subgraph.inputs) info.inputs.push_back(concatenate(subgraph.type(input)));
+    for (const ValueId output : subgraph.outputs) info.outputs.push_back(concatenate(subgraph.type(output)));
+    return info;
+}
+
+}  // namespace
+
+Kernel::Kernel(std::shared_ptr<Device> device, const Graph& subgraph, const CompilationOptions& options,
+               const Services& services)
+    : device_(std::move(device)), symbols_(symbols_of(subgraph)), known_(outline(subgraph)) {
+    const Clock::time_point start = Clock::now();
+    try {
+        code_ = device_->provider().compile(subgraph, options, services);
+        if (!code_) fail(ErrorCode::compile_failed, "its provider returned no kernel");
+    } catch (const Error& error) {
+        if (error.code() == ErrorCode::cancelled) throw;
+        fail(error.code(), "compiling for ", device_->id(), " failed: ", error.what());
+    }
+    known_.compile_ms = std::chrono::duration<double, std::milli>(Clock::now() - start).count();
+}
+
+Integers Kernel::arguments(const SymbolValues& symbols) const {
+    return values_of(symbols_, symbols);
+}
+
+void Kernel::execute(const Execution& execution) const {
+    const Clock::time_point start = Clock::now();
+    code_->execute(execution);
+    std::optional<std::chrono::nanoseconds> duration;
+    if (execution.stream == nullptr) duration = Clock::now() - start;
+    times_.record(duration);
+    device_->times.record(duration);
+}
+
+KernelReport Kernel::report() const {
+    KernelInfo info = code_->info();
+    if (info.name.empty()) info.name = known_.name;
+    if (info.provider.empty()) info.provider = device_->provider().name();
+    if (info.operations.empty()) info.operations = known_.operations;
+    if (info.inputs.empty()) info.inputs = known_.inputs;
+    if (info.outputs.empty()) info.outputs = known_.outputs;
+    if (!info.estimated_memory_bytes) info.estimated_memory_bytes = code_->memory_use();
+    if (!info.compile_ms) info.compile_ms = known_.compile_ms;
+    return {device_->id(), std::move(info), code_->statistics().value_or(times_.statistics())};
+}
+
+Stage::Stage(std::shared_ptr<Device> device, Subgraph subgraph, std::shared_ptr<KernelCompiler> compiler,
+             const Services& services)
+    : device_(std::move(device)),
+      compiler_(std::move(compiler)),
+      inputs_(std::move(subgraph.inputs)),
+      outputs_(std::move(subgraph.outputs)) {
+    if (device_->capability().static_shapes_only) symbols_ = symbols_of(subgraph.graph);
+    if (symbols_.empty()) {
+        for_all_shapes_ = compile(subgraph.graph, services);
+    } else {
+        subgraph_ = std::move(subgraph.graph);
+    }
+}
+
+std::shared_ptr<const Kernel> Stage::kernel_for(const SymbolValues& symbols,
+                                                const CompileTerms& terms) const {
+    if (for_all_shapes_) return for_all_shapes_;
+    return by_shape_.find_or_compile(values_of(symbols_, symbols), terms, [&] {
+        return compile(substitute_symbols(subgraph_, {symbols.begin(), symbols.end()}), terms.services);
+    });
+}
+
+std::vector<std::shared_ptr<const Kernel>> Stage::kernels() const {
+    return for_all_shapes_ ? std::vector{for_all_shapes_} : by_shape_.variants();
+}
+
+std::shared_ptr<const Kernel> Stage::compile(const Graph& subgraph, const Services& services) const {
+    ++compiler_->compilations;
+    return std::make_shared<const Kernel>(device_, subgraph, compiler_->options, services);
+}
+
+}  // namespace backplane::core

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <backplane/api/reports.hpp>
+
+#include "partition/subgraphs.hpp"
+#include "runtime/device.hpp"
+#include "runtime/variant_cache.hpp"
+
+namespace backplane::core {
+
+/// A provider's kernel, with what the host knows about it.
+class Kernel {
+public:
+    Kernel(std::shared_ptr<Device> device, const Graph& subgraph, const CompilationOptions& options,
+           const Services& services);
+
+    [[nodiscard]] CustomKernel& code() const { return *code_; }
+    /// The values of this kernel's symbols, in its order.
+    [[nodiscard]] Integers arguments(const SymbolValues& symbols) const;
+    void execute(const Execution& execution) const;
+    [[nodiscard]] KernelReport report() const;
+
+private:
+    std::shared_ptr<Device> device_;
+    std::unique_ptr<CustomKernel> code_;
+    std::vector<std::string> symbols_;
+    KernelInfo known_;
+    mutable RunTimes times_;
+};
+
+/// What all the kernels of one compiled model have in common.
+struct KernelCompiler {
+    CompilationOptions options;
+    std::atomic<std::uint64_t> compilations = 0;
+};
+
+/// One subgraph of a program. Any thread may call any method.
+class Stage {
+public:
+    /// Compiles now, unless the device needs shapes that are not known yet.
+    Stage(std::shared_ptr<Device> device, Subgraph subgraph, std::shared_ptr<KernelCompiler> compiler,
+          const Services& services);
+
+    [[nodiscard]] const std::shared_ptr<Device>& device() const { return device_; }
+    /// Values of the program's graph.
+    [[nodiscard]] const std::vector<ValueId>& inputs() const { return inputs_; }
+    [[nodiscard]] const std::vector<ValueId>& outputs() const { return outputs_; }
+
+    [[nodiscard]] std::shared_ptr<const Kernel> kernel_for(const SymbolValues& symbols,
+                                                           const CompileTerms& terms) const;
+    /// The most recently chosen one last.
+    [[nodiscard]] std::vector<std::shared_ptr<const Kernel>> kernels() const;
+
+private:
+    [[nodiscard]] std::shared_ptr<const Kernel> compile(const Graph& subgraph,
+                                                        const Services& services) const;
+
+    std::shared_ptr<Device> device_;
+    std::shared_ptr<KernelCompiler> compiler_;
+    std::vector<ValueId> inputs_;
+    std::vector<ValueId> outputs_;
+    std::shared_ptr<const Kernel> for_all_shapes_;
+    /// These three serve only where there is no kernel for all shapes.
+    Graph subgraph_;
+    std::vector<std::string> symbols_;
+    mutable VariantCache<Kernel> by_shape_;
+};
+
+}  // namespace backplane::core
