@@ -1,0 +1,1 @@
+backplane_add_tests(partition SOURCES partition_test.cpp LIBRARIES backplane_partition)
