@@ -1,0 +1,2 @@
+add_subdirectory(codegen)
+add_subdirectory(cpu)

@@ -1,0 +1,90 @@
+#include "codegen/arithmetic.hpp"
+
+#include <limits>
+
+#include "codegen/math.hpp"
+
+namespace backplane::codegen {
+namespace {
+
+using ir::Value;
+
+Value extreme(bool greatest, Value left, Value right) {
+    ir::Builder& code = *left.builder;
+    // This keeps a NaN on the left. The test for one on the right folds away if that is a constant.
+    const Value winner = greatest ? greater(right, left) : lesser(right, left);
+    if (!is_floating(left.type.element)) return winner;
+    return select(code.compare(Comparison::not_equal, right, right), right, winner);
+}
+
+Value integer_division(Op op, Value dividend, Value divisor) {
+    const Value zero = dividend.like(0);
+    const Value by_zero = equal(divisor, zero);
+    // Dividing the least integer by -1 traps on x86.
+    const Value by_minus_one =
+        is_signed_integer(divisor.type.element) ? equal(divisor, divisor.like(-1)) : by_zero;
+    const Value result =
+        dividend.builder->compute(op, {dividend, select(by_zero | by_minus_one, zero.like(1), divisor)});
+    if (op == Op::rem) return result;
+    return select(by_zero, zero, select(by_minus_one, zero - dividend, result));
+}
+
+Value shift(Op op, Value x, Value count) {
+    const Value last_bit = count.like((8.0 * static_cast<double>(size_of(x.type.element))) - 1);
+    const Value in_range = (count.like(0) <= count) & (count <= last_bit);
+    const Value shifted = x.builder->compute(op, {x, select(in_range, count, last_bit)});
+    const bool fills_with_sign = op == Op::shift_right && is_signed_integer(x.type.element);
+    return fills_with_sign ? shifted : select(in_range, shifted, x.like(0));
+}
+
+}  // namespace
+
+Value emit_pointwise(const Node& node, const std::vector<Value>& operands) {
+    const Value x = operands.front();
+    const Value y = operands.back();
+    ir::Builder& code = *x.builder;
+    const bool single = x.type.element == DataType::f32;
+    switch (node.op) {
+        case Op::cast: return code.cast(x, data_type_in(node.attributes));
+        case Op::bitcast: return code.bitcast(x, data_type_in(node.attributes));
+        case Op::compare: return code.compare(comparison_of(node.attributes), x, y);
+        case Op::min:
+        case Op::max: return extreme(node.op == Op::max, x, y);
+        case Op::shift_left:
+        case Op::shift_right: return shift(node.op, x, y);
+        case Op::div:
+        case Op::rem:
+            return is_floating(x.type.element) ? code.compute(node.op, operands)
+                                               : integer_division(node.op, x, y);
+        case Op::exp: return single ? exp_f32(x) : code.compute(node.op, operands);
+        case Op::tanh: return single ? tanh_f32(x) : code.compute(node.op, operands);
+        case Op::erf: return single ? erf_f32(x) : code.compute(node.op, operands);
+        default: return code.compute(node.op, operands);
+    }
+}
+
+Value combine(Combiner combiner, Value accumulated, Value next) {
+    if (combiner == Combiner::replace) return next;
+    const bool grows = combiner == Combiner::add || combiner == Combiner::max;
+    if (next.type.element == DataType::boolean) return grows ? accumulated | next : accumulated & next;
+    if (combiner == Combiner::add) return accumulated + next;
+    return combiner == Combiner::mul ? accumulated * next : extreme(grows, accumulated, next);
+}
+
+Value identity_of(ir::Builder& code, Combiner combiner, DataType element) {
+    constexpr double infinity = std::numeric_limits<double>::infinity();
+    if (combiner == Combiner::min) return code.number(element, infinity);
+    if (combiner == Combiner::max) return code.number(element, -infinity);
+    return code.number(element, combiner == Combiner::mul ? 1 : 0);
+}
+
+Value combine_lanes(Combiner combiner, Value vector) {
+    ir::Builder& code = *vector.builder;
+    for (int half = vector.type.lanes / 2; half > 0; half /= 2) {
+        const Value low = code.pick_lanes(vector, 0, half);
+        vector = combine(combiner, low, code.pick_lanes(vector, half, half));
+    }
+    return vector;
+}
+
+}  // namespace backplane::codegen

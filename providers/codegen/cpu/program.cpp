@@ -1,0 +1,116 @@
+#include "codegen/cpu/program.hpp"
+
+#include <unordered_map>
+
+#include "codegen/cpu/schedule.hpp"
+#include "codegen/cpu/tiling.hpp"
+#include "codegen/llvm_printer.hpp"
+
+namespace backplane::codegen::cpu {
+namespace {
+
+/// The user's names for dimensions could collide with the generator's names for indices.
+std::vector<std::string> rename_symbols(Graph& graph) {
+    std::vector<std::string> names;
+    Substitution renaming;
+    for (const std::string& symbol : symbols_of(graph)) {
+        // The same length for all keeps their order, and with it the graph's preferred spellings.
+        names.push_back(concatenate("size", 1'000'000 + names.size()));
+        renaming.emplace(symbol, Dim::symbol(names.back()));
+    }
+    for_each_dim(graph, [&](Dim& dim) { dim = substitute(dim, renaming); });
+    return names;
+}
+
+std::vector<Origin> origins_of(const Group& group) {
+    std::vector<Origin> origins;
+    std::set<Origin> seen;
+    for (const Node* node : group.nodes) {
+        for (const Origin& origin : node->origins) {
+            if (seen.insert(origin).second) origins.push_back(origin);
+        }
+    }
+    return origins;
+}
+
+Workload schedule(const Workbench& bench) {
+    switch (bench.group.kind) {
+        case Group::Kind::contraction: return schedule_contraction(bench);
+        case Group::Kind::scatter: return schedule_scatter(bench);
+        case Group::Kind::scan: return schedule_scan(bench);
+        default: return schedule_loops(bench);
+    }
+}
+
+/// Marks the steps that can run before any input is known.
+void find_setup_steps(Program& program, const AccessMap& map) {
+    std::vector<bool> varies(program.graph.values.size(), false);
+    for (const ValueId output : program.graph.outputs) varies[output] = true;
+    for (const Step& step : program.steps) {
+        const auto operand_varies = [&](const Operand& operand) {
+            if (operand.kind != Operand::Kind::tensor)
+                return operand.kind != Operand::Kind::reordered_constant;
+            return varies[operand.value] || map.producer(operand.value) == nullptr ||
+                   !program.graph.type(operand.value).is_static();
+        };
+        if (!step.symbols.empty() || std::ranges::any_of(step.operands, operand_varies))
+            varies[step.result] = true;
+    }
+    // Decided by result, because a scatter's two steps must run at the same time.
+    for (Step& step : program.steps) step.is_setup = !varies[step.result];
+}
+
+}  // namespace
+
+Dim Workbench::for_each_task(const Shape& grid, const std::function<void(const Coordinates&)>& body) const {
+    Dim count = product(grid);
+    code.loop("task", first_task, end_task, [&](ir::Value counter) {
+        Coordinates task = delinearize(cursor.bind("task", count, counter), grid);
+        for (std::size_t axis = 0; axis < grid.size(); ++axis)
+            task[axis] = cursor.hold("task", grid[axis], task[axis]);
+        body(task);
+    });
+    return count;
+}
+
+Program generate_program(Graph subgraph, const Tuning& tuning, bool aggressive) {
+    Program program{std::move(subgraph), {}, {}, {}};
+    program.symbols = rename_symbols(program.graph);
+    lower_contractions(program.graph, tuning);
+    const AccessMap map(program.graph);
+    const FusionPlan plan = plan_fusion(map, tuning.fuses());
+
+    Layouts layouts;
+    for (const Value& value : program.graph.values) layouts.push_back(row_major(value.type.rank()));
+    std::unordered_map<std::string, std::size_t> function_numbers;
+    for (const Group& group : plan.groups) {
+        const bool is_empty = group.kind == Group::Kind::scatter
+                                  ? product(group.frame) == 0
+                                  : program.graph.type(group.root).element_count() == 0;
+        if (is_empty) continue;
+        ir::Builder code;
+        Cursor cursor(code);
+        ElementEmitter elements(map, plan, layouts, code, cursor);
+        Workload workload = schedule({map, plan, group, tuning, layouts, code, cursor, elements,
+                                      code.scalar("first_task"), code.scalar("end_task")});
+
+        const auto [function, is_new] = function_numbers.emplace(
+            print_llvm(std::move(code).finish(), aggressive), program.functions.size());
+        if (is_new) program.functions.push_back(function->first);
+        Step& step = program.steps.emplace_back(Step{function->second,
+                                                     elements.operands(),
+                                                     cursor.symbols(),
+                                                     group.root,
+                                                     workload.tasks,
+                                                     workload.cost,
+                                                     false,
+                                                     std::move(workload.description),
+                                                     origins_of(group),
+                                                     {}});
+        for (const Node* check : elements.checks()) step.checks.push_back(check->origins);
+    }
+    find_setup_steps(program, map);
+    return program;
+}
+
+}  // namespace backplane::codegen::cpu

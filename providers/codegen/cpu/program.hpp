@@ -1,0 +1,37 @@
+#pragma once
+
+#include "codegen/cpu/tuning.hpp"
+#include "codegen/operand.hpp"
+
+namespace backplane::codegen::cpu {
+
+/// One call of a generated function, or several that share out its tasks.
+///
+/// The function's scalars are the first task, the one after the last, and then the values of `symbols`.
+struct Step {
+    std::size_t function = 0;  ///< An index into `Program::functions`.
+    std::vector<Operand> operands;
+    std::vector<std::string> symbols;
+    ValueId result = 0;
+    Dim tasks;
+    Dim cost;  ///< Roughly, processor cycles.
+    /// It depends on constants alone, as packing weights does, so it runs once and its result is kept.
+    bool is_setup = false;
+    std::string description;
+    std::vector<Origin> origins;
+    std::vector<std::vector<Origin>> checks;  ///< What each `IndexFault::check` stands for.
+};
+
+struct Program {
+    /// The subgraph as it was scheduled. It has more values than the original, and symbols of its own.
+    Graph graph;
+    std::vector<std::string> symbols;    ///< Their names, in the order of the original's.
+    std::vector<std::string> functions;  ///< Modules of LLVM IR. Steps that have the same code share one.
+    std::vector<Step> steps;
+};
+
+/// Schedules a subgraph of primitives other than `sort`, and of convolutions for which
+/// `is_tiled_convolution` holds. Its types must not be 16-bit floats.
+Program generate_program(Graph subgraph, const Tuning& tuning, bool aggressive);
+
+}  // namespace backplane::codegen::cpu

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+
+namespace backplane::codegen::cpu {
+
+/// What the schedules need to know about a processor.
+struct Machine {
+    int vector_bytes = 16;
+    int vector_registers = 16;
+    std::int64_t private_cache_bytes = std::int64_t{512} << 10;  ///< The largest cache of one core.
+
+    [[nodiscard]] int f32_lanes() const { return vector_bytes / 4; }
+};
+
+/// The techniques that an optimisation level turns on.
+struct Tuning {
+    Machine machine;
+    int level = 2;
+
+    [[nodiscard]] bool fuses() const { return level >= 1; }
+    [[nodiscard]] bool vectorizes() const { return level >= 1; }
+    /// Matrix products and convolutions run in register tiles over packed weights.
+    [[nodiscard]] bool tiles() const { return level >= 2; }
+    /// Loops take several vectors at a time, and a pass over a row reuses what earlier ones computed.
+    [[nodiscard]] bool unrolls() const { return level >= 2; }
+    /// The rows left over after the last whole tile get a tile of their own size.
+    [[nodiscard]] bool specializes_edges() const { return level >= 3; }
+};
+
+}  // namespace backplane::codegen::cpu

@@ -1,0 +1,282 @@
+#include "codegen/fusion.hpp"
+
+#include <backplane/graph/operations.hpp>
+
+#include "codegen/contraction.hpp"
+
+namespace backplane::codegen {
+namespace {
+
+// These bound the generator's recursion and the time that one function takes to compile.
+constexpr int deepest_group = 96;
+constexpr std::size_t largest_group = 384;
+
+/// A group's need for one element of a value at each position of its frame.
+struct Demand {
+    std::size_t group;
+    Coordinates at;
+    /// The views crossed since the root, as long as they map elements one to one.
+    std::optional<std::vector<const Node*>> path;
+    bool repeated = false;  ///< Several positions need the same element.
+    bool reduced = false;   ///< A reduction takes the value directly.
+    /// Set for a contraction's left operand: it must be in memory, evenly spaced along these indices.
+    std::optional<Coordinates> depth_indices;
+    int depth = 0;
+};
+
+Integers sorted(Integers axes) {
+    std::ranges::sort(axes);
+    return axes;
+}
+
+Coordinates without_axes(Coordinates at, const Integers& axes) {
+    for (const std::int64_t axis : axes) at[static_cast<std::size_t>(axis)] = 0;
+    return at;
+}
+
+/// Visits nodes from the last to the first, so that every use of a value is known when it is reached.
+class Planner {
+public:
+    Planner(const AccessMap& map, bool fuse)
+        : map_(map), graph_(map.graph()), fuse_(fuse), demands_(graph_.values.size()) {
+        plan_.stored.assign(graph_.values.size(), false);
+        for (const ValueId value : graph_.inputs) plan_.stored[value] = true;
+        for (const ValueId value : graph_.outputs) plan_.stored[value] = true;
+        for (const Node& node : graph_.nodes) {
+            if (node.op == Op::constant) plan_.stored[node.output()] = true;
+            if (Contraction::is(node)) plan_.stored[node.inputs[1]] = true;
+        }
+        plan_.row_major = plan_.stored;
+        find_row_sources();
+    }
+
+    FusionPlan run() && {
+        for (auto node = graph_.nodes.rbegin(); node != graph_.nodes.rend(); ++node) place(*node);
+        std::ranges::reverse(plan_.groups);
+        for (Group& group : plan_.groups) {
+            std::ranges::reverse(group.reductions);
+            std::ranges::reverse(group.nodes);
+        }
+        return std::move(plan_);
+    }
+
+private:
+    void find_row_sources() {
+        row_source_.assign(graph_.values.size(), nullptr);
+        for (const Node& node : graph_.nodes) {
+            const Node*& source = row_source_[node.output()];
+            if (node.op == Op::reduce) source = &node;
+            if (!is_pointwise(node.op)) continue;
+            for (const ValueId input : node.inputs) source = std::max(source, row_source_[input]);
+        }
+    }
+
+    void place(const Node& node) {
+        if (node.op == Op::constant) return;
+        const ValueId value = node.output();
+        const std::vector<Demand> demands = std::move(demands_[value]);
+        if (!plan_.stored[value] && (demands.empty() || can_inline(node, demands))) {
+            for (const Demand& demand : demands) absorb(node, demand);
+            return;
+        }
+        plan_.stored[value] = true;
+        if (node.op == Op::scatter) place_updates(node);
+        if (node.op == Op::scan) {
+            const Demand whole = start_group(Group::Kind::scan, node, graph_.shape(value));
+            add_demand(node.inputs[0], {whole.group, whole.at});
+            return;
+        }
+        absorb(node, start_group(Group::Kind::loops, node, graph_.shape(value)));
+    }
+
+    Demand start_group(Group::Kind kind, const Node& node, const Shape& frame) {
+        Group& group = plan_.groups.emplace_back();
+        group.kind = kind;
+        group.root = node.output();
+        group.frame = frame;
+        if (kind != Group::Kind::loops) {
+            group.anchor = &node;
+            group.nodes = {&node};
+        }
+        return {plan_.groups.size() - 1, positions_.emplace_back(indices_over(frame, "i")),
+                std::vector<const Node*>()};
+    }
+
+    void place_updates(const Node& scatter) {
+        const Demand whole = start_group(Group::Kind::scatter, scatter, graph_.shape(scatter.inputs[1]));
+        add_demand(scatter.inputs[1], {whole.group, whole.at});
+        for (std::size_t i = 2; i < scatter.inputs.size(); ++i) {
+            add_demand(scatter.inputs[i],
+                       {whole.group, map_.index_at(scatter.inputs[i], whole.at).at, {}, true});
+        }
+    }
+
+    [[nodiscard]] bool can_inline(const Node& node, const std::vector<Demand>& demands) const {
+        if (node.inputs.empty() || node.op == Op::pad || map_.is_view(node)) {
+            // These cost only index arithmetic, so every reader can redo them.
+            return std::ranges::all_of(demands, [&](const Demand& demand) {
+                if (demand.depth > deepest_group && !node.inputs.empty()) return false;
+                return !demand.depth_indices || keeps_even_spacing(node, demand);
+            });
+        }
+        const Demand& demand = demands.front();
+        if (demands.size() > 1 || demand.depth_indices) return false;
+        if (node.op == Op::mul && demand.reduced) return true;
+
+        const Group& group = plan_.groups[demand.group];
+        if (!fuse_ || demand.depth > deepest_group || group.nodes.size() > largest_group) return false;
+        if (node.op == Op::scatter || node.op == Op::scan) return false;
+        if (is_row_value(node, demand)) return true;
+        if (node.op != Op::reduce && !Contraction::is(node)) return !demand.repeated;
+        return demand.path && group.anchor == nullptr && group.row_axes.empty();
+    }
+
+    [[nodiscard]] bool keeps_even_spacing(const Node& node, const Demand& demand) const {
+        if (!map_.is_view(node)) return false;
+        const Access source = map_.operands_at(node, demand.at).front();
+        return std::ranges::all_of(source.at, [&](const Dim& coordinate) {
+            return std::ranges::all_of(*demand.depth_indices, [&](const Dim& index) {
+                const std::optional<Dim> stride = stride_along(coordinate, index);
+                return stride && stride->is_constant();
+            });
+        });
+    }
+
+    /// Whether the node's result comes from a reduction over the very row that the group is at.
+    [[nodiscard]] bool is_row_value(const Node& node, const Demand& demand) const {
+        const Node* reduction = row_source_[node.output()];
+        const Group& group = plan_.groups[demand.group];
+        if (reduction == nullptr || group.kind != Group::Kind::loops) return false;
+        const Integers axes = sorted(reduction->integers("axes"));
+        return graph_.shape(reduction->inputs[0]) == group.frame &&
+               (group.row_axes.empty() || group.row_axes == axes) &&
+               demand.at == without_axes(positions_[demand.group], axes);
+    }
+
+    void absorb(const Node& node, const Demand& demand) {
+        Group& group = plan_.groups[demand.group];
+        group.nodes.push_back(&node);
+        const bool row_value = is_row_value(node, demand);
+        if (row_value) group.row_axes = sorted(row_source_[node.output()]->integers("axes"));
+        if (node.op == Op::reduce) {
+            if (!row_value) anchor_at(node, demand, graph_.shape(node.inputs[0]));
+            group.row_axes = sorted(node.integers("axes"));
+            group.reductions.push_back(&node);
+            add_demand(node.inputs[0],
+                       {demand.group, positions_[demand.group], {}, false, true, {}, demand.depth + 1});
+        } else if (Contraction::is(node)) {
+            anchor_at(node, demand, graph_.shape(node.output()));
+            group.kind = Group::Kind::contraction;
+            const Coordinates at = indices_over(graph_.shape(node.inputs[0]), "left");
+            const Coordinates depth(at.end() - static_cast<std::ptrdiff_t>(Contraction::of(node).depth_axes),
+                                    at.end());
+            add_demand(node.inputs[0], {demand.group, at, {}, true, false, depth});
+        } else {
+            pass_to_operands(node, demand);
+        }
+    }
+
+    void anchor_at(const Node& node, const Demand& demand, const Shape& frame) {
+        Group& group = plan_.groups[demand.group];
+        group.anchor = &node;
+        group.path = *demand.path;
+        group.frame = frame;
+        positions_[demand.group] = indices_over(frame, "j");
+    }
+
+    void pass_to_operands(const Node& node, const Demand& demand) {
+        Demand passed = demand;
+        ++passed.depth;
+        passed.reduced = false;
+        passed.repeated = demand.repeated || node.op == Op::broadcast || node.op == Op::gather;
+        if (node.op == Op::reshape || node.op == Op::transpose) {
+            if (passed.path) passed.path->push_back(&node);
+        } else if (!is_pointwise(node.op)) {
+            passed.path.reset();
+        }
+        for (Access& operand : map_.operands_at(node, demand.at)) {
+            passed.at = std::move(operand.at);
+            add_demand(operand.value, passed);
+        }
+    }
+
+    void add_demand(ValueId value, const Demand& demand) {
+        if (plan_.stored[value]) return;
+        for (Demand& known : demands_[value]) {
+            if (known.group != demand.group || known.at != demand.at) continue;
+            if (!known.path) known.path = demand.path;
+            if (!known.depth_indices) known.depth_indices = demand.depth_indices;
+            known.depth = std::max(known.depth, demand.depth);
+            return;
+        }
+        demands_[value].push_back(demand);
+    }
+
+    const AccessMap& map_;
+    const Graph& graph_;
+    bool fuse_;
+    FusionPlan plan_;
+    std::vector<std::vector<Demand>> demands_;
+    std::vector<Coordinates> positions_;  ///< By group: the indices over its frame.
+    /// By value: the latest reduction from which it is computed pointwise, if any.
+    std::vector<const Node*> row_source_;
+};
+
+class FootprintWalker {
+public:
+    FootprintWalker(const AccessMap& map, const FusionPlan& plan, Footprint& footprint)
+        : map_(map), plan_(plan), footprint_(footprint) {}
+
+    void expand(const Node& node, const Coordinates& at) {
+        if (Contraction::is(node)) return;
+        if (node.op == Op::reduce) {
+            visit({node.inputs[0], footprint_.position, {}});
+            return;
+        }
+        if (node.op == Op::iota)
+            footprint_.other_indices.push_back(at[static_cast<std::size_t>(node.integer("axis"))]);
+        if (node.op == Op::dim) footprint_.other_indices.push_back(linearize(at, node.dims("shape")));
+        for (const Access& operand : map_.operands_at(node, at)) visit(operand);
+    }
+
+private:
+    void visit(const Access& access) {
+        std::ranges::copy(access.conditions, std::back_inserter(footprint_.other_indices));
+        if (!seen_[access.value].insert(access.at).second) return;
+        if (plan_.stored[access.value]) {
+            footprint_.loads.push_back(access);
+        } else {
+            expand(*map_.producer(access.value), access.at);
+        }
+    }
+
+    const AccessMap& map_;
+    const FusionPlan& plan_;
+    Footprint& footprint_;
+    std::map<ValueId, std::set<Coordinates, StructuralLess>> seen_;
+};
+
+}  // namespace
+
+FusionPlan plan_fusion(const AccessMap& map, bool fuse) {
+    return Planner(map, fuse).run();
+}
+
+Footprint footprint_of(const AccessMap& map, const FusionPlan& plan, const Group& group) {
+    Footprint footprint{indices_over(group.frame, "i"), {group.root, {}, {}}, {}, {}};
+    Coordinates& at = footprint.root.at;
+    at = group.anchor != nullptr ? without_axes(footprint.position, group.row_axes) : footprint.position;
+    for (auto view = group.path.rbegin(); view != group.path.rend(); ++view)
+        at = map.result_coordinates(**view, at);
+    FootprintWalker(map, plan, footprint).expand(*map.producer(group.root), at);
+    return footprint;
+}
+
+Access look_through_views(const AccessMap& map, const FusionPlan& plan, Access access) {
+    while (!plan.stored[access.value] && map.is_view(*map.producer(access.value))) {
+        access = map.operands_at(*map.producer(access.value), access.at).front();
+    }
+    return access;
+}
+
+}  // namespace backplane::codegen

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "codegen/access_map.hpp"
+
+namespace backplane::codegen {
+
+/// Nodes that one loop nest computes. Only `root` is written to memory.
+struct Group {
+    enum class Kind : std::uint8_t {
+        loops,        ///< Pointwise work, with any number of reductions over the same axes.
+        contraction,  ///< `anchor` is a `Contraction`; the rest is its epilogue.
+        scatter,      ///< Applies the updates of `anchor` to `root`, which the group before has filled.
+        scan,         ///< `anchor` is the scan.
+    };
+
+    Kind kind = Kind::loops;
+    ValueId root = 0;
+    /// The shape that the loops run over: that of the root, or of what the anchor iterates.
+    Shape frame;
+    /// If set, each element of its result gives one of the root, and `path` says which.
+    const Node* anchor = nullptr;
+    /// The reshapes and transposes between the root and the anchor, from the root down.
+    std::vector<const Node*> path;
+    /// The axes of `frame` that make up a row. Empty without reductions.
+    Integers row_axes;
+    /// Each takes one pass over a row, in this order.
+    std::vector<const Node*> reductions;
+    std::vector<const Node*> nodes;
+
+    [[nodiscard]] bool is_row_axis(std::size_t axis) const {
+        return std::ranges::find(row_axes, static_cast<std::int64_t>(axis)) != row_axes.end();
+    }
+};
+
+struct FusionPlan {
+    std::vector<Group> groups;  ///< In an order in which they can run.
+    /// By value: whether it is in memory, as an input, a constant or the root of a group.
+    std::vector<bool> stored;
+    /// By value: whether its axes must be stored in row-major order.
+    std::vector<bool> row_major;
+};
+
+/// Groups nodes so that as little as possible goes through memory and no arithmetic is repeated.
+/// Without `fuse`, only views and the products that a reduction sums stay out of memory.
+FusionPlan plan_fusion(const AccessMap& map, bool fuse);
+
+/// What a group touches while its loops are at one position of its frame.
+struct Footprint {
+    Coordinates position;  ///< One index per axis of the frame.
+    Access root;
+    std::vector<Access> loads;       ///< Of stored values; without a contraction's own operands.
+    std::vector<Dim> other_indices;  ///< Expressions that are tested or used as numbers.
+};
+
+Footprint footprint_of(const AccessMap& map, const FusionPlan& plan, const Group& group);
+
+/// Follows views that are not stored, down to a value that is stored or is no view.
+Access look_through_views(const AccessMap& map, const FusionPlan& plan, Access access);
+
+}  // namespace backplane::codegen

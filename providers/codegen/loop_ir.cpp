@@ -1,0 +1,198 @@
+#include "codegen/loop_ir.hpp"
+
+#include <bit>
+#include <cmath>
+
+namespace backplane::codegen::ir {
+
+Value Value::like(double number) const {
+    return builder->number(type.element, number);
+}
+
+Value Builder::emit(Instruction instruction) {
+    const Type type = instruction.type;
+    function_.code.push_back(std::move(instruction));
+    return {this, static_cast<Id>(function_.code.size() - 1), type};
+}
+
+Value Builder::emit_lanewise(Instruction instruction, const std::vector<Value>& operands) {
+    for (const Value& operand : operands) {
+        instruction.type.lanes = std::max(instruction.type.lanes, operand.type.lanes);
+    }
+    for (const Value& operand : operands)
+        instruction.operands.push_back(splat(operand, instruction.type.lanes).id);
+    return emit(std::move(instruction));
+}
+
+Value Builder::buffer(std::string name, DataType element) {
+    return emit({.opcode = Opcode::buffer, .type = {element}, .name = std::move(name)});
+}
+
+Value Builder::scalar(std::string name) {
+    return emit({.opcode = Opcode::scalar, .type = {DataType::i64}, .name = std::move(name)});
+}
+
+Value Builder::array(std::string name, DataType element, std::int64_t count) {
+    return emit({.opcode = Opcode::array,
+                 .type = {element},
+                 .immediate = static_cast<std::uint64_t>(count),
+                 .name = std::move(name)});
+}
+
+Value Builder::variable(std::string name, Type type) {
+    return emit({.opcode = Opcode::variable, .type = type, .name = std::move(name)});
+}
+
+Value Builder::read(Value variable) {
+    return emit({.opcode = Opcode::read, .type = variable.type, .operands = {variable.id}});
+}
+
+void Builder::write(Value variable, Value value) {
+    emit({.opcode = Opcode::write, .operands = {variable.id, splat(value, variable.type.lanes).id}});
+}
+
+Value Builder::bits(DataType element, std::uint64_t bits) {
+    return emit({.opcode = Opcode::constant, .type = {element}, .immediate = bits});
+}
+
+Value Builder::number(DataType element, double number) {
+    if (element == DataType::f64) return bits(element, std::bit_cast<std::uint64_t>(number));
+    if (element == DataType::f32)
+        return bits(element, std::bit_cast<std::uint32_t>(static_cast<float>(number)));
+    if (element == DataType::boolean) return bits(element, number > 0 ? 1 : 0);
+    if (!std::isinf(number))
+        return bits(element, static_cast<std::uint64_t>(static_cast<std::int64_t>(number)));
+    const std::uint64_t least =
+        is_signed_integer(element) ? std::uint64_t{1} << ((8 * size_of(element)) - 1) : 0;
+    return bits(element, number < 0 ? least : ~least);
+}
+
+Value Builder::lane_numbers(Type type) {
+    return emit({.opcode = Opcode::lane_numbers, .type = type});
+}
+
+Value Builder::splat(Value value, int lanes) {
+    if (value.type.lanes == lanes) return value;
+    if (value.type.lanes != 1) fail(ErrorCode::internal, "vectors of different lengths meet");
+    const Type type{value.type.element, lanes};
+    if (const Instruction& source = function_.code[value.id]; source.opcode == Opcode::constant) {
+        return emit({.opcode = Opcode::constant, .type = type, .immediate = source.immediate});
+    }
+    return emit({.opcode = Opcode::splat, .type = type, .operands = {value.id}});
+}
+
+Value Builder::pick_lanes(Value vector, int first, int count) {
+    return emit({.opcode = Opcode::pick_lanes,
+                 .type = {vector.type.element, count},
+                 .operands = {vector.id},
+                 .immediate = static_cast<std::uint64_t>(first)});
+}
+
+Value Builder::any(Value mask) {
+    return mask.type.lanes == 1 ? mask : emit({.opcode = Opcode::any, .operands = {mask.id}});
+}
+
+Value Builder::compute(Op op, const std::vector<Value>& operands) {
+    return emit_lanewise({.opcode = Opcode::compute, .type = operands.back().type, .op = op}, operands);
+}
+
+Value Builder::cast(Value value, DataType to) {
+    if (value.type.element == to) return value;
+    if (to == DataType::boolean) return compare(Comparison::not_equal, value, value.like(0));
+    return emit_lanewise({.opcode = Opcode::compute, .type = {to}, .op = Op::cast}, {value});
+}
+
+Value Builder::bitcast(Value value, DataType to) {
+    return emit_lanewise({.opcode = Opcode::compute, .type = {to}, .op = Op::bitcast}, {value});
+}
+
+Value Builder::compare(Comparison comparison, Value left, Value right) {
+    return emit_lanewise({.opcode = Opcode::compare, .comparison = comparison}, {left, right});
+}
+
+Value Builder::multiply_add(Value left, Value right, Value addend) {
+    if (!is_floating(left.type.element)) return (left * right) + addend;
+    return emit_lanewise({.opcode = Opcode::multiply_add, .type = left.type}, {left, right, addend});
+}
+
+std::vector<Id> Builder::address_operands(Value buffer, const Address& address) {
+    return {buffer.id, address.offset.id, address.stride ? address.stride->id : none,
+            address.mask ? splat(*address.mask, address.lanes).id : none};
+}
+
+Value Builder::load(Value buffer, const Address& address) {
+    return emit({.opcode = Opcode::load,
+                 .type = {buffer.type.element, address.lanes},
+                 .operands = address_operands(buffer, address)});
+}
+
+void Builder::store(Value buffer, const Address& address, Value value) {
+    std::vector<Id> operands = address_operands(buffer, address);
+    operands.push_back(splat(value, address.lanes).id);
+    emit({.opcode = Opcode::store,
+          .type = {buffer.type.element, address.lanes},
+          .operands = std::move(operands)});
+}
+
+void Builder::prefetch(Value buffer, Value offset) {
+    emit({.opcode = Opcode::prefetch, .operands = {buffer.id, offset.id}});
+}
+
+void Builder::loop(std::string name, Value begin, Value end, const std::function<void(Value)>& body) {
+    body(emit({.opcode = Opcode::loop,
+               .type = {DataType::i64},
+               .operands = {begin.id, end.id},
+               .name = std::move(name)}));
+    emit({.opcode = Opcode::end});
+}
+
+void Builder::branch(Value condition, const std::function<void()>& then,
+                     const std::function<void()>& otherwise) {
+    emit({.opcode = Opcode::branch, .operands = {condition.id}});
+    then();
+    emit({.opcode = Opcode::otherwise});
+    if (otherwise) otherwise();
+    emit({.opcode = Opcode::end});
+}
+
+Value operator+(Value left, Value right) {
+    return left.builder->compute(Op::add, {left, right});
+}
+Value operator-(Value left, Value right) {
+    return left.builder->compute(Op::sub, {left, right});
+}
+Value operator*(Value left, Value right) {
+    return left.builder->compute(Op::mul, {left, right});
+}
+Value operator/(Value left, Value right) {
+    return left.builder->compute(Op::div, {left, right});
+}
+Value operator&(Value left, Value right) {
+    return left.builder->compute(Op::bit_and, {left, right});
+}
+Value operator|(Value left, Value right) {
+    return left.builder->compute(Op::bit_or, {left, right});
+}
+Value operator<(Value left, Value right) {
+    return left.builder->compare(Comparison::less, left, right);
+}
+Value operator<=(Value left, Value right) {
+    return left.builder->compare(Comparison::less_equal, left, right);
+}
+Value operator!(Value condition) {
+    return condition.builder->compute(Op::bit_xor, {condition, condition.like(1)});
+}
+Value equal(Value left, Value right) {
+    return left.builder->compare(Comparison::equal, left, right);
+}
+Value select(Value condition, Value then, Value otherwise) {
+    return condition.builder->compute(Op::select, {condition, then, otherwise});
+}
+Value lesser(Value left, Value right) {
+    return select(left < right, left, right);
+}
+Value greater(Value left, Value right) {
+    return select(right < left, left, right);
+}
+
+}  // namespace backplane::codegen::ir

@@ -1,0 +1,145 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <backplane/graph/attributes.hpp>
+#include <backplane/graph/op.hpp>
+
+// A small structured language of loops over vectors. Schedules write it and printers spell it; it has
+// no pointers, only offsets into buffers, so that shading languages can express it too.
+
+namespace backplane::codegen::ir {
+
+struct Type {
+    DataType element;
+    int lanes = 1;
+};
+
+/// An index into `Function::code`.
+using Id = std::uint32_t;
+inline constexpr Id none = UINT32_MAX;
+
+enum class Opcode : std::uint8_t {
+    buffer,        ///< The next buffer parameter.
+    scalar,        ///< The next i64 parameter.
+    array,         ///< A local buffer of `immediate` elements.
+    variable,      ///< A local of the instruction's type, for `read` and `write`.
+    constant,      ///< The bits in `immediate`, in every lane.
+    lane_numbers,  ///< 0, 1, 2, ...
+    splat,         ///< (scalar)
+    /// (operands) The pointwise primitive `op` other than `min` and `max`. Integer division by zero or
+    /// with overflow, and shifts by the width or more, are undefined.
+    compute,
+    compare,       ///< (x, y)
+    multiply_add,  ///< (x, y, z) x * y + z, rounded once where the target can.
+    pick_lanes,    ///< (vector) Lanes from `immediate` on, as many as the instruction's type has.
+    any,           ///< (mask) Whether a lane is on.
+    read,          ///< (variable)
+    write,         ///< (variable, value)
+    load,          ///< (buffer, offset, stride, mask) See `Address`.
+    store,         ///< (buffer, offset, stride, mask, value)
+    prefetch,      ///< (buffer, offset) The offset may be outside the buffer.
+    loop,          ///< (begin, end) Counts by one, until the matching `end`. Its value is the counter.
+    branch,        ///< (condition) Until the matching `otherwise`, and from there to `end`.
+    otherwise,
+    end,
+};
+
+struct Instruction {
+    Opcode opcode;
+    Type type{DataType::boolean};
+    std::vector<Id> operands;
+    Op op = Op::other;
+    Comparison comparison = Comparison::equal;
+    std::uint64_t immediate = 0;
+    std::string name;  ///< For readers of the generated code. Never a user's text.
+};
+
+/// No buffer parameter that is written overlaps another.
+struct Function {
+    std::vector<Instruction> code;
+};
+
+class Builder;
+
+/// The result of an instruction. Operators emit more, and spread scalar operands over the lanes.
+struct Value {
+    Builder* builder;
+    Id id;
+    Type type;
+
+    /// A scalar constant of this value's element type.
+    [[nodiscard]] Value like(double number) const;
+};
+
+/// The elements that a load or store touches: `lanes` of them.
+struct Address {
+    Value offset;  ///< In elements: of the first lane, or a vector with one for each lane.
+    int lanes = 1;
+    std::optional<Value> stride;  ///< Between lanes, if `offset` is a scalar and the stride is not 1.
+    std::optional<Value> mask;    ///< Lanes that are off touch no memory, and load zero.
+};
+
+class Builder {
+public:
+    [[nodiscard]] Function finish() && { return std::move(function_); }
+
+    Value buffer(std::string name, DataType element);
+    Value scalar(std::string name);
+    Value array(std::string name, DataType element, std::int64_t count);
+
+    Value variable(std::string name, Type type);
+    Value read(Value variable);
+    void write(Value variable, Value value);
+
+    Value bits(DataType element, std::uint64_t bits);
+    /// An infinity becomes an integer type's least or greatest value.
+    Value number(DataType element, double number);
+    Value index(std::int64_t number) { return bits(DataType::i64, static_cast<std::uint64_t>(number)); }
+    Value lane_numbers(Type type);
+    Value splat(Value value, int lanes);
+    Value pick_lanes(Value vector, int first, int count);
+    Value any(Value mask);
+
+    Value compute(Op op, const std::vector<Value>& operands);
+    Value cast(Value value, DataType to);
+    Value bitcast(Value value, DataType to);
+    Value compare(Comparison comparison, Value left, Value right);
+    Value multiply_add(Value left, Value right, Value addend);
+
+    Value load(Value buffer, const Address& address);
+    void store(Value buffer, const Address& address, Value value);
+    void prefetch(Value buffer, Value offset);
+
+    void loop(std::string name, Value begin, Value end, const std::function<void(Value)>& body);
+    void branch(Value condition, const std::function<void()>& then,
+                const std::function<void()>& otherwise = {});
+
+private:
+    Value emit(Instruction instruction);
+    Value emit_lanewise(Instruction instruction, const std::vector<Value>& operands);
+    std::vector<Id> address_operands(Value buffer, const Address& address);
+
+    Function function_;
+};
+
+Value operator+(Value left, Value right);
+Value operator-(Value left, Value right);
+Value operator*(Value left, Value right);
+Value operator/(Value left, Value right);
+Value operator&(Value left, Value right);
+Value operator|(Value left, Value right);
+Value operator<(Value left, Value right);
+Value operator<=(Value left, Value right);
+Value operator!(Value condition);
+Value equal(Value left, Value right);
+Value select(Value condition, Value then, Value otherwise);
+/// These two give `right` if either is NaN, as x86's instructions do.
+Value lesser(Value left, Value right);
+Value greater(Value left, Value right);
+
+}  // namespace backplane::codegen::ir

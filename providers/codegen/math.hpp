@@ -1,0 +1,14 @@
+#pragma once
+
+#include "codegen/loop_ir.hpp"
+
+// Branch-free f32 functions for whole vectors. Their relative error is below 5e-7 wherever the result is
+// a normal number; NaN stays NaN, and the limits (0, infinity, 1 and -1) are reached exactly.
+
+namespace backplane::codegen {
+
+ir::Value exp_f32(ir::Value x);
+ir::Value tanh_f32(ir::Value x);
+ir::Value erf_f32(ir::Value x);
+
+}  // namespace backplane::codegen

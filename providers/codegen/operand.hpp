@@ -1,0 +1,31 @@
+#pragma once
+
+#include <backplane/graph/graph.hpp>
+
+#include "codegen/indexing.hpp"
+
+namespace backplane::codegen {
+
+/// What a generated function expects as one of its buffers.
+struct Operand {
+    enum class Kind : std::uint8_t {
+        tensor,              ///< The elements of `value`.
+        reordered_constant,  ///< A copy of the constant `value` with its axes stored in `order`.
+        local,               ///< `bytes` of working memory for the calling thread.
+        fault,               ///< The calling thread's `IndexFault`.
+    };
+
+    Kind kind = Kind::tensor;
+    ValueId value = 0;
+    AxisOrder order;
+    Dim bytes;
+};
+
+/// Written by a function that meets an index out of range. It then carries on without that element.
+struct IndexFault {
+    std::int64_t check = 0;  ///< 0 for no fault; otherwise 1 + the number of the check that failed.
+    std::int64_t index = 0;
+    std::int64_t extent = 0;
+};
+
+}  // namespace backplane::codegen

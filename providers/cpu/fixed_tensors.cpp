@@ -1,0 +1,122 @@
+#include "cpu/fixed_tensors.hpp"
+
+#include <cstring>
+
+#include <sys/mman.h>
+
+namespace backplane::cpu {
+namespace {
+
+using codegen::Operand;
+using codegen::cpu::Program;
+using codegen::cpu::Step;
+
+constexpr std::uint64_t cache_line = 64;
+constexpr std::uint64_t huge_page = std::uint64_t{2} << 20U;
+
+void copy_in_order(const std::byte* from, std::byte* to, const TensorType& type,
+                   const codegen::AxisOrder& order) {
+    const std::vector<std::int64_t> sizes = evaluate(type.shape, {});
+    std::vector<std::int64_t> strides(sizes.size(), static_cast<std::int64_t>(size_of(type.element)));
+    for (std::size_t axis = sizes.size(); axis-- > 1;) strides[axis - 1] = strides[axis] * sizes[axis];
+    const std::int64_t count = type.element_count().offset();
+    const std::size_t element_bytes = size_of(type.element);
+    for (std::int64_t position = 0; position < count; ++position, to += element_bytes) {
+        std::int64_t offset = 0;
+        std::int64_t rest = position;
+        for (auto axis = order.rbegin(); axis != order.rend(); rest /= sizes[*axis++])
+            offset += rest % sizes[*axis] * strides[*axis];
+        std::memcpy(to, from + offset, element_bytes);
+    }
+}
+
+}  // namespace
+
+std::byte* FixedTensors::Allocations::allocate(std::uint64_t size) {
+    buffers.reserve(buffers.size() + 1);
+    std::byte* address =
+        host_address(buffers.emplace_back(memory.allocate(size, size >= huge_page ? huge_page : cache_line)));
+    // Weights are streamed from end to end in every run, and small pages stall the prefetcher.
+    if (size >= huge_page) madvise(address, size / huge_page * huge_page, MADV_HUGEPAGE);
+    return address;
+}
+
+FixedTensors::Allocations::~Allocations() {
+    for (const DeviceBuffer& buffer : buffers) memory.free(buffer);
+}
+
+FixedTensors::FixedTensors(Program& program, const NativeCode& code, DeviceMemory& memory,
+                           const Services& services)
+    : allocations_{memory, {}} {
+    for (Node& node : program.graph.nodes) {
+        if (node.op != Op::constant) continue;
+        addresses_[{node.output(), {}}] = const_cast<std::byte*>(node.weight->bytes().data());
+        weights_[node.output()] = std::move(node.weight);
+    }
+    place_setup_results(program);
+    reorder_constants(program);
+    run_setup_steps(program, code, services);
+
+    std::set<ValueId> read_in_runs;
+    for (const Step& step : program.steps) {
+        for (const Operand& operand : step.operands) {
+            if (!step.is_setup && operand.kind == Operand::Kind::tensor) read_in_runs.insert(operand.value);
+        }
+    }
+    std::erase_if(weights_, [&](const auto& entry) { return !read_in_runs.contains(entry.first); });
+}
+
+void FixedTensors::place_setup_results(const Program& program) {
+    std::map<ValueId, std::int64_t> offsets;
+    Dim size = 0;
+    for (const Step& step : program.steps) {
+        if (!step.is_setup || !offsets.emplace(step.result, size.offset()).second) continue;
+        size = size + (ceil_div(program.graph.type(step.result).byte_size(), cache_line) * cache_line);
+    }
+    std::byte* start = allocations_.allocate(static_cast<std::uint64_t>(size.offset()));
+    for (const auto& [value, offset] : offsets) addresses_[{value, {}}] = start + offset;
+}
+
+void FixedTensors::reorder_constants(const Program& program) {
+    for (const Step& step : program.steps) {
+        for (const Operand& operand : step.operands) {
+            if (operand.kind != Operand::Kind::reordered_constant || find(operand) != nullptr) continue;
+            const auto bytes = weights_.at(operand.value)->bytes();
+            std::byte* copy = allocations_.allocate(bytes.size());
+            copy_in_order(bytes.data(), copy, program.graph.type(operand.value), operand.order);
+            addresses_[{operand.value, operand.order}] = copy;
+        }
+    }
+}
+
+void FixedTensors::run_setup_steps(const Program& program, const NativeCode& code, const Services& services) {
+    const std::size_t threads = services.executor.threads();
+    for (const Step& step : program.steps) {
+        if (!step.is_setup) continue;
+        services.cancellation.throw_if_requested();
+        const SizedStep sized(step, code.function(step.function), {}, threads);
+        std::vector<void*> buffers;
+        buffers.reserve(step.operands.size());
+        for (const Operand& operand : step.operands) buffers.push_back(find(operand));
+        StepRunner({&sized, 1}, threads).run(sized, buffers, nullptr, services.executor);
+        // Giving pages back step by step keeps the peak near one copy of the weights.
+        for (const Operand& operand : step.operands) {
+            if (const auto weight = weights_.find(operand.value); weight != weights_.end())
+                weight->second->release_pages();
+        }
+    }
+}
+
+void* FixedTensors::find(const Operand& operand) const {
+    if (operand.kind == Operand::Kind::local || operand.kind == Operand::Kind::fault) return nullptr;
+    const auto found = addresses_.find({operand.value, operand.order});
+    return found == addresses_.end() ? nullptr : found->second;
+}
+
+std::uint64_t FixedTensors::owned_bytes() const {
+    std::uint64_t total = 0;
+    for (const DeviceBuffer& buffer : allocations_.buffers) total += buffer.size;
+    return total;
+}
+
+}  // namespace backplane::cpu

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <backplane/sdk/memory.hpp>
+
+#include "cpu/step_runner.hpp"
+
+namespace backplane::cpu {
+
+/// The operands that are the same in every run: weights read in place, and what setup steps make of them.
+class FixedTensors {
+public:
+    /// Runs the setup steps. Takes the weights out of `program`, and keeps those that runs still read.
+    FixedTensors(codegen::cpu::Program& program, const NativeCode& code, DeviceMemory& memory,
+                 const Services& services);
+
+    /// Null if the operand is not one of them.
+    [[nodiscard]] void* find(const codegen::Operand& operand) const;
+    [[nodiscard]] std::uint64_t owned_bytes() const;
+
+private:
+    /// Frees the memory even if the constructor throws.
+    struct Allocations {
+        DeviceMemory& memory;
+        std::vector<DeviceBuffer> buffers;
+
+        std::byte* allocate(std::uint64_t size);
+        ~Allocations();
+    };
+
+    void place_setup_results(const codegen::cpu::Program& program);
+    void reorder_constants(const codegen::cpu::Program& program);
+    void run_setup_steps(const codegen::cpu::Program& program, const NativeCode& code,
+                         const Services& services);
+
+    Allocations allocations_;
+    std::map<ValueId, Weight> weights_;
+    /// By value and, for a reordered constant, its order.
+    std::map<std::pair<ValueId, codegen::AxisOrder>, void*> addresses_;
+};
+
+}  // namespace backplane::cpu

@@ -1,0 +1,153 @@
+#include "cpu/kernel.hpp"
+
+#include <chrono>
+
+#include <backplane/sdk/arena.hpp>
+
+namespace backplane::cpu {
+namespace {
+
+using codegen::Operand;
+using codegen::cpu::Program;
+using codegen::cpu::Step;
+
+constexpr std::uint64_t tensor_alignment = 128;
+
+/// Where an operand is during an execution.
+struct Place {
+    enum class Base : std::uint8_t { fixed, scratch, input, output };
+
+    Base base = Base::fixed;
+    std::uint64_t number = 0;  ///< An offset into the scratch memory, or which input or output it is.
+    void* fixed_address = nullptr;
+
+    [[nodiscard]] void* address(const Execution& execution) const {
+        switch (base) {
+            case Base::scratch: return host_address(execution.scratch) + number;
+            case Base::input: return host_address(execution.inputs[number]);
+            case Base::output: return host_address(execution.outputs[number]);
+            default: return fixed_address;
+        }
+    }
+};
+
+struct Plan final : KernelState {
+    Plan(std::vector<SizedStep> sized, std::size_t threads)
+        : steps(std::move(sized)), runner(steps, threads) {}
+
+    std::vector<SizedStep> steps;
+    StepRunner runner;
+    std::vector<std::vector<Place>> places;    ///< By step and operand.
+    std::vector<std::uint64_t> local_offsets;  ///< By step, into the scratch memory.
+    std::vector<void*> buffers;                ///< The current step's.
+};
+
+/// Fits the tensors between steps, and the steps' working memory, into the scratch memory.
+void place_operands(Plan& plan, const Graph& graph, const FixedTensors& fixed, const SymbolValues& symbols) {
+    std::map<ValueId, Place> boundary;
+    for (std::size_t i = 0; i < graph.inputs.size(); ++i) boundary[graph.inputs[i]] = {Place::Base::input, i};
+    for (std::size_t i = 0; i < graph.outputs.size(); ++i)
+        boundary[graph.outputs[i]] = {Place::Base::output, i};
+
+    // Until the arena is planned, places in the scratch memory hold the numbers of their lifetimes.
+    std::vector<Lifetime> lifetimes;
+    std::map<ValueId, std::size_t> lifetime_of;
+    for (std::size_t now = 0; now < plan.steps.size(); ++now) {
+        const SizedStep& step = plan.steps[now];
+        plan.local_offsets.push_back(lifetimes.size());
+        lifetimes.push_back({step.local_bytes * step.threads, now, now});
+        std::vector<Place>& places = plan.places.emplace_back();
+        for (const Operand& operand : step.step->operands) {
+            Place& place = places.emplace_back(Place{Place::Base::fixed, 0, fixed.find(operand)});
+            if (operand.kind != Operand::Kind::tensor || place.fixed_address != nullptr) continue;
+            if (const auto found = boundary.find(operand.value); found != boundary.end()) {
+                place = found->second;
+                continue;
+            }
+            const auto [entry, is_new] = lifetime_of.emplace(operand.value, lifetimes.size());
+            if (is_new)
+                lifetimes.push_back(
+                    {static_cast<std::uint64_t>(evaluate(graph.type(operand.value).byte_size(), symbols)),
+                     now, now});
+            lifetimes[entry->second].last = now;
+            place = {Place::Base::scratch, entry->second};
+        }
+        plan.buffers.resize(std::max(plan.buffers.size(), places.size()));
+    }
+
+    const ArenaPlan arena = plan_arena(lifetimes, tensor_alignment);
+    plan.scratch_bytes = arena.size;
+    for (std::uint64_t& offset : plan.local_offsets) offset = arena.offsets[offset];
+    for (std::vector<Place>& places : plan.places) {
+        for (Place& place : places) {
+            if (place.base == Place::Base::scratch) place.number = arena.offsets[place.number];
+        }
+    }
+}
+
+std::vector<KernelStep> describe_steps(const std::string& kernel, const Program& program) {
+    std::vector<KernelStep> steps;
+    for (const Step& step : program.steps) {
+        if (step.is_setup) continue;
+        KernelStep& described = steps.emplace_back();
+        described.name = concatenate(kernel, '.', steps.size() - 1);
+        described.description = concatenate(step.description, " (function ", step.function, ')');
+        for (const Origin& origin : step.origins) described.nodes.push_back(origin.name);
+    }
+    return steps;
+}
+
+}  // namespace
+
+CpuKernel::CpuKernel(const std::string& name, const Graph& subgraph, const InstructionSet& instruction_set,
+                     const CompilationOptions& options, DeviceMemory& memory, StepProfiler& profiler,
+                     const Services& services)
+    : program_(codegen::cpu::generate_program(subgraph, {instruction_set.machine, options.optimization_level},
+                                              options.aggressive)),
+      code_(program_.functions, instruction_set, options.optimization_level, services),
+      fixed_(program_, code_, memory, services),
+      profiler_(profiler) {
+    info_.name = name;
+    info_.steps = describe_steps(name, program_);
+    info_.optimization_level = options.optimization_level;
+    info_.code_bytes = code_.object_bytes();
+    for (std::size_t i = 0; options.debug && i < program_.functions.size(); ++i) {
+        info_.source +=
+            concatenate("; function ", i, " for ", instruction_set.name, '\n', program_.functions[i], '\n');
+    }
+    program_.functions = {};
+    program_.graph.nodes = {};
+}
+
+std::unique_ptr<KernelState> CpuKernel::prepare(std::span<const std::int64_t> symbols,
+                                                const Services& services) {
+    const SymbolValues values = bind_symbols(program_.symbols, symbols);
+    const std::size_t threads = services.executor.threads();
+    std::vector<SizedStep> steps;
+    for (const Step& step : program_.steps) {
+        if (!step.is_setup) steps.emplace_back(step, code_.function(step.function), values, threads);
+    }
+    auto plan = std::make_unique<Plan>(std::move(steps), threads);
+    place_operands(*plan, program_.graph, fixed_, values);
+    return plan;
+}
+
+void CpuKernel::execute(const Execution& execution) {
+    using Clock = std::chrono::steady_clock;
+    if (execution.state == nullptr) fail(ErrorCode::invalid_argument, "the kernel was not prepared");
+    auto& plan = static_cast<Plan&>(*execution.state);
+    const bool profiling = profiler_.is_recording();
+    for (std::size_t i = 0; i < plan.steps.size(); ++i) {
+        execution.services.cancellation.throw_if_requested();
+        std::ranges::transform(plan.places[i], plan.buffers.begin(),
+                               [&](const Place& place) { return place.address(execution); });
+        const Clock::time_point start = profiling ? Clock::now() : Clock::time_point();
+        plan.runner.run(plan.steps[i], plan.buffers, host_address(execution.scratch) + plan.local_offsets[i],
+                        execution.services.executor);
+        if (profiling)
+            profiler_.record(info_.steps[i],
+                             std::chrono::duration<double, std::milli>(Clock::now() - start).count());
+    }
+}
+
+}  // namespace backplane::cpu

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <backplane/options.hpp>
+#include <backplane/sdk/kernel.hpp>
+
+#include "cpu/fixed_tensors.hpp"
+#include "cpu/profiler.hpp"
+
+namespace backplane::cpu {
+
+/// A subgraph as a sequence of calls to generated functions. The same code serves all values of the symbols.
+class CpuKernel final : public CustomKernel {
+public:
+    /// `name` sets its steps apart from other kernels' in profiles.
+    CpuKernel(const std::string& name, const Graph& subgraph, const InstructionSet& instruction_set,
+              const CompilationOptions& options, DeviceMemory& memory, StepProfiler& profiler,
+              const Services& services);
+
+    std::unique_ptr<KernelState> prepare(std::span<const std::int64_t> symbols,
+                                         const Services& services) override;
+    void execute(const Execution& execution) override;
+
+    [[nodiscard]] std::optional<std::uint64_t> memory_use() const override { return fixed_.owned_bytes(); }
+    [[nodiscard]] KernelInfo info() const override { return info_; }
+
+private:
+    codegen::cpu::Program program_;
+    NativeCode code_;
+    FixedTensors fixed_;
+    StepProfiler& profiler_;
+    KernelInfo info_;  ///< Its steps are those that are not setup steps.
+};
+
+}  // namespace backplane::cpu

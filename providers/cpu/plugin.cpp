@@ -1,0 +1,5 @@
+#include <backplane/sdk.hpp>
+
+#include "cpu/provider.hpp"
+
+BACKPLANE_EXPORT_PLUGIN(backplane::cpu::CpuDiscovery);

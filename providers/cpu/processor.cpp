@@ -1,0 +1,117 @@
+#include "cpu/processor.hpp"
+
+#include <fstream>
+#include <sstream>
+
+#include <llvm/ADT/StringMap.h>
+#include <llvm/Config/llvm-config.h>
+#include <llvm/TargetParser/Host.h>
+#include <llvm/TargetParser/Triple.h>
+#include <unistd.h>
+
+namespace backplane::cpu {
+namespace {
+
+struct Candidate {
+    std::string_view name;
+    std::vector<std::string_view> needs;
+    int vector_bytes;
+    int vector_registers;
+    std::string_view llvm_cpu;
+};
+
+std::vector<Candidate> candidates() {
+#if defined(__x86_64__)
+    return {{"avx512", {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"}, 64, 32, "x86-64-v4"},
+            {"avx2", {"avx2", "fma", "bmi", "bmi2", "f16c", "lzcnt", "movbe"}, 32, 16, "x86-64-v3"},
+            {"sse2", {}, 16, 16, "x86-64"}};
+#elif defined(__aarch64__)
+    return {{"neon", {}, 16, 32, "generic"}};
+#else
+    return {{"generic", {}, 16, 16, "generic"}};
+#endif
+}
+
+std::vector<InstructionSet> detect_instruction_sets() {
+    const llvm::StringMap<bool> features = llvm::sys::getHostCPUFeatures();
+    std::vector<InstructionSet> sets;
+    for (const Candidate& candidate : candidates()) {
+        if (!std::ranges::all_of(candidate.needs,
+                                 [&](std::string_view need) { return features.lookup(need); }))
+            continue;
+        codegen::cpu::Machine machine{candidate.vector_bytes, candidate.vector_registers};
+        if (const long cache = sysconf(_SC_LEVEL2_CACHE_SIZE); cache > 0) machine.private_cache_bytes = cache;
+        sets.push_back({std::string(candidate.name), machine, std::string(candidate.llvm_cpu), {}});
+    }
+    // The best one is tuned for this very processor, and uses whatever else it has.
+    InstructionSet& best = sets.front();
+    if (const llvm::StringRef name = llvm::sys::getHostCPUName(); name != "generic") best.llvm_cpu = name;
+    for (const auto& feature : features) {
+        best.llvm_features += concatenate(best.llvm_features.empty() ? "" : ",", feature.second ? '+' : '-',
+                                          feature.first().str());
+    }
+    return sets;
+}
+
+/// The text after "KEY:" on the first such line of a file in /proc, or nothing.
+std::string proc_field(const char* file, std::string_view key) {
+    std::ifstream lines(file);
+    for (std::string line; std::getline(lines, line);) {
+        const std::size_t colon = line.find(':');
+        if (colon == std::string::npos ||
+            llvm::StringRef(line).take_front(colon).trim() != llvm::StringRef(key))
+            continue;
+        return llvm::StringRef(line).drop_front(colon + 1).trim().str();
+    }
+    return {};
+}
+
+std::optional<std::uint64_t> memory_figure(std::string_view key) {
+    std::uint64_t kibibytes = 0;
+    if (std::istringstream text(proc_field("/proc/meminfo", key)); text >> kibibytes) return kibibytes * 1024;
+    return std::nullopt;
+}
+
+std::string vendor_name() {
+    std::string id = proc_field("/proc/cpuinfo", "vendor_id");
+    if (id == "GenuineIntel") return "Intel";
+    return id == "AuthenticAMD" ? "AMD" : id;
+}
+
+}  // namespace
+
+const std::vector<InstructionSet>& host_instruction_sets() {
+    static const std::vector<InstructionSet> sets = detect_instruction_sets();
+    return sets;
+}
+
+const InstructionSet& find_instruction_set(std::string_view name) {
+    std::string known;
+    for (const InstructionSet& set : host_instruction_sets()) {
+        if (set.name == name) return set;
+        known += concatenate(known.empty() ? "" : ", ", set.name);
+    }
+    fail(ErrorCode::invalid_argument, "option 'isa' is '", name, "', but this processor runs only ", known);
+}
+
+HardwareDevice describe_processor() {
+    HardwareDevice device;
+    device.type = DeviceType::cpu;
+    device.integrated = true;
+    device.vendor = vendor_name();
+    device.name = proc_field("/proc/cpuinfo", "model name");
+    if (device.name.empty()) device.name = llvm::sys::getHostCPUName();
+    device.driver_version = "LLVM " LLVM_VERSION_STRING;
+    device.free_memory_bytes = memory_figure("MemAvailable");
+
+    HardwareCapability& capability = device.capability;
+    capability.vendor = device.vendor;
+    capability.model = device.name;
+    capability.architecture = concatenate(llvm::Triple(llvm::sys::getProcessTriple()).getArchName().str(),
+                                          ' ', llvm::sys::getHostCPUName().str());
+    capability.memory_bytes = memory_figure("MemTotal");
+    for (const InstructionSet& set : host_instruction_sets()) capability.features.push_back(set.name);
+    return device;
+}
+
+}  // namespace backplane::cpu

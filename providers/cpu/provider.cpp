@@ -1,0 +1,97 @@
+#include "cpu/provider.hpp"
+
+#include <backplane/graph/operations.hpp>
+
+#include "codegen/cpu/tiling.hpp"
+#include "cpu/kernel.hpp"
+
+namespace backplane::cpu {
+namespace {
+
+constexpr std::string_view isa_key = "isa";
+
+bool takes(DataType type) {
+    return find_data_type(type) != nullptr && (!is_floating(type) || size_of(type) >= sizeof(float));
+}
+
+bool takes(Op op) {
+    return is_primitive(op) && op != Op::sort;
+}
+
+void refuse_what_cannot_be_honoured(const CompilationOptions& options) {
+    const auto refuse_if = [](bool given, const auto&... why) {
+        if (given) fail(ErrorCode::unsupported, "cpu cannot honour option ", why...);
+    };
+    refuse_if(options.optimization_level < 0 || options.optimization_level > 3,
+              "'optimization_level': it must be 0 to 3");
+    refuse_if(options.precision != Precision::model, "'precision': it computes in the model's own types");
+    refuse_if(!options.flags.empty(), "'flags': it runs no compiler that takes flags");
+    refuse_if(!options.defines.empty(), "'defines': its code has no preprocessor");
+    refuse_if(!options.include_paths.empty(), "'include_paths': its code has no preprocessor");
+    for (const auto& [key, value] : options.provider_options)
+        refuse_if(key != isa_key, "'", key, "': its only option is '", isa_key, "'");
+}
+
+}  // namespace
+
+HardwareCapability CpuProvider::capability() const {
+    HardwareCapability capability = describe_processor().capability;
+    for (const DataTypeInfo& type : data_types) {
+        if (takes(type.type)) capability.data_types.push_back(type.type);
+    }
+    for (const OpInfo& op : operations) {
+        if (takes(op.op) || op.op == Op::convolution) capability.operations.emplace_back(op.name);
+    }
+    capability.exact = true;
+    capability.deterministic = true;
+    capability.layouts = {"row-major"};
+    capability.precision_losses = {"exp, tanh and erf in f32 have a relative error of up to 5e-7"};
+    return capability;
+}
+
+Support CpuProvider::supports(const Graph& graph, const Node& node, const CompilationOptions& options) const {
+    for (const auto* values : {&node.inputs, &node.outputs}) {
+        for (const ValueId value : *values) {
+            const DataType type = graph.type(value).element;
+            if (!takes(type)) return Support::no(concatenate("it has no code for ", type));
+        }
+    }
+    if (takes(node.op)) return Support::native();
+    if (is_primitive(node.op)) return Support::no(concatenate("it has no code for ", name_of(node)));
+    const codegen::cpu::Tuning tuning{{}, options.optimization_level};
+    // The pieces of other composites fuse with each other and with their neighbours.
+    const bool tiled = node.op == Op::convolution && codegen::cpu::is_tiled_convolution(graph, node, tuning);
+    return tiled ? Support::native() : Support::decompose();
+}
+
+std::unique_ptr<CustomKernel> CpuProvider::compile(const Graph& subgraph, const CompilationOptions& options,
+                                                   const Services& services) {
+    refuse_what_cannot_be_honoured(options);
+    const auto isa = options.provider_options.find(isa_key);
+    const InstructionSet& instruction_set =
+        isa == options.provider_options.end() ? *instruction_set_ : find_instruction_set(isa->second);
+    return std::make_unique<CpuKernel>(concatenate("cpu", kernels_compiled_++), subgraph, instruction_set,
+                                       options, memory(), profiler_, services);
+}
+
+Settings CpuProvider::settings() const {
+    return {{std::string(isa_key), instruction_set_.load()->name}};
+}
+
+void CpuProvider::set_setting(std::string_view key, std::string_view value) {
+    if (key != isa_key) CustomHardwareProvider::set_setting(key, value);
+    instruction_set_ = &find_instruction_set(value);
+}
+
+std::vector<HardwareDevice> CpuDiscovery::discover_devices() {
+    HardwareDevice device = describe_processor();
+    device.capability = CpuProvider().capability();
+    return {device};
+}
+
+std::unique_ptr<CustomHardwareProvider> CpuDiscovery::create_provider(std::uint32_t index) {
+    if (index != 0) fail(ErrorCode::not_found, "there is no device with index ", index);
+    return std::make_unique<CpuProvider>();
+}
+
+}  // namespace backplane::cpu

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <backplane/sdk/services.hpp>
+
+#include "codegen/cpu/program.hpp"
+#include "cpu/jit.hpp"
+#include "cpu/task_shares.hpp"
+
+namespace backplane::cpu {
+
+/// A step with its sizes worked out for one set of symbols.
+struct SizedStep {
+    SizedStep(const codegen::cpu::Step& scheduled, NativeFunction code, const SymbolValues& symbols,
+              std::size_t most_threads);
+
+    const codegen::cpu::Step* step;
+    NativeFunction function;
+    std::vector<std::int64_t> scalars;
+    std::int64_t tasks;
+    std::size_t threads = 1;
+    std::vector<std::uint64_t> local_offsets;  ///< By operand, within one thread's working memory.
+    std::uint64_t local_bytes = 0;             ///< For each thread.
+};
+
+/// Runs steps for one caller, without allocating.
+class StepRunner {
+public:
+    StepRunner(std::span<const SizedStep> steps, std::size_t most_threads);
+
+    /// `buffers` has an entry for each operand, of which those for tensors and constants are read.
+    /// `local_memory` has `threads * local_bytes`. Throws if an index was out of range.
+    void run(const SizedStep& step, std::span<void* const> buffers, std::byte* local_memory,
+             const Executor& executor);
+
+private:
+    struct alignas(128) Thread {
+        std::vector<void*> buffers;
+        std::vector<std::int64_t> scalars;
+        codegen::IndexFault fault;
+    };
+
+    std::vector<Thread> threads_;
+    TaskShares shares_;
+};
+
+}  // namespace backplane::cpu

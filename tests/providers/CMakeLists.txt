@@ -1,0 +1,8 @@
+backplane_add_tests(cpu
+    SOURCES
+        cpu/arithmetic_test.cpp cpu/contraction_test.cpp cpu/fusion_test.cpp cpu/harness.cpp cpu/provider_test.cpp
+        cpu/random_graph_test.cpp
+    LIBRARIES backplane_cpu_provider backplane_interpreter backplane_passes)
+
+find_program(LLVM_LLC llc REQUIRED)
+target_compile_definitions(cpu_tests PRIVATE LLVM_LLC="${LLVM_LLC}")

@@ -1,0 +1,231 @@
+#include "providers/cpu/harness.hpp"
+
+#include <catch2/catch_test_macros.hpp>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <backplane/graph/text.hpp>
+
+#include "interpreter/reference.hpp"
+#include "passes/decompose.hpp"
+
+namespace backplane::cpu::testing {
+namespace {
+
+class GuardedBuffer {
+public:
+    explicit GuardedBuffer(std::size_t size)
+        : size_(size),
+          page_(static_cast<std::size_t>(getpagesize())),
+          usable_(((size / page_) + 2) * page_),
+          start_(static_cast<std::byte*>(
+              mmap(nullptr, usable_ + page_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0))) {
+        std::fill_n(start_, usable_, pattern);
+        mprotect(start_ + usable_, page_, PROT_NONE);
+    }
+    GuardedBuffer(const GuardedBuffer&) = delete;
+    ~GuardedBuffer() { munmap(start_, usable_ + page_); }
+
+    [[nodiscard]] std::span<std::byte> bytes() const { return {start_ + usable_ - size_, size_}; }
+    [[nodiscard]] DeviceBuffer buffer() const { return {bytes().data(), 0, size_, 1, 0, BP_MEMORY_HOST}; }
+    [[nodiscard]] bool is_intact() const {
+        return std::all_of(start_, bytes().data(), [](std::byte byte) { return byte == pattern; });
+    }
+
+private:
+    static constexpr std::byte pattern{0xFF};  // A NaN, so that reading it shows.
+
+    std::size_t size_;
+    std::size_t page_;
+    std::size_t usable_;
+    std::byte* start_;
+};
+
+/// Claims three threads and runs their tasks backwards, so work is divided but failures repeat.
+constexpr bp_executor divided{sizeof(bp_executor), nullptr, 3,
+                              [](void*, std::size_t count, bp_task task, void* argument) {
+                                  while (count > 0) task(argument, --count);
+                              }};
+
+template <typename T>
+std::vector<double> widen(const Bytes& bytes) {
+    std::vector<double> numbers;
+    for (std::size_t offset = 0; offset < bytes.size(); offset += sizeof(T)) {
+        T element{};
+        std::memcpy(&element, &bytes[offset], sizeof element);
+        numbers.push_back(static_cast<double>(element));
+    }
+    return numbers;
+}
+
+Bytes random_bytes(const TensorType& type, const SymbolValues& symbols, std::mt19937& random) {
+    const auto count = static_cast<std::size_t>(evaluate(type.element_count(), symbols));
+    const auto fraction = [&] { return (static_cast<double>(random() % 20001) / 10000) - 1; };
+    if (type.element == DataType::f32 || type.element == DataType::f64) {
+        std::vector<double> numbers(count);
+        std::ranges::generate(numbers, fraction);
+        return type.element == DataType::f64 ? bytes_of(numbers)
+                                             : bytes_of(std::vector<float>(numbers.begin(), numbers.end()));
+    }
+    Bytes bytes(count * size_of(type.element));
+    std::ranges::generate(bytes, [&] {
+        return static_cast<std::byte>(random() % (type.element == DataType::boolean ? 2 : 256));
+    });
+    return bytes;
+}
+
+void check_close(const Bytes& actual, const Bytes& expected, DataType type) {
+    if (!is_floating(type)) {
+        const bool identical = actual == expected;
+        REQUIRE(identical);
+        return;
+    }
+    const std::vector<double> got = numbers_in(actual, type);
+    const std::vector<double> wanted = numbers_in(expected, type);
+    double largest = 1;
+    for (const double number : wanted)
+        largest = std::isfinite(number) ? std::max(largest, std::abs(number)) : largest;
+    const auto agree = [&](double left, double right) {
+        return left == right || (std::isnan(left) && std::isnan(right)) ||
+               std::abs(left - right) <= 2e-5 * largest;
+    };
+    const auto [left, right] = std::ranges::mismatch(got, wanted, agree);
+    if (left != got.end()) FAIL("element " << (left - got.begin()) << " is " << *left << ", not " << *right);
+    SUCCEED();
+}
+
+}  // namespace
+
+std::vector<double> numbers_in(const Bytes& bytes, DataType type) {
+    switch (type) {
+        case DataType::f32: return widen<float>(bytes);
+        case DataType::f64: return widen<double>(bytes);
+        case DataType::i64: return widen<std::int64_t>(bytes);
+        default: fail(ErrorCode::unsupported, "the tests do not read ", type);
+    }
+}
+
+ValueId Sketch::weight(const Shape& shape) {
+    const TensorType type{DataType::f32, shape};
+    return constant(type, make_weight(random_bytes(type, {}, random)));
+}
+
+ValueId Sketch::indices(const Shape& shape, const Integers& elements) {
+    return constant({DataType::i64, shape}, make_weight(bytes_of(elements)));
+}
+
+ValueId Sketch::convolve(std::vector<ValueId> operands, std::int64_t stride, std::int64_t padding,
+                         std::int64_t groups, std::int64_t dilation) {
+    const std::size_t axes = rank(operands[0]) - 2;
+    return apply(Op::convolution, std::move(operands),
+                 {{"strides", Integers(axes, stride)},
+                  {"dilations", Integers(axes, dilation)},
+                  {"low", Shape(axes, padding)},
+                  {"high", Shape(axes, padding)},
+                  {"groups", groups}});
+}
+
+const std::vector<Configuration>& configurations() {
+    static const std::vector<Configuration> all = [] {
+        const InstructionSet& best = host_instruction_sets().front();
+        std::vector<Configuration> ways{{best, 0}, {best, 1}, {best, 3}};
+        for (const InstructionSet& set : host_instruction_sets()) ways.push_back({set, 2});
+        for (const int vector_bytes : {64, 16}) {
+            ways.push_back({{concatenate(vector_bytes, "-byte vectors"),
+                             {vector_bytes, 32},
+                             best.llvm_cpu,
+                             best.llvm_features},
+                            2});
+        }
+        return ways;
+    }();
+    return all;
+}
+
+CompilationOptions at_level(int level) {
+    CompilationOptions options;
+    options.optimization_level = level;
+    return options;
+}
+
+Compiled::Compiled(CustomHardwareProvider& provider, Graph original, const CompilationOptions& options)
+    : graph(std::move(original)) {
+    while (true) {
+        std::vector<bool> selected;
+        for (const Support& support : provider.supports_each(graph, options)) {
+            if (support.kind == Support::Kind::no) fail(ErrorCode::unsupported, support.reason);
+            selected.push_back(support.kind == Support::Kind::decompose);
+        }
+        if (std::ranges::find(selected, true) == selected.end()) break;
+        graph = core::decompose(graph, selected);
+    }
+    kernel = provider.compile(graph, options, {Executor(&divided), Cancellation()});
+}
+
+std::vector<Bytes> Compiled::run(const std::vector<Bytes>& inputs, const SymbolValues& symbols) const {
+    for (const Dim& requirement : graph.requirements) REQUIRE(evaluate(requirement, symbols) >= 0);
+    std::vector<std::int64_t> sizes;
+    for (const std::string& name : symbols_of(graph)) sizes.push_back(symbols.at(name));
+    const Services services{Executor(&divided), Cancellation()};
+    const std::unique_ptr<KernelState> state = kernel->prepare(sizes, services);
+
+    std::vector<std::unique_ptr<GuardedBuffer>> memory;
+    std::vector<DeviceBuffer> buffers;
+    const auto allocate = [&](std::size_t size) -> const GuardedBuffer& {
+        buffers.push_back(memory.emplace_back(std::make_unique<GuardedBuffer>(size))->buffer());
+        return *memory.back();
+    };
+    for (const Bytes& input : inputs) std::ranges::copy(input, allocate(input.size()).bytes().begin());
+    for (const ValueId output : graph.outputs)
+        allocate(static_cast<std::size_t>(evaluate(graph.type(output).byte_size(), symbols)));
+    allocate(state ? state->scratch_bytes : 0);
+    kernel->execute({sizes, std::span(buffers).first(inputs.size()),
+                     std::span(buffers).subspan(inputs.size(), graph.outputs.size()), buffers.back(),
+                     state.get(), nullptr, services});
+
+    for (const auto& buffer : memory) REQUIRE(buffer->is_intact());
+    std::vector<Bytes> outputs;
+    for (const auto& buffer : std::span(memory).subspan(inputs.size(), graph.outputs.size())) {
+        outputs.emplace_back(buffer->bytes().begin(), buffer->bytes().end());
+    }
+    return outputs;
+}
+
+std::vector<Bytes> random_inputs(const Graph& graph, const SymbolValues& symbols) {
+    std::mt19937 random(7);  // NOLINT(bugprone-random-generator-seed): failures must repeat.
+    std::vector<Bytes> inputs;
+    for (const ValueId input : graph.inputs)
+        inputs.push_back(random_bytes(graph.type(input), symbols, random));
+    return inputs;
+}
+
+std::vector<Bytes> run_reference(const Graph& graph, const std::vector<Bytes>& inputs,
+                                 const SymbolValues& symbols) {
+    const auto reference = core::make_reference_discovery()->create_provider(0);
+    return Compiled(*reference, graph).run(inputs, symbols);
+}
+
+void check_against_reference(const Graph& graph, const std::vector<SymbolValues>& sizes,
+                             std::span<const Configuration> ways) {
+    INFO(to_text(graph));
+    std::vector<std::vector<Bytes>> inputs;
+    std::vector<std::vector<Bytes>> expected;
+    for (const SymbolValues& symbols : sizes) {
+        expected.push_back(run_reference(graph, inputs.emplace_back(random_inputs(graph, symbols)), symbols));
+    }
+    for (const auto& [instruction_set, level] : ways) {
+        INFO(instruction_set.name << " at level " << level);
+        CpuProvider provider(instruction_set);
+        const Compiled compiled(provider, graph, at_level(level));
+        for (std::size_t trial = 0; trial < sizes.size(); ++trial) {
+            const std::vector<Bytes> actual = compiled.run(inputs[trial], sizes[trial]);
+            for (std::size_t output = 0; output < actual.size(); ++output) {
+                INFO("sizes number " << trial << ", output " << output);
+                check_close(actual[output], expected[trial][output],
+                            graph.type(graph.outputs[output]).element);
+            }
+        }
+    }
+}
+
+}  // namespace backplane::cpu::testing

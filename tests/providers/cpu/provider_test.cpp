@@ -1,0 +1,183 @@
+#include <filesystem>
+#include <fstream>
+
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "codegen/cpu/program.hpp"
+#include "providers/cpu/harness.hpp"
+
+namespace backplane::cpu::testing {
+namespace {
+
+using Catch::Matchers::ContainsSubstring;
+
+Graph dense_layer() {
+    Sketch sketch;
+    sketch.set_origins({{"layer", "Gemm"}});
+    const ValueId x = sketch.tensor({23, 40});
+    const ValueId product = sketch.apply(Op::dot, {x, sketch.weight({40, 70})});
+    sketch.give(sketch.apply(Op::erf, {sketch.apply(Op::exp, {product})}));
+    return sketch.graph();
+}
+
+bool succeeds(std::vector<std::string> command) {
+    std::vector<char*> arguments;
+    arguments.reserve(command.size() + 1);
+    for (std::string& word : command) arguments.push_back(word.data());
+    arguments.push_back(nullptr);
+    pid_t child = 0;
+    int status = -1;
+    if (posix_spawn(&child, arguments[0], nullptr, nullptr, arguments.data(), environ) == 0)
+        waitpid(child, &status, 0);
+    return status == 0;
+}
+
+}  // namespace
+
+TEST_CASE("each optimisation level generates different code") {
+    CpuProvider provider;
+    std::set<std::string> sources;
+    for (const int level : {0, 1, 2, 3}) {
+        CompilationOptions options = at_level(level);
+        options.debug = true;
+        const KernelInfo info = Compiled(provider, dense_layer(), options).info();
+        sources.insert(info.source);
+        CHECK((info.source.find(" x float>") != std::string::npos) == (level >= 1));
+        CHECK(info.steps.front().description.starts_with("contraction") == (level >= 2));
+    }
+    CHECK(sources.size() == 4);
+}
+
+TEST_CASE("aggressive arithmetic is allowed only on request, and stays close") {
+    CpuProvider provider;
+    CompilationOptions options;
+    options.debug = true;
+    CHECK_THAT(Compiled(provider, dense_layer(), options).info().source, !ContainsSubstring("reassoc"));
+    options.aggressive = true;
+    const Compiled aggressive(provider, dense_layer(), options);
+    CHECK_THAT(aggressive.info().source, ContainsSubstring("reassoc"));
+    const std::vector<Bytes> inputs = random_inputs(aggressive.graph, {});
+    const auto actual = numbers_in(aggressive.run(inputs)[0], DataType::f32);
+    const auto expected = numbers_in(run_reference(aggressive.graph, inputs)[0], DataType::f32);
+    CHECK(std::ranges::equal(actual, expected, [](double x, double y) { return std::abs(x - y) < 1e-5; }));
+}
+
+TEST_CASE("the code for AVX-512 and NEON compiles for those processors") {
+    const auto [triple, processor, vector_bytes] = GENERATE(table<std::string, std::string, int>(
+        {{"x86_64-linux-gnu", "x86-64-v4", 64}, {"aarch64-linux-gnu", "generic", 16}}));
+    const auto file = std::filesystem::temp_directory_path() / concatenate("backplane-", getpid(), ".ll");
+    for (const std::string& function :
+         codegen::cpu::generate_program(dense_layer(), {{vector_bytes, 32}, 2}, false).functions) {
+        std::ofstream(file) << function;
+        CHECK(succeeds({LLVM_LLC, "-mtriple=" + triple, "-mcpu=" + processor, "-filetype=null", file}));
+    }
+    std::filesystem::remove(file);
+}
+
+TEST_CASE("an index out of range is an error that names the node") {
+    const bool scatters = GENERATE(false, true);
+    Sketch sketch;
+    sketch.set_origins({{"lookup", "Gather"}});
+    const ValueId table = sketch.tensor({5});
+    const ValueId indices = sketch.tensor({19}, DataType::i64);
+    sketch.give(scatters
+                    ? sketch.apply(Op::scatter,
+                                   {table, sketch.cast(sketch.iota({19}, 0), DataType::f32), indices},
+                                   {{"sources", Integers{-1}}, {"combiner", to_attribute(Combiner::add)}})
+                    : sketch.apply(Op::gather, {table, indices},
+                                   {{"sources", Integers{-1}}, {"shape", Shape{19}}, {"in_range", 0}}));
+    const Bytes data = bytes_of(std::vector<float>{1, 2, 3, 4, 5});
+    for (const auto& [instruction_set, level] : configurations()) {
+        CpuProvider provider(instruction_set);
+        const Compiled compiled(provider, sketch.graph(), at_level(level));
+        Integers positions(19, -5);
+        const bool agrees = compiled.run({data, bytes_of(positions)}) ==
+                            run_reference(sketch.graph(), {data, bytes_of(positions)});
+        CHECK(agrees);
+        for (const std::int64_t wild : {std::int64_t{5}, std::int64_t{-6}, INT64_MAX, INT64_MIN}) {
+            positions.back() = wild;
+            CHECK_THROWS_WITH(compiled.run({data, bytes_of(positions)}),
+                              concatenate("node 'lookup' (Gather): index ", wild,
+                                          " is out of range for an axis of size 5"));
+        }
+    }
+}
+
+TEST_CASE("packed weights are released, and their memory is freed with the kernel") {
+    class Watched final : public WeightStorage {
+    public:
+        [[nodiscard]] std::span<const std::byte> bytes() const override {
+            return std::span(elements).subspan(1);
+        }
+        void release_pages() const override { released = true; }
+
+        Bytes elements = Bytes(1 + (32 * 32 * sizeof(float)));  // Unaligned, as in a file.
+        mutable bool released = false;
+    };
+    const auto weight = std::make_shared<Watched>();
+    CpuProvider provider;
+    std::unique_ptr<CustomKernel> kernel;
+    {
+        Sketch sketch;
+        sketch.give(sketch.apply(
+            Op::dot, {sketch.tensor({8, 32}), sketch.constant({DataType::f32, {32, 32}}, weight)}));
+        kernel = provider.compile(sketch.graph(), {}, Services());
+    }
+    CHECK(weight->released);
+    CHECK(weight.use_count() == 1);
+    CHECK(provider.memory().info().allocated_bytes >= 32 * 32 * sizeof(float));
+    kernel.reset();
+    CHECK(provider.memory().info().allocated_bytes == 0);
+}
+
+TEST_CASE("an option that cannot be honoured is refused by name") {
+    CpuProvider provider;
+    const auto compile_with = [&](const auto& change) {
+        CompilationOptions options;
+        change(options);
+        return provider.compile(dense_layer(), options, Services());
+    };
+    CHECK_THROWS_WITH(compile_with([](auto& options) { options.precision = Precision::int8; }),
+                      ContainsSubstring("'precision'"));
+    CHECK_THROWS_WITH(compile_with([](auto& options) { options.defines = {"X"}; }),
+                      ContainsSubstring("'defines'"));
+    CHECK_THROWS_WITH(compile_with([](auto& options) { options.provider_options["tile"] = "4"; }),
+                      ContainsSubstring("'tile'"));
+    CHECK_THROWS_WITH(compile_with([](auto& options) { options.provider_options["isa"] = "mmx"; }),
+                      ContainsSubstring("'mmx'"));
+    CHECK_THROWS_WITH(provider.set_setting("isa", "mmx"),
+                      ContainsSubstring(host_instruction_sets().back().name));
+}
+
+TEST_CASE("compiling can be cancelled") {
+    const bp_cancellation requested{sizeof(bp_cancellation), nullptr, [](void*) { return 1; }};
+    CpuProvider provider;
+    CHECK_THROWS_WITH(provider.compile(dense_layer(), {}, {Executor(), Cancellation(&requested)}),
+                      ContainsSubstring("cancelled"));
+}
+
+TEST_CASE("overlapping profiling sessions each count the runs that they saw") {
+    CpuProvider provider;
+    const Compiled compiled(provider, dense_layer());
+    const auto run = [&] { return compiled.run(random_inputs(compiled.graph, {})); };
+    HardwareProfiler& profiler = *provider.profiler();
+    profiler.start("both");
+    run();
+    profiler.start("second");
+    run();
+    profiler.stop("both");
+    profiler.stop("second");
+    run();
+    CHECK(profiler.summary("both").operations.at(0).calls == 2);
+    CHECK(profiler.summary("second").operations.at(0).calls == 1);
+    CHECK(profiler.summary("second").operations.at(0).nodes == std::vector<std::string>{"layer"});
+    profiler.reset();
+    CHECK_THROWS_WITH(profiler.summary("both"), ContainsSubstring("'both'"));
+}
+
+}  // namespace backplane::cpu::testing
