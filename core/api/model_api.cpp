@@ -31,7 +31,7 @@ ConstantTensor constant_of(const bp_tensor* handle) {
 
 template <typename Container>
 Container values_of(const bp_attribute& attribute) {
-    const auto* first = static_cast<const typename Container::value_type*>(attribute.values);
+    const auto* first = static_cast<const Container::value_type*>(attribute.values);
     const auto values = required_array(first, attribute.count, "values");
     return {values.begin(), values.end()};
 }

@@ -6,7 +6,6 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <string_view>
 #include <vector>
 
 #include <backplane/sdk/services.hpp>
@@ -22,7 +21,7 @@ struct CompileTerms {
     };
 
     Mode mode = Mode::allowed;
-    Services services;
+    Services services{Executor(), Cancellation()};
     std::function<void(const char* stage, std::size_t done, std::size_t total)> progress;
 
     void report(const char* stage, std::size_t done, std::size_t total) const {
@@ -87,7 +86,7 @@ private:
         std::uint64_t last_use = 0;
         bool is_kept = false;
     };
-    using Position = typename std::map<Key, Entry>::iterator;
+    using Position = std::map<Key, Entry>::iterator;
 
     void fill(Position entry, std::unique_lock<std::mutex>& lock, const auto& compile) {
         lock.unlock();
