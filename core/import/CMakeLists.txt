@@ -1,0 +1,51 @@
+# ONNX is parsed with upb, protobuf's small C runtime, linked statically: a shared protobuf can clash with
+# another copy in the host process.
+find_library(BACKPLANE_UPB_LIBRARY NAMES libupb.a REQUIRED)
+find_path(BACKPLANE_UPB_INCLUDE_DIR upb/generated_code_support.h REQUIRED)
+find_program(BACKPLANE_PROTOC protoc REQUIRED)
+find_program(BACKPLANE_PROTOC_GEN_UPB protoc-gen-upb REQUIRED)
+find_program(BACKPLANE_PROTOC_GEN_UPB_MINITABLE protoc-gen-upb_minitable REQUIRED)
+
+if(NOT BACKPLANE_ONNX_DIR)
+    find_program(BACKPLANE_PYTHON NAMES python3 python REQUIRED DOC "A Python that has the onnx package")
+    execute_process(
+        COMMAND ${BACKPLANE_PYTHON} -c "import importlib.util as u; print(*u.find_spec('onnx').submodule_search_locations)"
+        OUTPUT_VARIABLE onnx_package OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+endif()
+find_path(BACKPLANE_ONNX_DIR onnx.proto HINTS ${onnx_package} PATH_SUFFIXES onnx REQUIRED
+          DOC "The folder of onnx.proto, such as Python's onnx package")
+
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+add_custom_command(
+    OUTPUT ${generated}/onnx.upb.h ${generated}/onnx.upb_minitable.h ${generated}/onnx.upb_minitable.c
+    COMMAND ${BACKPLANE_PROTOC} --proto_path=${BACKPLANE_ONNX_DIR}
+            --plugin=protoc-gen-upb=${BACKPLANE_PROTOC_GEN_UPB} --upb_out=${generated}
+            --plugin=protoc-gen-upb_minitable=${BACKPLANE_PROTOC_GEN_UPB_MINITABLE}
+            --upb_minitable_out=${generated} onnx.proto
+    DEPENDS ${BACKPLANE_ONNX_DIR}/onnx.proto ${BACKPLANE_PROTOC_GEN_UPB} ${BACKPLANE_PROTOC_GEN_UPB_MINITABLE}
+    COMMENT "Generating the ONNX parser"
+    VERBATIM)
+
+# An object is always linked, whereas an archive's member would come too early for libupb.a to find it.
+add_library(backplane_utf8_range OBJECT utf8_range.cpp)
+
+add_library(backplane_onnx_schema STATIC ${generated}/onnx.upb_minitable.c)
+target_compile_options(backplane_onnx_schema PRIVATE -w)
+target_include_directories(backplane_onnx_schema SYSTEM PUBLIC ${generated} ${BACKPLANE_UPB_INCLUDE_DIR})
+target_link_libraries(backplane_onnx_schema
+                      INTERFACE $<TARGET_OBJECTS:backplane_utf8_range> ${BACKPLANE_UPB_LIBRARY})
+add_dependencies(backplane_onnx_schema backplane_utf8_range)
+
+backplane_add_library(backplane_import
+    SOURCES
+        external_data.cpp foreign_files.cpp lower.cpp mapped_file.cpp node_order.cpp npy.cpp onnx_reader.cpp
+        onnx_types.cpp tensor_file.cpp tensor_proto.cpp
+        lowering/axes.cpp lowering/node_context.cpp lowering/tensor.cpp
+        operators/activations.cpp operators/arithmetic.cpp operators/convolutions.cpp operators/einsum.cpp
+        operators/indexing.cpp operators/logic.cpp operators/losses.cpp operators/matrices.cpp
+        operators/movement.cpp operators/normalizations.cpp operators/operators.cpp
+        operators/own_operations.cpp operators/pooling.cpp operators/quantization.cpp
+        operators/reductions.cpp operators/resize.cpp operators/shapes.cpp operators/sources.cpp
+        operators/window.cpp
+    PRIVATE backplane_onnx_schema backplane_passes)

@@ -1,0 +1,201 @@
+#include "import/lowering/node_context.hpp"
+
+#include "import/onnx_types.hpp"
+#include "passes/folding_builder.hpp"
+
+namespace backplane::core::lowering {
+namespace {
+
+constexpr std::array<std::string_view, std::variant_size_v<SourceAttribute>> attribute_kinds{
+    "an integer",        "a number",        "a text",  "a list of integers",
+    "a list of numbers", "a list of texts", "a tensor"};
+
+[[noreturn]] void ask_for_elements(Tensor x) {
+    const Graph& graph = x.builder().graph();
+    std::vector<std::string> names;
+    for (const ValueId input : x.builder().inputs_behind(x.id())) names.push_back(graph.values[input].name);
+    if (!names.empty()) {
+        throw NeedsSpecialization("its shape or axes depend on the values of inputs " + list_text(names),
+                                  names);
+    }
+    if (std::ranges::all_of(graph.inputs, [&](ValueId input) { return graph.type(input).is_static(); })) {
+        refuse("computing a shape or axes from tensors this large");
+    }
+    throw NeedsSpecialization("its shape or axes depend on the exact shapes of the inputs", {});
+}
+
+}  // namespace
+
+NodeContext::NodeContext(FoldingBuilder& builder, const SourceNode& node, std::int64_t opset,
+                         std::vector<std::optional<Tensor>> inputs)
+    : builder_(builder),
+      node_(node),
+      opset_(opset),
+      inputs_(std::move(inputs)),
+      inputs_read_(inputs_.size()) {}
+
+bool NodeContext::wants_output(std::size_t index) const {
+    return index < node_.outputs.size() && !node_.outputs[index].empty();
+}
+
+Tensor NodeContext::input(std::size_t index) {
+    const std::optional<Tensor> found = optional_input(index);
+    expect(found.has_value(), "input ", index, " is missing");
+    return *found;
+}
+
+std::optional<Tensor> NodeContext::optional_input(std::size_t index) {
+    if (index >= inputs_.size()) return std::nullopt;
+    inputs_read_[index] = true;
+    return inputs_[index];
+}
+
+Tensors NodeContext::inputs() {
+    Tensors all{input(0)};
+    for (std::size_t index = 1; index < inputs_.size(); ++index) all.push_back(input(index));
+    return all;
+}
+
+Tensor NodeContext::indices(std::size_t index) {
+    expect(is_integer(input(index).element()), "the indices are ", input(index).type(), ", not integers");
+    return cast(input(index), DataType::i64);
+}
+
+const SourceAttribute* NodeContext::attribute(std::string_view name) {
+    const auto found = node_.attributes.find(name);
+    if (found == node_.attributes.end()) return nullptr;
+    attributes_read_.insert(found->first);
+    return &found->second;
+}
+
+SourceAttribute NodeContext::converted(std::string_view name, const SourceAttribute& value,
+                                       const SourceAttribute& wanted) {
+    if (const auto* number = std::get_if<std::int64_t>(&value);
+        number && std::holds_alternative<double>(wanted)) {
+        return static_cast<double>(*number);
+    }
+    if (const auto* numbers = std::get_if<Integers>(&value);
+        numbers && std::holds_alternative<std::vector<double>>(wanted)) {
+        return std::vector<double>(numbers->begin(), numbers->end());
+    }
+    expect(value.index() == wanted.index(), "attribute '", name, "' must be ",
+           attribute_kinds.at(wanted.index()), ", but is ", attribute_kinds.at(value.index()));
+    return value;
+}
+
+std::string_view NodeContext::choice(std::string_view name, std::initializer_list<std::string_view> choices) {
+    const auto text = get<std::string>(name, std::string(*choices.begin()));
+    const auto* found = std::ranges::find(choices, text);
+    expect(found != choices.end(), "attribute '", name, "' is '", text, "', not one of ", list_text(choices));
+    return *found;
+}
+
+std::size_t NodeContext::axis(Tensor x, std::optional<std::int64_t> otherwise) {
+    return resolve_axis(integer("axis", otherwise), x.rank());
+}
+
+DataType NodeContext::element_type(std::string_view name, std::optional<DataType> otherwise) {
+    constexpr std::int64_t undefined = 0;
+    if (otherwise && integer(name, undefined) == undefined) return *otherwise;
+    return data_type_from_onnx(integer(name));
+}
+
+void NodeContext::ignore(std::initializer_list<std::string_view> names) {
+    for (const std::string_view name : names) attribute(name);
+}
+
+std::optional<Shape> NodeContext::list(std::string_view name, std::size_t index, std::int64_t moved) {
+    if (opset_ >= moved) {
+        const std::optional<Tensor> given = optional_input(index);
+        return given ? std::optional(dims_in(*given)) : std::nullopt;
+    }
+    if (attribute(name) == nullptr) return std::nullopt;
+    const Integers values = integers(name);
+    return Shape(values.begin(), values.end());
+}
+
+std::optional<Integers> NodeContext::fixed_list(std::string_view name, std::size_t index,
+                                                std::int64_t moved) {
+    const std::optional<Shape> values = list(name, index, moved);
+    return values ? std::optional(fixed(*values)) : std::nullopt;
+}
+
+Tensor NodeContext::constant(const ConstantTensor& tensor) {
+    return {builder_, builder_.constant(tensor.type, tensor.elements)};
+}
+
+Tensor NodeContext::scalar(DataType type, double value) {
+    return {builder_, builder_.scalar(type, value)};
+}
+
+Tensor NodeContext::from_dims(const Shape& shape, std::vector<Dim> values) {
+    return {builder_, builder_.apply(Op::dim, {}, {{"shape", shape}, {"values", std::move(values)}})};
+}
+
+Tensor NodeContext::iota(const Dim& count) {
+    return {builder_, builder_.iota({count}, 0)};
+}
+
+void NodeContext::assume_at_most(const Dim& left, const Dim& right) {
+    builder_.require_nonnegative(right - left);
+}
+
+void NodeContext::require_equal(const Dim& left, const Dim& right, std::string_view what) {
+    expect(!provably_less(left, right) && !provably_less(right, left), what, " is ", left, ", but must be ",
+           right);
+    assume_at_most(left, right);
+    assume_at_most(right, left);
+}
+
+void NodeContext::expect_all_read() const {
+    for (std::size_t index = 0; index < inputs_.size(); ++index) {
+        expect(!inputs_[index] || inputs_read_[index], "'", node_.inputs[index], "' is input ", index,
+               ", which the operator does not take in opset ", opset_);
+    }
+    for (const auto& entry : node_.attributes) {
+        if (!attributes_read_.contains(entry.first))
+            refuse("attribute '", entry.first, "' in opset ", opset_);
+    }
+}
+
+std::vector<Dim> dims_in(Tensor x) {
+    expect(!is_floating(x.element()), "integers are needed, not ", x.type());
+    if (x.type().element_count() == 0) return {};
+    if (auto dims = x.known_dims()) return std::move(*dims);
+    ask_for_elements(x);
+}
+
+Dim dim_in(Tensor x) {
+    return dims_in(as_scalar(x)).front();
+}
+
+Integers integers_in(Tensor x) {
+    return fixed(dims_in(x));
+}
+
+std::int64_t integer_in(Tensor x) {
+    return fixed(dim_in(x));
+}
+
+std::vector<double> reals_in(Tensor x) {
+    if (x.type().element_count() == 0) return {};
+    if (auto reals = x.known_reals()) return std::move(*reals);
+    ask_for_elements(x);
+}
+
+double real_in(Tensor x) {
+    return reals_in(as_scalar(x)).front();
+}
+
+std::int64_t fixed(const Dim& dim) {
+    if (!dim.is_constant()) throw NeedsSpecialization(concatenate("it needs the exact value of ", dim), {});
+    return dim.offset();
+}
+
+Integers fixed(const Shape& dims) {
+    Integers values;
+    for (const Dim& dim : dims) values.push_back(fixed(dim));
+    return values;
+}
+
+}  // namespace backplane::core::lowering

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <backplane/data_type.hpp>
+
+namespace backplane::core {
+
+/// From a number of ONNX's TensorProto.DataType. Throws, naming the type, if Backplane lacks it.
+DataType data_type_from_onnx(std::int64_t number);
+std::int32_t data_type_to_onnx(DataType type);
+
+}  // namespace backplane::core

@@ -1,0 +1,98 @@
+#include "import/operators/operators.hpp"
+#include "import/operators/window.hpp"
+
+namespace backplane::core::lowering {
+namespace {
+
+Shape filter_window(NodeContext& node, Tensor filter) {
+    Shape sizes = filter.dims(2);
+    if (node.attribute("kernel_shape") == nullptr) return sizes;
+    const Integers declared = node.integers("kernel_shape");
+    expect(declared.size() == sizes.size(), "attribute 'kernel_shape' does not match the filter ",
+           filter.type());
+    for (std::size_t axis = 0; axis < sizes.size(); ++axis) {
+        node.require_equal(declared[axis], sizes[axis], "an entry of 'kernel_shape'");
+    }
+    return sizes;
+}
+
+std::int64_t group_count(NodeContext& node) {
+    expect(node.integer("group", 1) > 0, "attribute 'group' must be positive");
+    return node.integer("group", 1);
+}
+
+Tensor convolution(Tensor x, Tensor filter, std::optional<Tensor> bias, const Window& window,
+                   std::int64_t groups) {
+    Attributes attributes = window.attributes();
+    attributes.emplace("groups", groups);
+    return apply(Op::convolution, bias ? Tensors{x, filter, *bias} : Tensors{x, filter}, attributes);
+}
+
+Tensors conv(NodeContext& node) {
+    return {convolve(node, node.input(0), node.input(1), node.optional_input(2))};
+}
+
+/// Follows each element along `axis` with `stride - 1` zeros.
+Tensor spread(Tensor x, std::size_t axis, std::int64_t stride) {
+    if (stride == 1) return x;
+    const Tensor apart = reshape(x, joined({x.dims(0, axis + 1), {1}, x.dims(axis + 1)}));
+    const Tensor padded =
+        pad(apart, 0, Shape(apart.rank(), 0), only_at(axis + 1, stride - 1, apart.rank(), 0));
+    return reshape(padded, joined({x.dims(0, axis), {x.dim(axis) * stride}, x.dims(axis + 1)}));
+}
+
+/// Swaps the inputs and outputs of each group, and mirrors the window.
+Tensor transposed_filter(Tensor filter, std::int64_t groups) {
+    const Dim inputs = floor_div(filter.dim(0), groups);
+    const Tensor grouped = reshape(filter, {groups, inputs, filter.dim(1), product(filter.dims(2))});
+    return reshape(flip(transpose(grouped, {0, 2, 1, 3}), 3),
+                   joined({{filter.dim(1) * groups, inputs}, filter.dims(2)}));
+}
+
+/// A plain convolution over the input with zeros between its elements.
+Tensors conv_transpose(NodeContext& node) {
+    Tensor x = node.input(0);
+    const Tensor filter = node.input(1);
+    Window window = read_window(node, x, filter_window(node, filter));
+    const std::size_t axes = window.sizes.size();
+    const Integers extra = node.integers("output_padding", Integers(axes, 0));
+    const Integers asked = node.integers("output_shape", Integers());
+    expect(extra.size() == axes && (asked.empty() || asked.size() == axes),
+           "'output_padding' and 'output_shape' need one entry for each of the ", axes, " spatial axes");
+
+    for (std::size_t axis = 0; axis < axes; ++axis) {
+        const Dim size = x.dim(axis + 2);
+        const std::int64_t stride = std::exchange(window.strides[axis], 1);
+        const Dim full = ((size - 1) * stride) + window.reach(axis) + extra[axis];
+        if (!asked.empty() || window.pads_to_same()) {
+            const Dim excess = full - (asked.empty() ? size * stride : asked[axis]);
+            window.share_padding(axis, max(excess, 0));
+            window.high[axis] = excess - window.low[axis];
+        }
+        const Dim before = window.reach(axis) - 1 - window.low[axis];
+        const Dim after = window.reach(axis) - stride + extra[axis] - window.high[axis];
+        window.low[axis] = max(before, 0);
+        window.high[axis] = max(after, 0);
+        const Dim start = window.low[axis] - before;
+        const Dim kept = (size * stride) - start - (window.high[axis] - after);
+        x = slice_axis(spread(x, axis + 2, stride), axis + 2, start, kept);
+    }
+    const std::int64_t groups = group_count(node);
+    return {convolution(x, transposed_filter(filter, groups), node.optional_input(2), window, groups)};
+}
+
+}  // namespace
+
+Tensor convolve(NodeContext& node, Tensor x, Tensor filter, std::optional<Tensor> bias) {
+    return convolution(x, filter, bias, sliding_window(node, x, filter_window(node, filter)),
+                       group_count(node));
+}
+
+Family convolution_operators() {
+    return {
+        {"Conv", conv},
+        {"ConvTranspose", conv_transpose},
+    };
+}
+
+}  // namespace backplane::core::lowering

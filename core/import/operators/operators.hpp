@@ -1,0 +1,73 @@
+#pragma once
+
+#include "import/lowering/node_context.hpp"
+
+// ONNX's operators. Each file of this folder lowers one family, and ends with that family's table.
+
+namespace backplane::core::lowering {
+
+inline constexpr std::int64_t oldest_opset = 7;
+inline constexpr std::int64_t newest_opset = 27;
+
+/// Gives the node's outputs in order. Trailing ones that the node does not want may be left out.
+using Lowering = Tensors (*)(NodeContext& node);
+
+struct Operator {
+    std::string_view name;
+    Lowering lower;
+    /// Lower than the default where the operator meant the same in older opsets.
+    std::int64_t since = oldest_opset;
+};
+
+using Family = std::vector<Operator>;
+
+Family activation_operators();
+Family arithmetic_operators();
+Family convolution_operators();
+Family einsum_operators();
+Family indexing_operators();
+Family logic_operators();
+Family loss_operators();
+Family matrix_operators();
+Family movement_operators();
+Family normalization_operators();
+Family pooling_operators();
+Family quantization_operators();
+Family reduction_operators();
+Family resize_operators();
+Family shape_operators();
+Family source_operators();
+
+/// The operators of ONNX's default domain, by name.
+const std::map<std::string_view, Operator>& onnx_operators();
+
+/// Lowers a node of `own_domain`.
+Tensors own_operation(NodeContext& node);
+
+// Lowerings that serve many operators.
+
+template <Op op>
+Tensors unary_primitive(NodeContext& node) {
+    return {apply(op, {node.input(0)})};
+}
+
+template <Op op>
+Tensors binary_primitive(NodeContext& node) {
+    return {binary(op, node.input(0), node.input(1))};
+}
+
+/// A pointwise formula of several steps, computed on the `widened` input.
+template <Tensor (*compute)(NodeContext& node, Tensor x)>
+Tensors formula(NodeContext& node) {
+    const Tensor x = node.input(0);
+    return {cast(compute(node, widened(x)), x.element())};
+}
+
+// What the quantised operators share with the plain ones.
+
+/// NumPy's `matmul`.
+Tensor matrix_product(Tensor left, Tensor right);
+/// Reads the attributes of Conv.
+Tensor convolve(NodeContext& node, Tensor x, Tensor filter, std::optional<Tensor> bias);
+
+}  // namespace backplane::core::lowering
