@@ -11,6 +11,8 @@
 
 namespace backplane::core {
 
+class DeviceSource;
+
 struct PluginInfo {
     std::string name;
     std::string version;
@@ -36,7 +38,6 @@ struct BuiltIn {
 class Registry {
 public:
     Registry(const HostSettings& settings, Logger logger, const std::vector<BuiltIn>& built_ins = {});
-    ~Registry();
 
     /// Of any status: the plugins' in search order, then the built-in ones. Denied ones are left out.
     std::vector<HardwareDevice> devices();
@@ -60,14 +61,13 @@ public:
     std::shared_ptr<CustomHardwareProvider> open(const HardwareDevice& device);
 
 private:
-    struct Source;
-
-    Source& loaded(Source& source);
+    /// Null if no plugin has this name.
+    [[nodiscard]] DeviceSource* source_named(std::string_view name) const;
     [[nodiscard]] bool is_denied(const HardwareDevice& device) const;
 
     Logger logger_;
     std::vector<std::string> deny_;
-    std::vector<std::shared_ptr<Source>> sources_;
+    std::vector<std::shared_ptr<DeviceSource>> sources_;
 };
 
 }  // namespace backplane::core

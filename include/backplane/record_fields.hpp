@@ -56,6 +56,8 @@ void describe_fields(RecordOf<HardwareDevice> auto& device, auto& field) {
     field("type", device.type);
     field("realization", device.realization);
     field("integrated", device.integrated);
+    field("native_api", device.native_api);
+    field("free_memory_bytes", device.free_memory_bytes);
     field("driver_version", device.driver_version);
     field("firmware_version", device.firmware_version);
     field("capability", device.capability);

@@ -55,6 +55,8 @@ struct HardwareDevice {
     DeviceType type = DeviceType::other;
     Realization realization = Realization::hardware;
     bool integrated = false;  ///< Shares the host's memory.
+    bool native_api = true;   ///< False if reached through an API that many vendors implement.
+    std::optional<std::uint64_t> free_memory_bytes;  ///< When it was discovered.
     std::string driver_version;
     std::string firmware_version;
     HardwareCapability capability;

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace backplane::core {
+
+/// What a plugin says about itself without being loaded.
+struct Manifest {
+    std::filesystem::path path;
+    std::string name;  ///< Taken from the path if there is a problem.
+    std::string version;
+    std::string description;
+    std::filesystem::path library;
+    std::string problem;  ///< Why it could not be read; empty if it could.
+};
+
+/// Each place is a folder, whose *.json files are read in the order of their names, a manifest, or a
+/// library that has its manifest beside it. A place or file that cannot be read gives a manifest with
+/// a problem. A file that is reached twice is read once.
+std::vector<Manifest> find_manifests(std::span<const std::filesystem::path> places);
+
+}  // namespace backplane::core

@@ -1,0 +1,197 @@
+#include "plugins/registry.hpp"
+
+#include <backplane/record_fields.hpp>
+
+#include "plugins/device_source.hpp"
+#include "plugins/names.hpp"
+
+namespace backplane::core {
+namespace {
+
+/// "cuda" of "cuda:1".
+std::string_view plugin_part(std::string_view name) {
+    return name.substr(0, name.find(':'));
+}
+
+/// Tools print a PCI address with a domain of four digits, of eight, or, if it is zero, without one.
+std::string short_pci_address(std::string_view address) {
+    std::string text = lower_case(address);
+    if (std::ranges::count(text, ':') != 2) return text;
+    text.erase(0, text.find_first_not_of('0'));
+    return text.starts_with(':') ? text.substr(1) : text;
+}
+
+bool has_address(const HardwareDevice& device, std::string_view address) {
+    return !address.empty() && (lower_case(address) == lower_case(device.uuid) ||
+                                short_pci_address(address) == short_pci_address(device.pci_address));
+}
+
+/// `name` is in lower case.
+bool answers_to(const HardwareDevice& device, std::string_view name) {
+    return name == device.id || name == plugin_part(device.id) || has_address(device, name);
+}
+
+/// Parts of one card share its PCI address, but have UUIDs of their own.
+bool is_same_hardware(const HardwareDevice& first, const HardwareDevice& second) {
+    if (plugin_part(first.id) == plugin_part(second.id)) return false;
+    return has_address(first, second.uuid) || has_address(first, second.pci_address);
+}
+
+/// Less is better.
+auto preference(const HardwareDevice& device) {
+    return std::array{device.status != DeviceStatus::available, device.type == DeviceType::cpu,
+                      device.integrated, !device.native_api};
+}
+
+bool suits_auto(const HardwareDevice& device, std::uint64_t needed_bytes) {
+    const auto room = device.free_memory_bytes ? device.free_memory_bytes : device.capability.memory_bytes;
+    return device.status == DeviceStatus::available && device.realization == Realization::hardware &&
+           room.value_or(needed_bytes) >= needed_bytes;
+}
+
+std::string choices_among(const std::vector<HardwareDevice>& devices) {
+    std::string ids;
+    for (const HardwareDevice& device : devices) ids += (ids.empty() ? "" : ", ") + device.id;
+    return ids.empty() ? "No device was found." : "The devices are " + ids + ".";
+}
+
+}  // namespace
+
+Registry::Registry(const HostSettings& settings, Logger logger, const std::vector<BuiltIn>& built_ins)
+    : logger_(std::move(logger)) {
+    for (const std::string& name : settings.deny) deny_.push_back(lower_case(name));
+    const auto add = [&](Manifest manifest, std::shared_ptr<HardwareDiscovery> discovery) {
+        if (std::ranges::count(deny_, manifest.name) != 0) manifest.problem = "it is on the deny list";
+        sources_.push_back(
+            std::make_shared<DeviceSource>(std::move(manifest), logger_, std::move(discovery)));
+    };
+
+    std::set<std::string> taken;
+    for (const BuiltIn& built_in : built_ins) taken.insert(built_in.name);
+    for (Manifest& manifest : find_manifests(settings.plugin_paths)) {
+        if (manifest.problem.empty() && !taken.insert(manifest.name).second) {
+            logger_.info(manifest.name, ": skipping ", manifest.path.string(),
+                         ", since the name is already taken");
+        } else {
+            add(std::move(manifest), nullptr);
+        }
+    }
+    for (const BuiltIn& built_in : built_ins) add({.name = built_in.name}, built_in.discovery);
+}
+
+DeviceSource* Registry::source_named(std::string_view name) const {
+    // The name of an unreadable manifest is only a guess, so it yields to a plugin that has it.
+    DeviceSource* unusable = nullptr;
+    for (const auto& source : sources_) {
+        if (source->manifest().name != name) continue;
+        if (source->manifest().problem.empty()) return source.get();
+        if (unusable == nullptr) unusable = source.get();
+    }
+    return unusable;
+}
+
+bool Registry::is_denied(const HardwareDevice& device) const {
+    return std::ranges::any_of(deny_, [&](const std::string& name) { return answers_to(device, name); });
+}
+
+std::vector<HardwareDevice> Registry::devices() {
+    std::vector<HardwareDevice> allowed;
+    for (const auto& source : sources_) {
+        for (const HardwareDevice& device : source->findings().devices) {
+            if (!is_denied(device)) allowed.push_back(device);
+        }
+    }
+    return allowed;
+}
+
+std::vector<PluginInfo> Registry::plugins() {
+    std::vector<PluginInfo> loaded;
+    for (const auto& source : sources_) {
+        const Manifest& manifest = source->manifest();
+        if (const auto& version = source->findings().version) {
+            loaded.push_back({manifest.name, *version, manifest.description, manifest.library.string()});
+        }
+    }
+    return loaded;
+}
+
+std::vector<UnavailablePlugin> Registry::unavailable() {
+    std::vector<UnavailablePlugin> failed;
+    for (const auto& source : sources_) {
+        const DeviceSource::Findings& findings = source->findings();
+        if (findings.devices.empty()) {
+            failed.push_back({source->manifest().name, findings.problem});
+        } else if (std::ranges::all_of(findings.devices,
+                                       [&](const auto& device) { return is_denied(device); })) {
+            failed.push_back({source->manifest().name, "all of its devices are on the deny list"});
+        }
+    }
+    return failed;
+}
+
+HardwareDevice Registry::find(std::string_view name) {
+    const std::string wanted = lower_case(name);
+    DeviceSource* named = source_named(plugin_part(wanted));
+    if (named != nullptr && named->findings().devices.empty()) {
+        fail(ErrorCode::unavailable, "device '", name, "' is unavailable: ", named->findings().problem);
+    }
+
+    std::vector<HardwareDevice> matches;
+    for (const auto& source : sources_) {
+        if (named != nullptr && source.get() != named) continue;  // Leaves the others unloaded.
+        std::ranges::copy_if(source->findings().devices, std::back_inserter(matches),
+                             [&](const HardwareDevice& device) { return answers_to(device, wanted); });
+    }
+    if (matches.empty()) {
+        fail(ErrorCode::not_found, "there is no device '", name, "'. ", choices_among(devices()));
+    }
+    std::erase_if(matches, [&](const HardwareDevice& device) { return is_denied(device); });
+    if (matches.empty()) fail(ErrorCode::unavailable, "device '", name, "' is on the deny list");
+
+    const HardwareDevice& best = *std::ranges::min_element(matches, {}, preference);
+    if (best.status != DeviceStatus::available) {
+        fail(ErrorCode::unavailable, "device '", best.id, "' is unavailable (",
+             names_of(best.status).at(static_cast<std::size_t>(best.status)), ")",
+             best.status_reason.empty() ? "" : ": ", best.status_reason);
+    }
+    return best;
+}
+
+std::vector<HardwareDevice> Registry::automatic_order(std::uint64_t needed_bytes) {
+    std::vector<HardwareDevice> candidates = devices();
+    std::ranges::stable_sort(candidates, {}, preference);
+    std::vector<HardwareDevice> order;
+    for (const HardwareDevice& device : candidates) {
+        const auto is_twin = [&](const HardwareDevice& better) { return is_same_hardware(better, device); };
+        if (suits_auto(device, needed_bytes) && std::ranges::none_of(order, is_twin)) order.push_back(device);
+    }
+    return order;
+}
+
+std::vector<HardwareDevice> Registry::resolve(std::string_view list, std::uint64_t needed_bytes) {
+    std::vector<std::string> names = split_items(list, ',');
+    if (names.empty()) names.emplace_back("auto");
+    std::vector<HardwareDevice> order;
+    for (const std::string& name : names) {
+        const std::vector<HardwareDevice> found =
+            lower_case(name) == "auto" ? automatic_order(needed_bytes) : std::vector{find(name)};
+        for (const HardwareDevice& device : found) {
+            if (std::ranges::count(order, device.id, &HardwareDevice::id) == 0) order.push_back(device);
+        }
+    }
+    if (!order.empty()) return order;
+
+    std::string reasons;
+    for (const auto& [plugin, reason] : unavailable())
+        reasons += concatenate("\n", plugin, ": unavailable: ", reason);
+    fail(ErrorCode::unavailable, "'auto' found no real hardware",
+         needed_bytes > 0 ? concatenate(" with ", needed_bytes, " bytes of free memory") : "",
+         ", so name a device. ", choices_among(devices()), reasons);
+}
+
+std::shared_ptr<CustomHardwareProvider> Registry::open(const HardwareDevice& device) {
+    const HardwareDevice known = find(device.id);
+    return source_named(plugin_part(known.id))->open(known.index);
+}
+
+}  // namespace backplane::core
