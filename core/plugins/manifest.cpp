@@ -52,7 +52,8 @@ Manifest read_manifest(const Path& path) try {
 std::vector<Path> manifest_files(const Path& place) {
     if (std::filesystem::is_regular_file(place)) return {Path(place).replace_extension(".json")};
     std::vector<Path> files;
-    for (const Path file : std::filesystem::directory_iterator(place)) {
+    for (const auto& entry : std::filesystem::directory_iterator(place)) {
+        const Path& file = entry.path();
         // Editors and archivers leave hidden companions such as "._name.json".
         if (file.extension() == ".json" && !file.filename().string().starts_with('.')) files.push_back(file);
     }
