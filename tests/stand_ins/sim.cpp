@@ -1,0 +1,324 @@
+// An accelerator that takes f32 add, mul, broadcast and reshape. Its buffers are opaque, and queued work
+// happens only when it is waited for, so a host that skips a copy or a wait gets wrong numbers.
+//
+//   sim:0 plain    sim:1 static shapes only    sim:2 allocates its outputs    sim:3 two nodes a group
+//
+// With the setting "fail" = "1", executions fail with `device_lost`.
+
+#include <deque>
+
+#include <backplane/sdk.hpp>
+
+namespace {
+
+using namespace backplane;
+
+using Work = std::function<void()>;
+
+struct Queue {
+    std::mutex mutex;
+    std::deque<Work> pending;
+    std::size_t ended = 0;
+    std::exception_ptr failure;
+
+    void run_until(std::size_t position) {
+        const std::scoped_lock lock(mutex);
+        for (; ended < position && !pending.empty(); ++ended, pending.pop_front()) {
+            try {
+                if (!failure) pending.front()();
+            } catch (...) {
+                failure = std::current_exception();
+            }
+        }
+        if (failure) std::rethrow_exception(std::exchange(failure, nullptr));
+    }
+};
+
+class SimEvent final : public Event {
+public:
+    SimEvent(Queue& queue, std::size_t position) : queue_(queue), position_(position) {}
+
+    [[nodiscard]] bool is_done() const override {
+        const std::scoped_lock lock(queue_.mutex);
+        return queue_.ended >= position_;
+    }
+    void wait() override { queue_.run_until(position_); }
+
+private:
+    Queue& queue_;
+    std::size_t position_;
+};
+
+class SimStream final : public Stream {
+public:
+    std::unique_ptr<Event> record() override {
+        const std::scoped_lock lock(queue_.mutex);
+        return std::make_unique<SimEvent>(queue_, queue_.ended + queue_.pending.size());
+    }
+
+    static void submit(Stream* stream, Work work) {
+        if (stream == nullptr) return work();
+        Queue& queue = static_cast<SimStream*>(stream)->queue_;
+        const std::scoped_lock lock(queue.mutex);
+        queue.pending.push_back(std::move(work));
+    }
+
+private:
+    Queue queue_;
+};
+
+class SimMemory final : public DeviceMemory {
+public:
+    explicit SimMemory(std::uint32_t device) : device_(device) {}
+
+    /// The handle is the address of a vector, not of its elements, which start out as NaN.
+    DeviceBuffer allocate(std::uint64_t size, std::uint64_t alignment) override {
+        if (size > (1U << 30U)) fail(ErrorCode::out_of_memory, "sim cannot allocate ", size, " bytes");
+        auto storage = std::make_unique<std::vector<std::byte>>(size, std::byte{0xff});
+        void* handle = storage.get();
+        const std::scoped_lock lock(mutex_);
+        live_.emplace(handle, std::move(storage));
+        return {handle, 0, size, alignment, device_, BP_MEMORY_DEVICE};
+    }
+
+    void free(const DeviceBuffer& buffer) noexcept override {
+        const std::scoped_lock lock(mutex_);
+        live_.erase(buffer.handle);
+    }
+
+    void copy_to_device(std::span<const std::byte> from, const DeviceBuffer& to, Stream* stream) override {
+        SimStream::submit(stream, [=, this] { std::ranges::copy(from, bytes(to, from.size()).begin()); });
+    }
+
+    void copy_from_device(const DeviceBuffer& from, std::span<std::byte> to, Stream* stream) override {
+        SimStream::submit(stream, [=, this] { std::ranges::copy(bytes(from, from.size), to.begin()); });
+    }
+
+    [[nodiscard]] MemoryInfo info() const override {
+        const std::scoped_lock lock(mutex_);
+        std::uint64_t total = 0;
+        for (const auto& [handle, storage] : live_) total += storage->size();
+        return {.allocated_bytes = total};
+    }
+
+    std::span<std::byte> bytes(const DeviceBuffer& buffer, std::size_t size) {
+        if (size == 0) return {};
+        const std::scoped_lock lock(mutex_);
+        const auto found = live_.find(buffer.handle);
+        if (found == live_.end() || size > buffer.size || buffer.offset + size > found->second->size()) {
+            fail(ErrorCode::invalid_argument, "the buffer is freed, too small, or not of sim:", device_);
+        }
+        return std::span(*found->second).subspan(buffer.offset, size);
+    }
+
+private:
+    std::uint32_t device_;
+    mutable std::mutex mutex_;
+    std::map<void*, std::unique_ptr<std::vector<std::byte>>> live_;
+};
+
+/// Counts executions.
+class SimProfiler final : public HardwareProfiler {
+public:
+    void start(std::string_view session) override { set_running(session, true); }
+    void stop(std::string_view session) override { set_running(session, false); }
+
+    [[nodiscard]] ProfileSummary summary(std::string_view session) const override {
+        const std::scoped_lock lock(mutex_);
+        const auto found = sessions_.find(session);
+        if (found == sessions_.end()) fail(ErrorCode::not_found, "there is no session '", session, "'");
+        return {.session = found->first, .operations = {{.name = "execute", .calls = found->second.calls}}};
+    }
+
+    void reset() override {
+        const std::scoped_lock lock(mutex_);
+        sessions_.clear();
+    }
+
+    void count() {
+        const std::scoped_lock lock(mutex_);
+        for (auto& [name, session] : sessions_) session.calls += session.running ? 1 : 0;
+    }
+
+private:
+    struct Session {
+        bool running = false;
+        std::uint64_t calls = 0;
+    };
+
+    void set_running(std::string_view session, bool running) {
+        const std::scoped_lock lock(mutex_);
+        sessions_[std::string(session)].running = running;
+    }
+
+    mutable std::mutex mutex_;
+    std::map<std::string, Session, std::less<>> sessions_;
+};
+
+struct Device {
+    HardwareCapability capability;
+    SimMemory memory;
+    SimProfiler profiler;
+    std::atomic<bool> failing;
+};
+
+float element_of(const Graph& graph, const Node& node, const std::vector<std::vector<float>>& values,
+                 const SymbolValues& symbols, std::size_t position) {
+    const std::vector<float>& first = values[node.inputs[0]];
+    if (node.op == Op::add) return first[position] + values[node.inputs[1]][position];
+    if (node.op == Op::mul) return first[position] * values[node.inputs[1]][position];
+    if (node.op == Op::reshape) return first[position];
+    const auto from = evaluate(graph.shape(node.inputs[0]), symbols);
+    const auto to = evaluate(graph.shape(node.output()), symbols);
+    std::size_t source = 0;
+    for (std::size_t axis = to.size(), stride = 1; axis-- > 0; position /= to[axis], stride *= from[axis]) {
+        source += position % to[axis] % from[axis] * stride;
+    }
+    return first[source];
+}
+
+constexpr std::array saved_form{std::byte{'s'}, std::byte{'i'}, std::byte{'m'}};
+
+class SimKernel final : public CustomKernel {
+public:
+    SimKernel(Device& device, Graph graph) : device_(device), graph_(std::move(graph)) {}
+
+    void execute(const Execution& execution) override {
+        execution.services.cancellation.throw_if_requested();
+        if (device_.capability.allocates_outputs) {
+            for (DeviceBuffer& output : execution.outputs) output = device_.memory.allocate(output.size, 256);
+        }
+        SimStream::submit(execution.stream,
+                          [this, symbols = bind_symbols(symbols_of(graph_), execution.symbols),
+                           inputs = std::vector(execution.inputs.begin(), execution.inputs.end()),
+                           outputs = std::vector(execution.outputs.begin(), execution.outputs.end())] {
+                              run(symbols, inputs, outputs);
+                          });
+    }
+
+    [[nodiscard]] std::vector<std::byte> serialize() const override {
+        return {saved_form.begin(), saved_form.end()};
+    }
+
+private:
+    void run(const SymbolValues& symbols, std::span<const DeviceBuffer> inputs,
+             std::span<const DeviceBuffer> outputs) {
+        if (device_.failing) fail(ErrorCode::device_lost, "sim was told to fail");
+        std::vector<std::vector<float>> values;
+        for (const Value& value : graph_.values)
+            values.emplace_back(evaluate(value.type.element_count(), symbols));
+        const auto bytes_of = [&](ValueId value) { return std::as_writable_bytes(std::span(values[value])); };
+        for (std::size_t i = 0; i < inputs.size(); ++i) {
+            const std::span<std::byte> to = bytes_of(graph_.inputs.at(i));
+            std::ranges::copy(device_.memory.bytes(inputs[i], to.size()), to.begin());
+        }
+        for (const Node& node : graph_.nodes) {
+            if (node.op == Op::constant) {
+                std::ranges::copy(node.weight->bytes(), bytes_of(node.output()).begin());
+                continue;
+            }
+            std::vector<float>& result = values[node.output()];
+            for (std::size_t i = 0; i < result.size(); ++i)
+                result[i] = element_of(graph_, node, values, symbols, i);
+        }
+        for (std::size_t i = 0; i < outputs.size(); ++i) {
+            const std::span<std::byte> from = bytes_of(graph_.outputs.at(i));
+            std::ranges::copy(from, device_.memory.bytes(outputs[i], from.size()).begin());
+        }
+        device_.profiler.count();
+    }
+
+    Device& device_;
+    Graph graph_;
+};
+
+class SimProvider final : public CustomHardwareProvider {
+public:
+    SimProvider(const HardwareDevice& device, Host host)
+        : index_(device.index), host_(host), device_{device.capability, SimMemory(device.index), {}, false} {}
+
+    [[nodiscard]] std::string name() const override { return "sim"; }
+    [[nodiscard]] HardwareCapability capability() const override { return device_.capability; }
+    void initialize() override { host_.log(LogLevel::debug, "initialize ", index_); }
+    void shutdown() noexcept override { host_.log(LogLevel::debug, "shutdown ", index_); }
+
+    [[nodiscard]] Support supports(const Graph& graph, const Node& node,
+                                   const CompilationOptions&) const override {
+        if (node.op != Op::other && !is_primitive(node.op)) return Support::decompose();
+        if (std::ranges::count(device_.capability.operations, name_of(node)) == 0) {
+            return Support::no(concatenate("sim has no ", name_of(node)));
+        }
+        return graph.type(node.output()).element == DataType::f32 ? Support::native()
+                                                                  : Support::no("sim has only f32");
+    }
+
+    [[nodiscard]] GroupSupport supports_group(const Graph&, const CompilationOptions&) const override {
+        return index_ == 3 ? GroupSupport{2, "sim:3 takes two nodes at a time"} : GroupSupport{};
+    }
+
+    std::unique_ptr<CustomKernel> compile(const Graph& subgraph, const CompilationOptions& options,
+                                          const Services& services) override {
+        services.cancellation.throw_if_requested();
+        if (options.precision != Precision::model)
+            fail(ErrorCode::unsupported, "sim cannot honour 'precision'");
+        if (device_.capability.static_shapes_only && !symbols_of(subgraph).empty()) {
+            fail(ErrorCode::compile_failed, "sim:1 takes static shapes only");
+        }
+        return std::make_unique<SimKernel>(device_, subgraph);
+    }
+
+    std::unique_ptr<CustomKernel> deserialize(std::span<const std::byte> bytes,
+                                              const Graph& subgraph) override {
+        if (!std::ranges::equal(bytes, saved_form)) fail(ErrorCode::invalid_argument, "not a sim kernel");
+        return std::make_unique<SimKernel>(device_, subgraph);
+    }
+
+    DeviceMemory& memory() override { return device_.memory; }
+    std::unique_ptr<Stream> create_stream() override { return std::make_unique<SimStream>(); }
+    HardwareProfiler* profiler() override { return &device_.profiler; }
+
+    [[nodiscard]] Settings settings() const override { return {{"fail", device_.failing ? "1" : "0"}}; }
+    void set_setting(std::string_view key, std::string_view value) override {
+        if (key != "fail") CustomHardwareProvider::set_setting(key, value);
+        device_.failing = value == "1";
+    }
+
+private:
+    std::uint32_t index_;
+    Host host_;
+    Device device_;
+};
+
+class SimDiscovery final : public HardwareDiscovery {
+public:
+    explicit SimDiscovery(Host host) : host_(host) {}
+
+    std::vector<HardwareDevice> discover_devices() override {
+        std::vector<HardwareDevice> devices(4);
+        for (std::uint32_t index = 0; index < devices.size(); ++index) {
+            devices[index] = {.index = index,
+                              .uuid = concatenate("5151abcd-0000-0000-0000-00000000000", index),
+                              .pci_address = concatenate("0000:a", index, ":00.0"),
+                              .name = "Simulated accelerator",
+                              .vendor = "Backplane",
+                              .type = DeviceType::npu,
+                              .realization = Realization::stand_in,
+                              .capability = {.data_types = {DataType::f32},
+                                             .operations = {"add", "mul", "broadcast", "reshape"},
+                                             .static_shapes_only = index == 1,
+                                             .allocates_outputs = index == 2}};
+        }
+        return devices;
+    }
+
+    std::unique_ptr<CustomHardwareProvider> create_provider(std::uint32_t index) override {
+        return std::make_unique<SimProvider>(device_details(index), host_);
+    }
+
+private:
+    Host host_;
+};
+
+}  // namespace
+
+BACKPLANE_EXPORT_PLUGIN(SimDiscovery)
