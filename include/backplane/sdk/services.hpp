@@ -65,8 +65,8 @@ private:
 };
 
 struct Services {
-    Executor executor;
-    Cancellation cancellation;
+    Executor executor = Executor();
+    Cancellation cancellation = Cancellation();
 };
 
 }  // namespace backplane

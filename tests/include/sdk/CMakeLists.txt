@@ -1,0 +1,1 @@
+backplane_add_tests(sdk SOURCES sdk_test.cpp)
