@@ -61,7 +61,11 @@ public:
         for (const std::size_t position : order) {
             const Origin origin = origin_of(model_.nodes[position], position);
             builder_.set_origins({origin});
-            concerning(origin, [&] { add_node(model_.nodes[position]); });
+            const SourceNode& node = model_.nodes[position];
+            concerning(origin, [&] {
+                if (node.domain == own_domain) return add_node(with_actual_dims(node));
+                add_node(node);
+            });
         }
         for (const Declaration& output : model_.outputs) add_output(output);
         return remove_dead_nodes(std::move(graph_));
@@ -73,9 +77,27 @@ private:
         const std::optional<Shape>& shape = facts.shape ? facts.shape : input.shape;
         if (!shape) throw NeedsSpecialization(concatenate("input '", input.name, "' declares no shape"), {});
         const TensorType type{*input.element, *shape};
+        if (input.shape && input.shape->size() == type.rank()) {
+            for (std::size_t axis = 0; axis < type.rank(); ++axis) {
+                const std::string* name = (*input.shape)[axis].as_symbol();
+                if (name != nullptr) actual_dims_.emplace(*name, type.shape[axis]);
+            }
+        }
         const ValueId value = builder_.input(input.name, type);
         builder_.set_origins({{input.name, "Input"}});
         define(input.name, facts.elements ? builder_.constant(type, facts.elements) : value);
+    }
+
+    /// Our own operations name the declared dimensions, which a specialisation may have replaced.
+    [[nodiscard]] SourceNode with_actual_dims(SourceNode node) const {
+        for (auto& attribute : node.attributes) {
+            auto* texts = std::get_if<std::vector<std::string>>(&attribute.second);
+            if (texts == nullptr) continue;
+            for (std::string& text : *texts) {
+                if (actual_dims_.contains(text)) text = concatenate(actual_dims_.at(text));
+            }
+        }
+        return node;
     }
 
     void add_node(const SourceNode& node) {
@@ -130,6 +152,7 @@ private:
 
     const SourceModel& model_;
     std::int64_t opset_;
+    Substitution actual_dims_;
     Graph graph_;
     FoldingBuilder builder_{graph_};
     std::unordered_map<std::string, ValueId> values_;

@@ -29,7 +29,6 @@ Shape read_dims(NodeContext& node, std::string_view name) {
     Shape dims;
     for (const std::string& text : *texts) {
         dims.push_back(parse_dim(text));
-        // Once the inputs' shapes are fixed, nothing is left for the name to mean.
         expect(dims.back().is_constant() || bound.contains(text), "attribute '", name, "' names dimension '",
                text, "', which no input has");
     }
