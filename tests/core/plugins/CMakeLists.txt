@@ -1,0 +1,1 @@
+backplane_add_tests(plugins SOURCES plugins_test.cpp LIBRARIES backplane_plugins backplane_stand_ins)
