@@ -29,8 +29,8 @@ private:
 /// Calls a generated `*_parse_ex`. The message's strings point into `bytes`. Null if they are malformed.
 template <typename Parse>
 auto* parse(Parse parse_message, std::span<const std::byte> bytes, const Arena& arena) {
-    return parse_message(as_text(bytes).data(), bytes.size(), nullptr, kUpb_DecodeOption_AliasString,
-                         arena.get());
+    return parse_message(reinterpret_cast<const char*>(bytes.data()), bytes.size(), nullptr,
+                         kUpb_DecodeOption_AliasString, arena.get());
 }
 
 /// Calls the generated getter of a repeated field.

@@ -23,7 +23,7 @@ Dim slice_bound(NodeContext& node, const Dim& bound, const Dim& size, const Dim&
         node.assume_at_most(size, very_long - 1);
         return from_end ? least : greatest;
     }
-    const Dim position = from_end ? bound + size : bound;
+    Dim position = from_end ? bound + size : bound;
     const bool usually_inside =
         bound.is_constant() ? !size.is_constant() && std::abs(bound.offset()) <= 1 : size.is_constant();
     if (!usually_inside || provably_less(greatest, position)) return min(max(position, least), greatest);

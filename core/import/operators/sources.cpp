@@ -36,7 +36,7 @@ Dim integer_range_size(NodeContext& node, Tensor start, Tensor limit, Tensor del
     const Dim distance = dim_in(limit) - dim_in(start);
     const std::int64_t step = integer_in(delta);
     expect(step != 0, "the step is zero");
-    const Dim size = step > 0 ? ceil_div(distance, step) : ceil_div(-distance, -Dim(step));
+    Dim size = step > 0 ? ceil_div(distance, step) : ceil_div(-distance, -Dim(step));
     if (provably_at_most(size, 0)) return 0;
     node.assume_at_most(0, size);
     return size;
