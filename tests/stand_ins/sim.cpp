@@ -205,6 +205,7 @@ private:
              std::span<const DeviceBuffer> outputs) {
         if (device_.failing) fail(ErrorCode::device_lost, "sim was told to fail");
         std::vector<std::vector<float>> values;
+        values.reserve(graph_.values.size());
         for (const Value& value : graph_.values)
             values.emplace_back(evaluate(value.type.element_count(), symbols));
         const auto bytes_of = [&](ValueId value) { return std::as_writable_bytes(std::span(values[value])); };
