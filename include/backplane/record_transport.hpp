@@ -138,7 +138,7 @@ bool read_field(const Field& from, T& value) {
     } else if constexpr (detail::ListField<T>) {
         value.clear();
         for (const Field& child : detail::children_of(from, Field::Container::list)) {
-            typename T::value_type item{};
+            typename T::value_type item{};  // NOLINT(bugprone-invalid-enum-default-initialization)
             if (read_field(child, item)) value.push_back(std::move(item));
         }
     } else {
