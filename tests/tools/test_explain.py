@@ -1,4 +1,6 @@
-from command_test import DEVICE, CommandTest
+import os
+
+from command_test import DEVICE, CommandTest, floats, strict_json
 
 
 class Explain(CommandTest):
@@ -40,3 +42,26 @@ class Explain(CommandTest):
     def test_the_level_reaches_the_device(self):
         (kernel,) = self.report("explain", self.model(), "--device", "cpu", "-O1")["kernels"]
         self.assertEqual(kernel["info"]["optimization_level"], 1)
+
+
+class Fallback(CommandTest):
+    """The stand-in `sim` can add, but has no square root."""
+
+    def setUp(self):
+        super().setUp()
+        self.environment["BACKPLANE_PLUGIN_PATH"] = f"{os.environ['TEST_BUILD_FOLDER']}/tests/stand_ins/sim"
+        graph = "g (float[2] x) => (float[2] y) { [double] d = Add (x, x) [root] y = Sqrt (d) }"
+        self.case("case", graph, ([floats([2, 8])], [floats([2, 4])]))
+
+    def test_a_declined_node_has_the_devices_reason_and_one_warning(self):
+        result = self.call("explain", "case/model.onnx", "--device", "sim", "--json")
+        self.assertRegex(result.stderr, r"\Awarning: [^\n]+\n\Z")
+        root = strict_json(result.stdout)["nodes"][1]
+        self.assertTrue(root["fallback"])
+        self.assertIn("sim has no sqrt", root["reason"])
+
+    def test_no_fallback_refuses_a_case_that_otherwise_passes(self):
+        self.assertEqual(self.report("check", "case", "--device", "sim")["passed"], 1)
+        (case,) = self.report("check", "case", "--device", "sim", "--no-fallback", status=1)["cases"]
+        self.assertEqual(case["result"], "refused")
+        self.assertIn("root", case["message"])
