@@ -1,5 +1,7 @@
 #include "passes/passes.hpp"
 
+#include <ranges>
+
 #include "passes/rebuild.hpp"
 #include "passes/recognize.hpp"
 
@@ -11,9 +13,9 @@ Graph remove_dead_nodes(Graph graph) {
     const auto is_dead = [&](const Node& node) {
         return std::ranges::none_of(node.outputs, [&](ValueId output) -> bool { return needed[output]; });
     };
-    for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-        if (is_dead(*node)) continue;
-        for (const ValueId input : node->inputs) needed[input] = true;
+    for (const Node& node : std::views::reverse(graph.nodes)) {
+        if (is_dead(node)) continue;
+        for (const ValueId input : node.inputs) needed[input] = true;
     }
     std::erase_if(graph.nodes, is_dead);
 

@@ -35,7 +35,7 @@ public:
     };
 
     Dim(std::int64_t constant = 0) : offset_(constant) {}  // NOLINT(google-explicit-constructor)
-    explicit Dim(Term term) : terms_(std::make_shared<const std::vector<Term>>(1, std::move(term))) {}
+    explicit Dim(const Term& term) : terms_(std::make_shared<const std::vector<Term>>(1, term)) {}
     explicit Dim(Atom atom);
 
     static Dim symbol(std::string name);

@@ -139,7 +139,7 @@ inline Dim floor_div(const Dim& dividend, const Dim& divisor) {
     if (divisor == 0) return 0;
     if (divisor.is_constant() && divisor.offset() < 0) return floor_div(-dividend, -divisor);
 
-    const Dim quotient = detail::exact_part_of_quotient(dividend, divisor);
+    Dim quotient = detail::exact_part_of_quotient(dividend, divisor);
     const Dim remainder = dividend - (quotient * divisor);
     if (remainder == 0 || provably_within(remainder, divisor)) return quotient;
     if (!divisor.is_constant()) return quotient + Dim(Dim::Atom{Kind::floor_div, {}, remainder, divisor});

@@ -28,7 +28,14 @@ struct OpInfo {
 };
 
 struct OpDefinition : OpInfo {
-    rules::Types (*rule)(rules::Check&);
+    using Rule = rules::Types (*)(rules::Check&);
+
+    constexpr OpDefinition(Op row, std::string_view spelling, OpClass row_class, Accepts types,
+                           std::string_view operand_list, std::string_view attribute_list,
+                           std::string_view meaning, Rule type_rule)
+        : OpInfo{row, spelling, row_class, types, operand_list, attribute_list, meaning}, rule(type_rule) {}
+
+    Rule rule;
 };
 
 namespace detail {

@@ -15,8 +15,8 @@ const Dim j = Dim::index("j", 4);
 const Dim k = Dim::index("k", (2 * m) + 1);
 
 /// Values for all of the above. Where `n` is 0 there is no `i`.
-std::vector<SymbolValues> make_points() {
-    std::mt19937 random(1);
+std::vector<SymbolValues> make_points(unsigned seed) {
+    std::mt19937 random(seed);
     const auto below = [&](std::int64_t extent) { return static_cast<std::int64_t>(random() % extent); };
     std::vector<SymbolValues> points;
     for (const std::int64_t n_value : {0, 1, 2, 3, 7, 12}) {
@@ -33,7 +33,7 @@ std::vector<SymbolValues> make_points() {
     return points;
 }
 
-const std::vector<SymbolValues> points = make_points();
+const std::vector<SymbolValues> points = make_points(1);
 
 /// An expression, and its value at each point by plain arithmetic: absent after a division by zero.
 struct Sample {

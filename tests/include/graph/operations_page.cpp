@@ -20,7 +20,7 @@ a definition means.
   be empty.
 - No operation broadcasts or converts its operands by itself; `broadcast` and `cast` do.
 - Axes count from 0 and are never negative.
-- "Types" are those of the first operand: *numbers* are all but `bool`, and *bits* are the integers and `bool`.
+- "Types" are those of the first operand: *numbers* are all but `bool`; *bits* are integers and `bool`.
 - An operand with `?` is optional; one with `...` stands for any number, or none.
 - Every attribute is required. It is an `int`, a `real`, a `text`, a list of `ints` or a list of `dims`, which
   are expressions.
