@@ -63,7 +63,7 @@ CLI::Option* add_number(CLI::App& command, const std::string& flag, Target& targ
 template <typename Choice, typename Target>
 void add_choice(CLI::App& command, const std::string& flag, Target& target, const std::string& help,
                 const std::map<std::string, Choice>& choices) {
-    add_word(command, flag, "", help, [&](const std::string& word) {
+    add_word(command, flag, "NAME", help, [&](const std::string& word) {
         target = choices.at(word);
     })->check(CLI::IsMember(choices));
 }
@@ -95,7 +95,7 @@ CLI::Option* add_pairs(CLI::App& command, const std::string& flag, const std::st
 
 void add_settings(CLI::App& command, SharedArguments& shared) {
     RuntimeOptions& runtime = shared.runtime;
-    command.add_flag("--json", shared.json, "Print the report as JSON");
+    command.add_flag("--json", shared.json, "Print the report as JSON")->group("OPTIONS");
     command.option_defaults()->group("SETTINGS");
     add_list(command, "--plugin-path", "PATH", runtime.plugin_paths, "Search here for plugins first");
     add_list(command, "--deny", "NAME", runtime.denied, "Leave this plugin or device alone");
@@ -144,7 +144,7 @@ void add_arguments(CLI::App& command, SharedArguments& shared, RunArguments& arg
     command.add_option("--output", arguments.output_folder, "Write each output to a file in this folder")
         ->type_name("DIR");
     command.add_option("--format", arguments.format, "Format of those files (default: npy)")
-        ->type_name("")
+        ->type_name("NAME")
         ->check(CLI::IsMember({"npy", "pb"}));
     add_compilation(command, shared);
 }
