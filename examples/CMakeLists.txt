@@ -1,0 +1,13 @@
+# Builds on its own against an installed Backplane, and as part of the tests.
+cmake_minimum_required(VERSION 3.25)
+project(BackplaneExamples LANGUAGES C CXX)
+
+if(NOT TARGET Backplane::backplane)
+    find_package(Backplane CONFIG REQUIRED)
+endif()
+
+add_executable(run_model run_model.c)
+target_link_libraries(run_model PRIVATE Backplane::backplane)
+
+add_executable(build_model build_model.cpp)
+target_link_libraries(build_model PRIVATE Backplane::backplane)
