@@ -59,6 +59,8 @@ Tensors own_operation(NodeContext& node) {
     for (const AttributeSpec& spec : attributes_of(op)) {
         attributes.emplace(spec.name, readers.at(spec.alternative)(node, spec.name));
     }
+    // Providers drop their checks on this promise, so a model's word for it is not taken.
+    if (op.op == Op::gather) attributes["in_range"] = std::int64_t{0};
     if (op.op_class == OpClass::source)
         return {{node.builder(), node.builder().apply(op.op, {}, attributes)}};
     Tensors operands{node.input(0)};

@@ -136,5 +136,14 @@ TEST_CASE("Backplane's own operations name dimensions, which follow a specialisa
     CHECK(special.shape(special.outputs.front()) == Shape{5, 2});
 }
 
+TEST_CASE("a model cannot switch off the checks on its indices") {
+    const SourceNode gather{
+        "",       "ai.backplane",
+        "gather", {"x", "i"},
+        {"y"},    {{"sources", Integers{-1}}, {"shape", Integers{1}}, {"in_range", std::int64_t{1}}}};
+    const Graph graph = lower(model_of({tokens}, {integers("i", {1000}), gather}));
+    CHECK(graph.nodes.back().integer("in_range") == 0);
+}
+
 }  // namespace
 }  // namespace backplane::testing
