@@ -22,10 +22,14 @@ std::vector<std::string> rename_symbols(Graph& graph) {
     return names;
 }
 
-std::vector<Origin> origins_of(const Group& group) {
+/// Leaves out views of constants: every layer that adds or compares with one number shares the same view.
+std::vector<Origin> origins_of(const AccessMap& map, const Group& group) {
     std::vector<Origin> origins;
     std::set<Origin> seen;
     for (const Node* node : group.nodes) {
+        const Node* source = node;
+        while (source != nullptr && map.is_view(*source)) source = map.producer(source->inputs[0]);
+        if (source != nullptr && source->op == Op::constant && node->output() != group.root) continue;
         for (const Origin& origin : node->origins) {
             if (seen.insert(origin).second) origins.push_back(origin);
         }
@@ -105,7 +109,7 @@ Program generate_program(Graph subgraph, const Tuning& tuning, bool aggressive) 
                                                      workload.cost,
                                                      false,
                                                      std::move(workload.description),
-                                                     origins_of(group),
+                                                     origins_of(map, group),
                                                      {}});
         for (const Node* check : elements.checks()) step.checks.push_back(check->origins);
     }
