@@ -203,14 +203,15 @@ bool bench(const SharedArguments& shared, const BenchArguments& arguments) {
     // The first result's time includes starting the devices, but not preparing the inputs.
     const Stopwatch opening;
     Session session(shared);
-    const Model model = session.load(subject.model);
-    const Signature signature = model.signature();
+    std::optional<Model> model = session.load(subject.model);
+    const Signature signature = model->signature();
     report.first_ms = opening.milliseconds();
     const std::vector<NamedTensor> inputs = subject.data_set
                                                 ? read_data_set(*subject.data_set, "input", signature.inputs)
                                                 : random_inputs(signature.inputs, arguments.random);
     const Stopwatch starting;
-    const CompiledModel compiled = session.compile(model);
+    const CompiledModel compiled = session.compile(*model);
+    model.reset();  // It holds folded weights, which a server would not keep.
     Context context(compiled);
     bind_inputs(context, inputs);
     session.progress().show("warming up");
