@@ -4,14 +4,24 @@ include(CMakePackageConfigHelpers)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Backplane)
 
+# A conda compiler adds its own environment to every library search path. INSTALL_REMOVE_ENVIRONMENT_RPATH
+# misses it in files whose path CMake has no other reason to edit, so the installed file's is set outright.
+function(backplane_set_installed_rpath target folder)
+    set(file "\$ENV{DESTDIR}${folder}/$<TARGET_FILE_NAME:${target}>")
+    if(NOT IS_ABSOLUTE ${folder})
+        set(file "\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${folder}/$<TARGET_FILE_NAME:${target}>")
+    endif()
+    install(CODE "file(RPATH_SET FILE \"${file}\" NEW_RPATH [[$<TARGET_PROPERTY:${target},INSTALL_RPATH>]])")
+endfunction()
+
 # Installs each plugin that is defined in `folder` or below it, with its manifest.
 function(backplane_install_plugins folder)
     get_directory_property(targets DIRECTORY ${folder} BUILDSYSTEM_TARGETS)
     foreach(target IN LISTS targets)
         get_target_property(manifest ${target} BACKPLANE_MANIFEST)
         if(manifest)
-            set_target_properties(${target} PROPERTIES INSTALL_REMOVE_ENVIRONMENT_RPATH ON)
             install(TARGETS ${target} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/backplane/plugins)
+            backplane_set_installed_rpath(${target} ${CMAKE_INSTALL_LIBDIR}/backplane/plugins)
             install(FILES ${manifest} DESTINATION ${CMAKE_INSTALL_LIBDIR}/backplane/plugins)
         endif()
     endforeach()
@@ -21,11 +31,10 @@ function(backplane_install_plugins folder)
     endforeach()
 endfunction()
 
-# A conda compiler adds its own environment to every library search path.
-set_target_properties(backplane backplane_cli PROPERTIES INSTALL_REMOVE_ENVIRONMENT_RPATH ON)
-
 install(TARGETS backplane backplane_headers EXPORT BackplaneTargets)
 install(TARGETS backplane_cli)
+backplane_set_installed_rpath(backplane ${CMAKE_INSTALL_LIBDIR})
+backplane_set_installed_rpath(backplane_cli ${CMAKE_INSTALL_BINDIR})
 backplane_install_plugins(${PROJECT_SOURCE_DIR}/providers)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/backplane TYPE INCLUDE)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC)

@@ -16,7 +16,5 @@ endfunction()
 
 foreach(folder stand_ins include/graph include/sdk core/interpreter core/passes core/import core/plugins
         core/partition core/runtime core/api providers tools)
-    if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-        add_subdirectory(${folder})
-    endif()
+    add_subdirectory(${folder})
 endforeach()

@@ -37,7 +37,7 @@ void expect_known_operators(const SourceModel& model) {
     if (kinds.empty()) return;
     fail(ErrorCode::unsupported, "the model uses ",
          kinds.size() == 1 ? "an operator that is" : "operators that are", " not supported: ", list,
-         ". docs/onnx.md lists those that are.");
+         ". The manual's page on ONNX lists those that are.");
 }
 
 /// Zero if the model does not import the default domain.
@@ -115,6 +115,10 @@ private:
         for (std::size_t index = 0; index < node.outputs.size(); ++index) {
             if (!context.wants_output(index)) continue;
             if (index >= results.size()) refuse("output ", index, " ('", node.outputs[index], "')");
+            if (std::ranges::any_of(results[index].shape(),
+                                    [](const Dim& dim) { return is_larger_than(dim, 64); })) {
+                throw NeedsSpecialization("its shape is too intricate to keep symbolic", {});
+            }
             define(node.outputs[index], results[index].id());
         }
     }

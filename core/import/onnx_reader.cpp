@@ -14,12 +14,13 @@ std::string domain_named(upb_StringView name) {
     return text(name) == "ai.onnx" ? "" : text(name);
 }
 
-/// Exporters also write -1 or "?" for a dimension that they know nothing about.
+/// Exporters also write -1, "?" or "None" for a dimension that they know nothing about.
 Dim read_dimension(const onnx_TensorShapeProto_Dimension* dimension, std::string own_symbol) {
     const std::int64_t size = onnx_TensorShapeProto_Dimension_dim_value(dimension);
     if (onnx_TensorShapeProto_Dimension_has_dim_value(dimension) && size >= 0) return size;
     std::string name = text(onnx_TensorShapeProto_Dimension_dim_param(dimension));
-    return Dim::symbol(name.empty() || name == "?" ? std::move(own_symbol) : std::move(name));
+    const bool is_placeholder = name.empty() || name == "?" || name == "None" || name == "-1";
+    return Dim::symbol(is_placeholder ? std::move(own_symbol) : std::move(name));
 }
 
 void read_type(const onnx_TypeProto* type, Declaration& declaration) {
@@ -138,9 +139,9 @@ std::string_view describe_unreadable(std::string_view content) {
     // A model starts with its IR version, a small number in field 1.
     constexpr char ir_version_tag = 0x08;
     return describe_foreign_file(content).value_or(
-        content.starts_with(ir_version_tag)
-            ? "is not a whole ONNX model: it is truncated or damaged. Download or export it again."
-            : "is not an ONNX model");
+        content.starts_with(ir_version_tag) ? "is not a whole ONNX model: it is truncated, damaged or a "
+                                              "tensor file. Download or export it again."
+                                            : "is not an ONNX model");
 }
 
 SourceModel parse_model(const std::string& subject, const Weight& bytes,

@@ -21,19 +21,6 @@ HardwareCapability reference_capability() {
     return capability;
 }
 
-/// Every level, `aggressive` and a lower precision only permit things, which it is free not to do.
-void check_options(const CompilationOptions& options) {
-    const auto refuse = [](bool is_set, std::string_view option) {
-        if (!is_set) return;
-        fail(ErrorCode::invalid_argument, "the reference device is an interpreter and has no option '",
-             option, "'. Leave it out or choose another device.");
-    };
-    refuse(!options.flags.empty(), "flags");
-    refuse(!options.defines.empty(), "defines");
-    refuse(!options.include_paths.empty(), "include_paths");
-    for (const auto& option : options.provider_options) refuse(true, option.first);
-}
-
 /// The tensors of one execution. Intermediate ones are allocated, and counted, in the device's memory.
 class Frame {
 public:
@@ -170,10 +157,9 @@ public:
         return Support::no(concatenate("'", node.other_name, "' is not a built-in operation"));
     }
 
-    std::unique_ptr<CustomKernel> compile(const Graph& subgraph, const CompilationOptions& options,
+    std::unique_ptr<CustomKernel> compile(const Graph& subgraph, const CompilationOptions& /*options*/,
                                           const Services& services) override {
         services.cancellation.throw_if_requested();
-        check_options(options);
         return std::make_unique<ReferenceKernel>(subgraph, memory());
     }
 };

@@ -3,6 +3,7 @@
 #include <backplane/graph/operations.hpp>
 
 #include "passes/decompose.hpp"
+#include "support/blame.hpp"
 
 namespace backplane::core {
 namespace {
@@ -119,7 +120,9 @@ private:
         for (int depth = 0;; ++depth) {
             const std::size_t count = offer.graph.nodes.size();
             offer.roots = roots_of(offer.graph);
-            offer.answers = device.provider->supports_each(offer.graph, request_.options);
+            offer.answers = blaming("asking", device.id, [&] {
+                return device.provider->supports_each(offer.graph, device.options);
+            });
             if (offer.answers.size() != count) {
                 fail(ErrorCode::internal, device.id, " gave ", offer.answers.size(), " answers for ", count,
                      " nodes");

@@ -1,6 +1,7 @@
 #include "partition/partition.hpp"
 
 #include "partition/islands.hpp"
+#include "support/blame.hpp"
 
 namespace backplane::core {
 namespace {
@@ -20,8 +21,9 @@ std::vector<Subgraph> agree_on_groups(const Assignment& assignment, const Partit
         for (std::size_t index = 0; index < groups.size(); ++index) {
             const Group& group = groups[index];
             const Graph& graph = subgraphs[index].graph;
-            const GroupSupport answer =
-                request.devices[group.device].provider->supports_group(graph, request.options);
+            const Candidate& device = request.devices[group.device];
+            const GroupSupport answer = blaming(
+                "asking", device.id, [&] { return device.provider->supports_group(graph, device.options); });
             std::size_t most = group.nodes.size();
             if (std::cmp_less(answer.most_nodes, std::ranges::count_if(graph.nodes, is_computed))) {
                 most = std::min(answer.most_nodes, most - 1);

@@ -18,11 +18,11 @@ struct Candidate {
     bool on_host = false;  ///< Computes in host memory, so reaching it costs no copy.
     /// The interpreter: right for shape arithmetic, and too slow to be worth saving a copy for.
     bool is_interpreter = false;
+    CompilationOptions options;
 };
 
 struct PartitionRequest {
     std::vector<Candidate> devices;  ///< In order of priority.
-    CompilationOptions options;
     bool no_fallback = false;
     std::map<std::string, std::size_t, std::less<>> pins;  ///< From a user's node to one of `devices`.
 };

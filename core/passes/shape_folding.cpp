@@ -10,19 +10,8 @@ namespace {
 
 using Elements = std::vector<Dim>;
 
-std::size_t atom_count(const Dim& dim) {
-    std::size_t count = 0;
-    for (const Dim::Term& term : dim.terms()) {
-        for (const Dim::Factor& atom : term.factors)
-            count += 1 + atom_count(atom->left) + atom_count(atom->right);
-    }
-    return count;
-}
-
-/// A chain of nodes can grow an expression exponentially, and everything that reads one recurses on it.
 bool is_manageable(const Dim& dim) {
-    constexpr std::size_t most_atoms = 100;
-    return atom_count(dim) <= most_atoms;
+    return !is_larger_than(dim, 64);
 }
 
 std::optional<bool> decide(Comparison comparison, const Dim& x, const Dim& y) {

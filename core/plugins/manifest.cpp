@@ -6,17 +6,12 @@
 #include <backplane/error.hpp>
 
 #include "plugins/json_file.hpp"
+#include "plugins/names.hpp"
 
 namespace backplane::core {
 namespace {
 
 using Path = std::filesystem::path;
-
-/// A name can then never be taken for a device's index, a list or a path.
-bool is_plugin_name(std::string_view name) {
-    return name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == std::string_view::npos &&
-           name.front() >= 'a' && name != "auto";
-}
 
 Manifest unreadable(const Path& path, std::string problem) {
     constexpr std::string_view prefix = "backplane_";
@@ -50,12 +45,16 @@ Manifest read_manifest(const Path& path) try {
 }
 
 std::vector<Path> manifest_files(const Path& place) {
-    if (std::filesystem::is_regular_file(place)) return {Path(place).replace_extension(".json")};
+    const auto is_manifest = [](const Path& file) {
+        return lower_case(file.extension().string()) == ".json";
+    };
+    if (std::filesystem::is_regular_file(place))
+        return {is_manifest(place) ? place : Path(place).replace_extension(".json")};
     std::vector<Path> files;
     for (const auto& entry : std::filesystem::directory_iterator(place)) {
         const Path& file = entry.path();
         // Editors and archivers leave hidden companions such as "._name.json".
-        if (file.extension() == ".json" && !file.filename().string().starts_with('.')) files.push_back(file);
+        if (is_manifest(file) && !file.filename().string().starts_with('.')) files.push_back(file);
     }
     std::ranges::sort(files);
     return files;

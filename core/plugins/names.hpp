@@ -21,6 +21,13 @@ inline std::vector<std::string> split_items(std::string_view list, char separato
     return items;
 }
 
+/// A name can then never be taken for a device's index, a list or a path.
+inline bool is_plugin_name(std::string_view name) {
+    return !name.empty() &&
+           name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == std::string_view::npos &&
+           name.front() >= 'a' && name != "auto";
+}
+
 /// Names of plugins, devices and log levels are ASCII, and their case does not matter.
 inline std::string lower_case(std::string_view name) {
     std::string lowered(name);

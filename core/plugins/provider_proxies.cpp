@@ -119,12 +119,15 @@ public:
         return make_kernel_proxy(*connection_, kernel);
     }
 
-    std::unique_ptr<CustomKernel> deserialize(std::span<const std::byte> bytes,
-                                              const Graph& subgraph) override {
-        if (!connection_->serialization) return CustomHardwareProvider::deserialize(bytes, subgraph);
+    std::unique_ptr<CustomKernel> deserialize(std::span<const std::byte> bytes, const Graph& subgraph,
+                                              const CompilationOptions& options,
+                                              const Services& services) override {
+        if (!connection_->serialization)
+            return CustomHardwareProvider::deserialize(bytes, subgraph, options, services);
+        const bp_services lent = to_c(services);
         bp_kernel* kernel = nullptr;
         call_checked(connection_->serialization->deserialize, handle_.get(), bytes.data(), bytes.size(),
-                     FlatGraph(subgraph).get(), &kernel);
+                     FlatGraph(subgraph).get(), COptions(options).get(), &lent, &kernel);
         return make_kernel_proxy(*connection_, kernel);
     }
 

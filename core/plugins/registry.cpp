@@ -77,6 +77,13 @@ Registry::Registry(const HostSettings& settings, Logger logger, const std::vecto
         }
     }
     for (const BuiltIn& built_in : built_ins) add({.name = built_in.name}, built_in.discovery);
+    for (const std::string& name : deny_) {
+        // Whether an address or a UUID means a device is not known without loading every plugin.
+        if (is_plugin_name(plugin_part(name)) && source_named(plugin_part(name)) == nullptr &&
+            name.find('.') == std::string::npos) {
+            logger_.warning("the deny list names '", name, "', but no such plugin was found");
+        }
+    }
 }
 
 DeviceSource* Registry::source_named(std::string_view name) const {

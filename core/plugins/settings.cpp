@@ -30,7 +30,7 @@ RequestedSettings from_variables(const Environment& environment) {
         // A relative entry would load code from wherever the process happens to be started.
         if (Path(entry).is_absolute()) settings.plugin_paths.emplace_back(entry);
     }
-    settings.deny = split_items(environment("BACKPLANE_DENY"), ',');
+    settings.deny = {environment("BACKPLANE_DENY")};
     settings.cache_folder = environment("BACKPLANE_CACHE_DIR");
     settings.settings_file = environment("BACKPLANE_SETTINGS");
     try {
@@ -104,7 +104,9 @@ HostSettings resolve_settings(const RequestedSettings& caller, const Environment
     if (!file.empty()) fill_in(asked, from_file(file, environment));
     fill_in(asked, fallback);
 
-    HostSettings settings{{}, asked.deny, {}, *asked.log_level};
+    HostSettings settings{{}, {}, {}, *asked.log_level};
+    for (const std::string& list : asked.deny)
+        std::ranges::move(split_items(list, ','), std::back_inserter(settings.deny));
     if (!asked.cache_folder.empty()) settings.cache_folder = std::filesystem::absolute(asked.cache_folder);
     for (const Path& path : asked.plugin_paths) {
         if (!path.empty()) settings.plugin_paths.push_back(std::filesystem::absolute(path));

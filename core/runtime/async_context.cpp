@@ -32,12 +32,14 @@ struct AsyncContext::Shared {
         code = guarded(error.sink(), [&] { context.run(); });
         message.clear();
         guarded(nullptr, [&] { message = error.take(); });
+        is_running = false;
         if (taken.completion != nullptr) taken.completion(taken.argument, code, message.c_str());
     }
 
     Context context;
     std::atomic<std::thread::id> thread;
-    std::atomic<bool> is_busy = false;  ///< From `start` until the completion has returned.
+    std::atomic<bool> is_busy = false;     ///< From `start` until the completion has returned.
+    std::atomic<bool> is_running = false;  ///< From `start` until the completion is called.
     std::mutex mutex;
     std::condition_variable changed;
     std::optional<Request> request;
@@ -64,7 +66,12 @@ AsyncContext::~AsyncContext() {
 }
 
 Context& AsyncContext::idle() const {
-    if (shared_->is_busy && (!shared_->is_own_thread() || shared_->request)) {
+    if (shared_->is_busy && !shared_->is_own_thread()) {
+        // A thread that the completion has woken may get here before the completion has returned.
+        std::unique_lock lock(shared_->mutex);
+        shared_->changed.wait(lock, [&] { return !shared_->is_busy || shared_->is_running; });
+    }
+    if (shared_->is_running) {
         fail(ErrorCode::invalid_argument, "the context is in the middle of a run. Wait for it first");
     }
     return shared_->context;
@@ -77,6 +84,7 @@ void AsyncContext::start(Completion completion, void* argument) {
     if (!thread_.joinable()) thread_ = std::thread([shared = shared_] { shared->serve(); });
     context.forget_cancellation();
     shared_->request = {completion, argument};
+    shared_->is_running = true;
     shared_->is_busy = true;
     shared_->changed.notify_all();
 }

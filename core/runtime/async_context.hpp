@@ -18,7 +18,7 @@ public:
     /// Cancels a run in progress and waits for it.
     ~AsyncContext();
 
-    /// Throws while a started run has it.
+    /// Throws while a started run has it, and waits while only its completion does.
     [[nodiscard]] Context& idle() const;
 
     /// `completion` may be null.

@@ -61,6 +61,10 @@ UserTensor wrap_tensor(std::shared_ptr<const Device> device, DataType element, I
     if ((buffer.space == BP_MEMORY_HOST) != (place_of(device.get()) == nullptr)) {
         fail(ErrorCode::invalid_argument, "the buffer is not in the memory space of its device");
     }
+    if (buffer.space != BP_MEMORY_HOST && buffer.device != device->details().index) {
+        fail(ErrorCode::invalid_argument, "the buffer is of device index ", buffer.device, ", not of ",
+             device->id());
+    }
     if (is_host_accessible(buffer) && size > 0) {
         if (buffer.handle == nullptr) fail(ErrorCode::invalid_argument, "the tensor's memory is null");
         if (address_of(buffer) % size_of(element) != 0) {

@@ -3,6 +3,7 @@
 #include "interpreter/reference.hpp"
 #include "partition/partition.hpp"
 #include "passes/passes.hpp"
+#include "runtime/device_options.hpp"
 
 namespace backplane::core {
 namespace {
@@ -29,6 +30,9 @@ Devices open_wanted(Runtime& runtime, const std::string& names, std::uint64_t ne
     if (names.empty() || names == "auto") {
         for (const HardwareDevice& device : runtime.registry().automatic_order(needed_bytes)) {
             if (auto opened = try_open(runtime, device)) return {std::move(opened)};
+        }
+        for (const auto& [plugin, reason] : runtime.registry().unavailable()) {
+            runtime.logger().warning(plugin, " is unavailable: ", reason);
         }
         return {};
     }
@@ -94,25 +98,28 @@ ProgramCompiler::ProgramCompiler(std::shared_ptr<Runtime> runtime, std::shared_p
       wanted_(open_wanted(*runtime_, request.devices, weight_bytes(*source_))),
       interpreter_(open_interpreter(*runtime_)) {
     kernels_->options = request.options;
-    if (request.pins.empty()) return;
+    Devices chosen = wanted_;
     std::set<std::string_view> names;
     for (const SourceNode& node : source_->nodes) names.insert(node.name);
     for (const auto& [node, device] : request.pins) {
         if (!names.contains(node))
             fail(ErrorCode::not_found, "cannot pin '", node, "': the model has no such node");
-        pins_.emplace(node, runtime_->open(runtime_->registry().resolve(device).front()));
+        const auto pinned = runtime_->open(runtime_->registry().resolve(device).front());
+        pins_.emplace(node, pinned);
+        if (std::ranges::find(chosen, pinned) == chosen.end()) chosen.push_back(pinned);
     }
+    expect_options_honoured(request.options, chosen);
 }
 
 PartitionRequest ProgramCompiler::line_up(const Devices& fallbacks, Devices& devices) const {
-    PartitionRequest request{.options = kernels_->options, .no_fallback = no_fallback_};
+    PartitionRequest request{.no_fallback = no_fallback_};
     devices.clear();
     const auto add = [&](const std::shared_ptr<Device>& device, Candidate::Role role) -> std::size_t {
         if (const auto found = std::ranges::find(devices, device); found != devices.end())
             return found - devices.begin();
         devices.push_back(device);
-        request.devices.push_back(
-            {device->id(), &device->provider(), role, device->is_on_host(), device == interpreter_});
+        request.devices.push_back({device->id(), &device->provider(), role, device->is_on_host(),
+                                   device == interpreter_, options_for(*device, kernels_->options)});
         return devices.size() - 1;
     };
     for (const auto& device : wanted_) add(device, Candidate::Role::wanted);

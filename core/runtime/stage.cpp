@@ -3,6 +3,8 @@
 #include <backplane/graph/operations.hpp>
 
 #include "passes/passes.hpp"
+#include "runtime/device_options.hpp"
+#include "support/blame.hpp"
 
 namespace backplane::core {
 namespace {
@@ -35,13 +37,10 @@ Kernel::Kernel(std::shared_ptr<Device> device, const Graph& subgraph, const Comp
                const Services& services)
     : device_(std::move(device)), symbols_(symbols_of(subgraph)), known_(outline(subgraph)) {
     const Clock::time_point start = Clock::now();
-    try {
-        code_ = device_->provider().compile(subgraph, options, services);
+    blaming("compiling for", device_->id(), [&] {
+        code_ = device_->provider().compile(subgraph, options_for(*device_, options), services);
         if (!code_) fail(ErrorCode::compile_failed, "its provider returned no kernel");
-    } catch (const Error& error) {
-        if (error.code() == ErrorCode::cancelled) throw;
-        fail(error.code(), "compiling for ", device_->id(), " failed: ", error.what());
-    }
+    });
     known_.compile_ms = std::chrono::duration<double, std::milli>(Clock::now() - start).count();
 }
 
@@ -51,7 +50,7 @@ Integers Kernel::arguments(const SymbolValues& symbols) const {
 
 void Kernel::execute(const Execution& execution) const {
     const Clock::time_point start = Clock::now();
-    code_->execute(execution);
+    blaming("running on", device_->id(), [&] { code_->execute(execution); });
     std::optional<std::chrono::nanoseconds> duration;
     if (execution.stream == nullptr) duration = Clock::now() - start;
     times_.record(duration);

@@ -282,8 +282,8 @@ BP_API bp_code bp_context_get_output(const bp_context* context, const char* name
    wait for it. `message` is "" on success and lasts for the call. */
 typedef void (*bp_completion)(void* argument, bp_code code, const char* message);
 
-/* Starts a run on the context's own thread. Until it and `completion`, which may be null, have ended,
-   the context takes only the three calls below and `bp_context_release`. */
+/* Starts a run on the context's own thread. Until it ends, the context takes only the three calls below
+   and `bp_context_release`. Other threads' calls then wait until `completion`, which may be null, returns. */
 BP_API bp_code bp_context_start(bp_context* context, bp_completion completion, void* argument,
                                 const bp_sink* error);
 /* Sets `done` to whether `bp_context_wait` would return at once. */

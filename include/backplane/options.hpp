@@ -13,7 +13,8 @@ using Settings = std::map<std::string, std::string, std::less<>>;
 /// The arithmetic that a provider may use for float32 work.
 enum class Precision : std::int32_t { model = 0, tf32 = 1, bf16 = 2, fp16 = 3, int8 = 4 };
 
-/// A provider that cannot honour an option fails to compile, and names the option.
+/// Every provider gets the level, `aggressive` and `debug`. The others go to those that list them in
+/// `HardwareCapability::options`, and are an error if no chosen device does.
 struct CompilationOptions {
     int optimization_level = 2;  ///< 0 to 3.
     bool aggressive = false;     ///< Allows arithmetic to be reordered further.

@@ -155,7 +155,7 @@ typedef struct bp_execution {
     const bp_buffer* inputs;
     size_t input_count;
     /* They overlap neither inputs nor each other. If the capability says "allocates_outputs", only
-       their sizes are set: the kernel fills them in, and the host frees them. */
+       their sizes are set: the kernel fills them in, and the host frees them if it succeeds. */
     bp_buffer* outputs;
     size_t output_count;
     bp_buffer scratch;      /* As much as `prepare` asked for. Its contents do not last. */
@@ -261,9 +261,10 @@ typedef struct bp_profiling_table {
 typedef struct bp_serialization_table {
     size_t struct_size;
     bp_code (*serialize)(bp_kernel* kernel, const bp_sink* bytes, const bp_sink* error);
-    /* `subgraph` is the one that the kernel was compiled from, so the bytes need not hold weights. */
+    /* `subgraph` and `options` are those of `compile`, so the bytes need not hold weights. */
     bp_code (*deserialize)(bp_provider* provider, const void* bytes, size_t size,
-                           const bp_flat_graph* subgraph, bp_kernel** kernel, const bp_sink* error);
+                           const bp_flat_graph* subgraph, const bp_compilation_options* options,
+                           const bp_services* services, bp_kernel** kernel, const bp_sink* error);
 } bp_serialization_table;
 
 /* Fields of version 1 never move: each struct's last one is pinned here, in 64-bit words. */

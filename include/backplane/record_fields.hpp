@@ -41,6 +41,7 @@ void describe_fields(RecordOf<HardwareCapability> auto& capability, auto& field)
     field("deterministic", capability.deterministic);
     field("number_domains", capability.number_domains);
     field("layouts", capability.layouts);
+    field("options", capability.options);
     field("precision_losses", capability.precision_losses);
     field("static_shapes_only", capability.static_shapes_only);
     field("allocates_outputs", capability.allocates_outputs);

@@ -40,6 +40,9 @@ struct HardwareCapability {
     bool deterministic = false;  ///< The same inputs give the same bits in every run.
     std::vector<std::string> number_domains;
     std::vector<std::string> layouts;
+    /// The compilation options that it honours: "precision=fp16" and the like, "flags", "defines",
+    /// "include_paths", and the keys of its own. The host passes it no others.
+    std::vector<std::string> options;
     std::vector<std::string> precision_losses;
     bool static_shapes_only = false;  ///< The host then compiles a kernel for each set of shapes.
     bool allocates_outputs = false;   ///< See `Execution::outputs`.

@@ -143,6 +143,7 @@ std::vector<Access> AccessMap::operands_at(const Node& node, const Coordinates& 
     // A scatter starts as a copy of its data.
     if (node.op == Op::scatter) return {{node.inputs[0], at, {}}};
     std::vector<Access> operands;
+    operands.reserve(node.inputs.size());
     for (const ValueId input : node.inputs) operands.push_back({input, at, {}});
     return operands;
 }

@@ -120,18 +120,25 @@ void ElementEmitter::assign(Value variable, const Access& element) {
 }
 
 void ElementEmitter::assign_first_that_holds(Value variable, std::span<const Access> choices) {
+    if (choices.size() == 1) {
+        assign(variable, choices.front());
+        return;
+    }
+    // Once one choice holds, so do all later ones, which allows a binary search.
+    const std::span<const Access> earlier = choices.first(choices.size() / 2);
     // Tests that are the same for all lanes come first, as they need no masks.
     std::array<std::optional<Value>, 2> tests;
-    for (const Dim& condition : choices.front().conditions) {
+    for (const Dim& condition : earlier.back().conditions) {
         const Value holds = cursor_.is_nonnegative(condition);
         std::optional<Value>& test = tests.at(holds.type.lanes > 1 ? 1 : 0);
         test = test ? *test & holds : holds;
     }
-    std::function<void()> emit = [&] { assign(variable, choices.front()); };
+    std::function<void()> emit = [&] { assign_first_that_holds(variable, earlier); };
     for (const std::optional<Value>& test : std::views::reverse(tests)) {
         if (!test) continue;
         emit = [&, inner = emit] {
-            cursor_.where(*test, inner, [&] { assign_first_that_holds(variable, choices.subspan(1)); });
+            cursor_.where(*test, inner,
+                          [&] { assign_first_that_holds(variable, choices.subspan(earlier.size())); });
         };
     }
     emit();

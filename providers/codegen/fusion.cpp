@@ -1,5 +1,7 @@
 #include "codegen/fusion.hpp"
 
+#include <ranges>
+
 #include <backplane/graph/operations.hpp>
 
 #include "codegen/contraction.hpp"
@@ -9,7 +11,8 @@ namespace {
 
 // These bound the generator's recursion and the time that one function takes to compile.
 constexpr int deepest_group = 96;
-constexpr std::size_t largest_group = 384;
+constexpr std::size_t largest_group = 384;  // Nodes, and parts of concatenations.
+constexpr std::size_t largest_coordinate = 64;
 
 /// A group's need for one element of a value at each position of its frame.
 struct Demand {
@@ -22,6 +25,12 @@ struct Demand {
     /// Set for a contraction's left operand: it must be in memory, evenly spaced along these indices.
     std::optional<Coordinates> depth_indices;
     int depth = 0;
+
+    [[nodiscard]] bool is_too_remote() const {
+        return depth > deepest_group || std::ranges::any_of(at, [](const Dim& dim) {
+                   return is_larger_than(dim, largest_coordinate);
+               });
+    }
 };
 
 Integers sorted(Integers axes) {
@@ -51,7 +60,7 @@ public:
     }
 
     FusionPlan run() && {
-        for (auto node = graph_.nodes.rbegin(); node != graph_.nodes.rend(); ++node) place(*node);
+        for (const Node& node : std::views::reverse(graph_.nodes)) place(node);
         std::ranges::reverse(plan_.groups);
         for (Group& group : plan_.groups) {
             std::ranges::reverse(group.reductions);
@@ -91,6 +100,7 @@ private:
 
     Demand start_group(Group::Kind kind, const Node& node, const Shape& frame) {
         Group& group = plan_.groups.emplace_back();
+        sizes_.push_back(0);
         group.kind = kind;
         group.root = node.output();
         group.frame = frame;
@@ -115,7 +125,7 @@ private:
         if (node.inputs.empty() || node.op == Op::pad || map_.is_view(node)) {
             // These cost only index arithmetic, so every reader can redo them.
             return std::ranges::all_of(demands, [&](const Demand& demand) {
-                if (demand.depth > deepest_group && !node.inputs.empty()) return false;
+                if (!node.inputs.empty() && demand.is_too_remote()) return false;
                 return !demand.depth_indices || keeps_even_spacing(node, demand);
             });
         }
@@ -124,7 +134,7 @@ private:
         if (node.op == Op::mul && demand.reduced) return true;
 
         const Group& group = plan_.groups[demand.group];
-        if (!fuse_ || demand.depth > deepest_group || group.nodes.size() > largest_group) return false;
+        if (!fuse_ || demand.is_too_remote() || sizes_[demand.group] > largest_group) return false;
         if (node.op == Op::scatter || node.op == Op::scan) return false;
         if (is_row_value(node, demand)) return true;
         if (node.op != Op::reduce && !Contraction::is(node)) return !demand.repeated;
@@ -156,6 +166,7 @@ private:
     void absorb(const Node& node, const Demand& demand) {
         Group& group = plan_.groups[demand.group];
         group.nodes.push_back(&node);
+        sizes_[demand.group] += node.op == Op::concat ? node.inputs.size() : 1;
         const bool row_value = is_row_value(node, demand);
         if (row_value) group.row_axes = sorted(row_source_[node.output()]->integers("axes"));
         if (node.op == Op::reduce) {
@@ -217,6 +228,7 @@ private:
     bool fuse_;
     FusionPlan plan_;
     std::vector<std::vector<Demand>> demands_;
+    std::vector<std::size_t> sizes_;      ///< By group.
     std::vector<Coordinates> positions_;  ///< By group: the indices over its frame.
     /// By value: the latest reduction from which it is computed pointwise, if any.
     std::vector<const Node*> row_source_;
@@ -266,8 +278,7 @@ Footprint footprint_of(const AccessMap& map, const FusionPlan& plan, const Group
     Footprint footprint{indices_over(group.frame, "i"), {group.root, {}, {}}, {}, {}};
     Coordinates& at = footprint.root.at;
     at = group.anchor != nullptr ? without_axes(footprint.position, group.row_axes) : footprint.position;
-    for (auto view = group.path.rbegin(); view != group.path.rend(); ++view)
-        at = map.result_coordinates(**view, at);
+    for (const Node* view : std::views::reverse(group.path)) at = map.result_coordinates(*view, at);
     FootprintWalker(map, plan, footprint).expand(*map.producer(group.root), at);
     return footprint;
 }

@@ -247,6 +247,7 @@ private:
                                     fmt::join(std::vector(instruction.operands.size(), element), ", ")));
         return by_lanes(type, [&](int lane) {
             std::vector<std::string> arguments;
+            arguments.reserve(instruction.operands.size());
             for (const Id operand : instruction.operands) {
                 arguments.push_back(format("{} {}", element, lane_of(type, names_[operand], lane)));
             }

@@ -18,20 +18,6 @@ bool takes(Op op) {
     return is_primitive(op) && op != Op::sort;
 }
 
-void refuse_what_cannot_be_honoured(const CompilationOptions& options) {
-    const auto refuse_if = [](bool given, const auto&... why) {
-        if (given) fail(ErrorCode::unsupported, "cpu cannot honour option ", why...);
-    };
-    refuse_if(options.optimization_level < 0 || options.optimization_level > 3,
-              "'optimization_level': it must be 0 to 3");
-    refuse_if(options.precision != Precision::model, "'precision': it computes in the model's own types");
-    refuse_if(!options.flags.empty(), "'flags': it runs no compiler that takes flags");
-    refuse_if(!options.defines.empty(), "'defines': its code has no preprocessor");
-    refuse_if(!options.include_paths.empty(), "'include_paths': its code has no preprocessor");
-    for (const auto& [key, value] : options.provider_options)
-        refuse_if(key != isa_key, "'", key, "': its only option is '", isa_key, "'");
-}
-
 }  // namespace
 
 HardwareCapability CpuProvider::capability() const {
@@ -44,6 +30,7 @@ HardwareCapability CpuProvider::capability() const {
     }
     capability.exact = true;
     capability.deterministic = true;
+    capability.options = {std::string(isa_key)};
     capability.layouts = {"row-major"};
     capability.precision_losses = {"exp, tanh and erf in f32 have a relative error of up to 5e-7"};
     return capability;
@@ -66,7 +53,6 @@ Support CpuProvider::supports(const Graph& graph, const Node& node, const Compil
 
 std::unique_ptr<CustomKernel> CpuProvider::compile(const Graph& subgraph, const CompilationOptions& options,
                                                    const Services& services) {
-    refuse_what_cannot_be_honoured(options);
     const auto isa = options.provider_options.find(isa_key);
     const InstructionSet& instruction_set =
         isa == options.provider_options.end() ? *instruction_set_ : find_instruction_set(isa->second);

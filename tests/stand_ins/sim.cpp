@@ -257,19 +257,17 @@ public:
         return index_ == 3 ? GroupSupport{2, "sim:3 takes two nodes at a time"} : GroupSupport{};
     }
 
-    std::unique_ptr<CustomKernel> compile(const Graph& subgraph, const CompilationOptions& options,
+    std::unique_ptr<CustomKernel> compile(const Graph& subgraph, const CompilationOptions&,
                                           const Services& services) override {
         services.cancellation.throw_if_requested();
-        if (options.precision != Precision::model)
-            fail(ErrorCode::unsupported, "sim cannot honour 'precision'");
         if (device_.capability.static_shapes_only && !symbols_of(subgraph).empty()) {
             fail(ErrorCode::compile_failed, "sim:1 takes static shapes only");
         }
         return std::make_unique<SimKernel>(device_, subgraph);
     }
 
-    std::unique_ptr<CustomKernel> deserialize(std::span<const std::byte> bytes,
-                                              const Graph& subgraph) override {
+    std::unique_ptr<CustomKernel> deserialize(std::span<const std::byte> bytes, const Graph& subgraph,
+                                              const CompilationOptions&, const Services&) override {
         if (!std::ranges::equal(bytes, saved_form)) fail(ErrorCode::invalid_argument, "not a sim kernel");
         return std::make_unique<SimKernel>(device_, subgraph);
     }

@@ -87,6 +87,7 @@ class BadArguments(CommandTest):
 
     def test_an_option_that_the_device_lacks(self):
         self.assert_run_fails(["--option", "colour=blue"], "colour")
+        self.assert_run_fails(["--precision", "int8"], "precision=int8")
 
     def test_a_damaged_settings_file(self):
         self.assert_run_fails(["--settings", self.write("settings.json", b"{")], "settings.json")
@@ -120,7 +121,8 @@ class Usage(CommandTest):
             "run m --threads -1": "--threads",
             "run m --precision fp3": "fp3",
             "run m --log-level loud": "loud",
-            "run m --format csv": "csv",
+            "run m --output o --format csv": "csv",
+            "run m --format pb": "--output",
             "run m --input x": "NAME=FILE",
             "run m --input x=a --input x=b": "twice",
             "run m --input x=a --dim n=1": "--dim",

@@ -34,12 +34,15 @@ class Installation(CommandTest):
             for search_path in re.findall(r"PATH\).*\[(.*)\]", dynamic):
                 self.assertNotRegex(search_path, "(^|:)[^$]", file)
 
-    def test_another_project_builds_a_program_and_a_plugin_on_it(self):
-        source = ROOT / "tests/tools/outsider"
-        self.call("-S", source, "-B", "outsider", f"-DCMAKE_PREFIX_PATH={self.prefix}", program=CMAKE)
-        self.call("--build", "outsider", program=CMAKE)
+    def test_the_examples_build_on_it_and_their_plugin_takes_its_part_of_a_model(self):
+        self.call("-S", ROOT / "examples", "-B", "out", f"-DCMAKE_PREFIX_PATH={self.prefix}", program=CMAKE)
+        self.call("--build", "out", program=CMAKE)
+        self.assertIn("compilations: 1", self.call(program=self.folder / "out/build_model").stdout)
+
+        case = self.layer_case()
+        flags = ["--plugin-path", "out/plugins", "--device", "relu,cpu", "--no-fallback"]
+        self.call("check", case, *flags, program=self.command)
+        explained = self.call("explain", case / "model.onnx", "--json", *flags, program=self.command).stdout
         self.assertEqual(
-            self.call(program=self.folder / "outsider/program").stdout, self.call("--version").stdout
+            [node["device"] for node in strict_json(explained)["nodes"]], ["cpu:0", "cpu:0", "relu:0"]
         )
-        devices = self.devices("--plugin-path", "outsider/lib/backplane/plugins")["devices"]
-        self.assertIn(("outsider:0", "offline"), [(device["id"], device["status"]) for device in devices])

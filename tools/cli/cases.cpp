@@ -46,7 +46,9 @@ bool is_case(const fs::path& folder) {
 std::vector<fs::path> find_cases(const fs::path& folder) {
     if (is_case(folder)) return {folder};
     std::vector<fs::path> cases;
-    for (const fs::path& entry : entries_of(folder)) {
+    std::error_code ignored;
+    for (const fs::path& entry :
+         fs::is_regular_file(folder, ignored) ? fs::directory_iterator() : entries_of(folder)) {
         if (is_case(entry)) cases.push_back(entry);
     }
     if (cases.empty()) {

@@ -52,8 +52,9 @@ std::vector<NamedTensor> random_inputs(const std::vector<Port>& inputs, const Ra
     std::vector<NamedTensor> tensors;
     for (const Port& input : inputs) {
         if (!input.element || !input.shape) {
-            fail(ErrorCode::invalid_argument, "input '", input.name,
-                 "' has no declared type and shape, so it cannot be made up. Give the inputs as files");
+            fail(ErrorCode::invalid_argument, "input '", input.name, "' declares no ",
+                 input.element ? "shape" : "type",
+                 ", so it cannot be made up. Give the inputs as files: --input for run, a case for bench");
         }
         Sizes shape;
         for (const Dimension& dimension : *input.shape) {
@@ -89,6 +90,16 @@ std::vector<NamedTensor> read_inputs(const std::vector<Port>& inputs, const Sett
         tensors.push_back({name, Tensor::load(files.at(name))});
     }
     return tensors;
+}
+
+void warm_up_on_random_inputs(Context& context, const std::vector<Port>& inputs,
+                              const RandomArguments& arguments) try {
+    context.warm_up();
+} catch (const Error& error) {
+    const bool is_about_sizes =
+        error.code() == ErrorCode::invalid_model || error.code() == ErrorCode::invalid_argument;
+    if (!is_about_sizes || symbol_sizes(inputs, arguments.dimensions).empty()) throw;
+    fail(error.code(), error.what(), " (the inputs were ", random_inputs_text(inputs, arguments), ")");
 }
 
 void bind_inputs(Context& context, const std::vector<NamedTensor>& inputs) {

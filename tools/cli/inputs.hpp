@@ -17,6 +17,10 @@ std::string random_inputs_text(const std::vector<Port>& inputs, const RandomArgu
 /// `files` must name every input and nothing else.
 std::vector<NamedTensor> read_inputs(const std::vector<Port>& inputs, const Settings& files);
 
+/// If the model rejects the sizes that were made up for it, the error says how to choose others.
+void warm_up_on_random_inputs(Context& context, const std::vector<Port>& inputs,
+                              const RandomArguments& arguments);
+
 void bind_inputs(Context& context, const std::vector<NamedTensor>& inputs);
 
 }  // namespace backplane::cli

@@ -107,7 +107,7 @@ void add_settings(CLI::App& command, SharedArguments& shared) {
 }
 
 void add_compilation(CLI::App& command, SharedArguments& shared) {
-    constexpr std::size_t most_threads = 4096;
+    constexpr std::size_t most_threads = 1024;
     Placement& placement = shared.placement;
     CompilationOptions& options = shared.compilation;
     command.option_defaults()->group("COMPILATION");
@@ -141,11 +141,15 @@ void add_arguments(CLI::App& command, SharedArguments& shared, RunArguments& arg
     CLI::Option* inputs = add_pairs(command, "--input", "NAME=FILE", arguments.input_files,
                                     "An input, from a .npy or .pb file (default: all random)");
     add_random(command, arguments.random)->excludes(inputs);
-    command.add_option("--output", arguments.output_folder, "Write each output to a file in this folder")
-        ->type_name("DIR");
+    CLI::Option* output =
+        command.add_option("--output", arguments.output_folder, "Write each output to a file in this folder")
+            ->type_name("DIR")
+            ->check(
+                [](const std::string& folder) { return folder.empty() ? "the folder's name is empty" : ""; });
     command.add_option("--format", arguments.format, "Format of those files (default: npy)")
         ->type_name("NAME")
-        ->check(CLI::IsMember({"npy", "pb"}));
+        ->check(CLI::IsMember({"npy", "pb"}))
+        ->needs(output);
     add_compilation(command, shared);
 }
 
@@ -204,6 +208,9 @@ int execute(int count, char** words) {
     add_command(program, chosen, "bench", "Measure time, memory and error", bench);
     add_command(program, chosen, "explain", "Show where each node runs, and in which kernel", explain);
     try {
+        if (count > 1 && *words[1] != '-' && program.get_subcommand_no_throw(words[1]) == nullptr) {
+            throw CLI::ValidationError(concatenate("'", words[1], "' is not a command"));
+        }
         program.parse(count, words);
         if (!chosen) throw CLI::RequiredError("A command");
     } catch (const CLI::Success& request) {

@@ -12,6 +12,14 @@ std::vector<ValueId> ids_of(const Tensors& tensors) {
     return ids;
 }
 
+Tensor broadcast_and_apply(Op op, Tensors operands, Attributes attributes) {
+    Shape shape;
+    for (const Tensor& operand : operands) shape = common_shape(shape, operand.shape());
+    for (Tensor& operand : operands) operand = broadcast(operand, shape);
+    FoldingBuilder& builder = operands.front().builder();
+    return {builder, builder.apply(op, ids_of(operands), std::move(attributes))};
+}
+
 Tensor tensor_among(Operand x, Operand y) {
     if (x.tensor() == nullptr && y.tensor() == nullptr) fail(ErrorCode::internal, "no operand is a tensor");
     return x.tensor() != nullptr ? *x.tensor() : *y.tensor();
@@ -81,16 +89,12 @@ Tensor apply(Op op, const Tensors& operands, Attributes attributes) {
 
 Tensor binary(Op op, Operand x, Operand y, Attributes attributes) {
     const Tensor typed = tensor_among(x, y);
-    FoldingBuilder& builder = typed.builder();
-    return {builder,
-            builder.pointwise(op, {x.beside(typed).id(), y.beside(typed).id()}, std::move(attributes))};
+    return broadcast_and_apply(op, {x.beside(typed), y.beside(typed)}, std::move(attributes));
 }
 
 Tensor select(Tensor condition, Operand x, Operand y) {
     const Tensor typed = tensor_among(x, y);
-    FoldingBuilder& builder = typed.builder();
-    return {builder,
-            builder.pointwise(Op::select, {condition.id(), x.beside(typed).id(), y.beside(typed).id()})};
+    return broadcast_and_apply(Op::select, {condition, x.beside(typed), y.beside(typed)}, {});
 }
 
 // clang-format off
@@ -157,6 +161,14 @@ Tensor precomputed(Tensor x) {
 }
 
 Shape common_shape(const Shape& left, const Shape& right) {
+    for (auto x = left.rbegin(), y = right.rbegin(); x != left.rend() && y != right.rend(); ++x, ++y) {
+        const auto may_be_one = [](const Dim& dim) { return !dim.is_constant() && !provably_less(1, dim); };
+        if (*x != 1 && *y != 1 && (may_be_one(*x) || may_be_one(*y)) &&
+            (provably_less(*x, *y) || provably_less(*y, *x))) {
+            throw NeedsSpecialization(concatenate(*x, " and ", *y, " broadcast only if one of them is 1"),
+                                      {});
+        }
+    }
     return GraphBuilder::common_shape(left, right);
 }
 

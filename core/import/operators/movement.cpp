@@ -12,7 +12,7 @@ constexpr std::int64_t very_long = 1'000'000'000;
 ///
 /// Clamping symbols leaves expressions that other shapes do not match, so it is assumed away where it
 /// rarely matters: for a bound computed from shapes against a fixed size (`table[:tokens]`), and for
-/// the first or last element (`x[1:]`, `x[-1:]`).
+/// the first or last element (`x[1:]`, `x[-1:]`). So it is once earlier slices have made the size unwieldy.
 Dim slice_bound(NodeContext& node, const Dim& bound, const Dim& size, const Dim& least, const Dim& greatest) {
     const bool from_end = bound != 0 && provably_at_most(bound, 0);
     if (!bound.is_constant()) {
@@ -24,8 +24,9 @@ Dim slice_bound(NodeContext& node, const Dim& bound, const Dim& size, const Dim&
         return from_end ? least : greatest;
     }
     Dim position = from_end ? bound + size : bound;
-    const bool usually_inside =
-        bound.is_constant() ? !size.is_constant() && std::abs(bound.offset()) <= 1 : size.is_constant();
+    const bool usually_inside = bound.is_constant() ? !size.is_constant() && (std::abs(bound.offset()) <= 1 ||
+                                                                              is_larger_than(size, 4))
+                                                    : size.is_constant();
     if (!usually_inside || provably_less(greatest, position)) return min(max(position, least), greatest);
     node.assume_at_most(least, position);
     node.assume_at_most(position, greatest);

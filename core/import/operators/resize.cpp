@@ -87,7 +87,10 @@ Tensor source_coordinates(NodeContext& node, const Stretch& stretch, const Metho
     const Tensor from = scalar_like(position, stretch.from);
     const Tensor to = scalar_like(position, stretch.to);
     const Tensor unrounded = stretch.scale ? from * *stretch.scale : to;
-    const auto unscaled = [&](Tensor x) { return stretch.scale ? x / *stretch.scale : x * from / to; };
+    const auto unscaled = [&](Tensor x) {
+        // A scale has only the precision of f32, so one over the f32 nearest to a third must be 3.
+        return stretch.scale ? cast(cast(x / *stretch.scale, DataType::f32), DataType::f64) : x * from / to;
+    };
     if (method.coordinates == "asymmetric") return unscaled(position);
     if (method.coordinates == "tf_half_pixel_for_nn") return unscaled(position + 0.5);
     if (method.coordinates == "align_corners")

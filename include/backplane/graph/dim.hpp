@@ -244,6 +244,13 @@ bool any_symbol(const Dim& dim, const Predicate& predicate) {
     return false;
 }
 
+/// Whether `dim` mentions symbols more than `most` times. A chain of nodes can grow an expression
+/// exponentially, and all that reads one recurses on it, so those who build them stop at some size.
+inline bool is_larger_than(const Dim& dim, std::size_t most) {
+    std::size_t mentions = 0;
+    return any_symbol(dim, [&](const Dim::Atom&) { return ++mentions > most; });
+}
+
 inline void collect_symbols(const Dim& dim, std::set<std::string>& names) {
     any_symbol(dim, [&](const Dim::Atom& atom) {
         names.insert(atom.name);

@@ -117,8 +117,9 @@ constexpr auto make_operation_table() {
          "sources: ints, shape: dims, in_range: int",
          "For position `p`, axis `d` of `data` is read at `p[sources[d]]` or, where that is -1, at the next "
          "index operand's element at `p`. Index operands are i64 of the result's rank, and repeat their axes "
-         "of 1. A negative index counts from the end; one still out of range fails the run. `in_range` = 1 "
-         "promises that every index is from 0 to the axis's size - 1.", rules::gather},
+         "of 1. A negative index counts from the end; one still out of range fails the run, at least if "
+         "its element is used. `in_range` = 1 promises that every index is from 0 to the axis's size - 1.",
+         rules::gather},
         {Op::scatter, "scatter", structured, any, "data, updates, indices...",
          "sources: ints, combiner: text",
          "A copy of `data` into which each update, addressed as in `gather`, is combined by `add`, `mul`, "

@@ -255,12 +255,14 @@ constexpr bp_serialization_table serialization_table() {
             const std::vector<std::byte> bytes = unwrap(self)->serialize();
             if (!bytes.empty()) sink->write(sink->context, bytes.data(), bytes.size());
         }),
-        .deserialize = entry([](bp_provider* self, const void* bytes, std::size_t size,
-                                const bp_flat_graph* subgraph, bp_kernel** kernel) {
-            auto restored = unwrap(self)->deserialize({static_cast<const std::byte*>(bytes), size},
-                                                      read_flat_graph(*subgraph));
-            give(kernel, required(std::move(restored), "deserialize"));
-        }),
+        .deserialize =
+            entry([](bp_provider* self, const void* bytes, std::size_t size, const bp_flat_graph* subgraph,
+                     const bp_compilation_options* options, const bp_services* services, bp_kernel** kernel) {
+                auto restored = unwrap(self)->deserialize({static_cast<const std::byte*>(bytes), size},
+                                                          read_flat_graph(*subgraph), from_c(options),
+                                                          services_from(services));
+                give(kernel, required(std::move(restored), "deserialize"));
+            }),
     };
 }
 

@@ -61,9 +61,11 @@ public:
     /// `subgraph` is valid during the call; its weights last as long as a copy of their handle does.
     virtual std::unique_ptr<CustomKernel> compile(const Graph& subgraph, const CompilationOptions& options,
                                                   const Services& services) = 0;
-    /// Restores a kernel that was compiled from `subgraph`.
+    /// Restores a kernel that was compiled from `subgraph` with `options`.
     virtual std::unique_ptr<CustomKernel> deserialize(std::span<const std::byte> /*bytes*/,
-                                                      const Graph& /*subgraph*/) {
+                                                      const Graph& /*subgraph*/,
+                                                      const CompilationOptions& /*options*/,
+                                                      const Services& /*services*/) {
         fail(ErrorCode::unsupported, "this provider cannot load serialised kernels");
     }
 

@@ -13,6 +13,11 @@ using ir::Value;
 constexpr std::int64_t depth_unrolling = 4;
 /// Keeps tasks small enough to share out evenly.
 constexpr std::int64_t most_tiles_per_block = 32;
+/// With fewer, fetching the panels costs more than a block that overflows the cache.
+constexpr std::int64_t least_tiles_per_block = 16;
+/// The first tiles of a task each fetch one share of the next panel, which would otherwise come from main
+/// memory too late.
+constexpr std::int64_t prefetch_shares = 8;
 
 class ContractionSchedule {
 public:
@@ -93,18 +98,17 @@ private:
 
     [[nodiscard]] std::int64_t tiles_that_fit_cache() const {
         const std::int64_t tile_bytes = height_ * std::max<std::int64_t>(row_elements_, 1) * 4;
-        return std::clamp<std::int64_t>(bench_.tuning.machine.private_cache_bytes / 2 / tile_bytes, 16,
-                                        most_tiles_per_block);
+        return std::clamp<std::int64_t>(bench_.tuning.machine.private_cache_bytes / 2 / tile_bytes,
+                                        least_tiles_per_block, most_tiles_per_block);
     }
 
     void write_tile(const Dim& tile, const Dim& place_in_block) {
         const Dim first_row = tile * height_;
         const Dim rows_left = row_count_ - first_row;
-        // Each tile fetches its share of the next panel, which would otherwise come from main memory late.
-        prefetch_start_ = cursor_.hold("ahead", std::numeric_limits<std::int32_t>::max(),
-                                       panel_start_ + (depth_count_ * width_) +
-                                           (min(place_in_block, prefetch_shares() - 1) *
-                                            floor_div(depth_count_ * width_, prefetch_shares())));
+        const Dim panel_size = depth_count_ * width_;
+        const Dim share = min(place_in_block, prefetch_shares - 1);
+        prefetch_start_ =
+            cursor_.value(panel_start_ + panel_size + (share * floor_div(panel_size, prefetch_shares)));
 
         const Dim leftover = floor_mod(row_count_, height_);
         const std::int64_t edge_height = leftover.is_constant() ? leftover.offset() : height_ / 2;
@@ -117,8 +121,6 @@ private:
         }
         write_epilogue(first_row, min(rows_left, height_));
     }
-
-    [[nodiscard]] static std::int64_t prefetch_shares() { return 8; }
 
     /// Leaves the sums of `height` rows in `tile_`. Rows past the last repeat it.
     void write_sums(const Dim& first_row, std::int64_t height) {
@@ -154,9 +156,8 @@ private:
         const Dim trips = floor_div(extent, unrolling);
         cursor_.loop("depth", trips, [&](const Dim& trip) {
             const Dim first = trip * unrolling;
-            code_.prefetch(
-                panels_, cursor_.value(prefetch_start_ + (step(first) * std::max<std::int64_t>(
-                                                                            width_ / prefetch_shares(), 1))));
+            const std::int64_t pace = std::max<std::int64_t>(width_ / prefetch_shares, 1);
+            code_.prefetch(panels_, *prefetch_start_ + cursor_.value(step(first) * pace));
             for (std::int64_t k = 0; k < unrolling; ++k)
                 write_step(step(first + k), offset + ((first + k) * stride));
         });
@@ -166,6 +167,7 @@ private:
 
     void write_step(const Dim& step, const Dim& left_offset) {
         std::vector<Value> columns;
+        columns.reserve(vectors_);
         for (std::int64_t vector = 0; vector < vectors_; ++vector) {
             columns.push_back(code_.load(
                 panels_, {cursor_.value(panel_start_ + (step * width_) + (vector * lanes_)), lanes_}));
@@ -224,7 +226,7 @@ private:
     // Of the task and the tile being written.
     Dim panel_;
     Dim panel_start_;
-    Dim prefetch_start_;
+    std::optional<Value> prefetch_start_;
     std::vector<Value> row_starts_;
     std::vector<Value> sums_;
 };

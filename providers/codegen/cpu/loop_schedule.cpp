@@ -14,6 +14,8 @@ using ir::Value;
 
 /// About how many elements one task covers, so that finding its position costs little.
 constexpr std::int64_t task_elements = 4096;
+/// Rounding errors grow with the length of an f32 sum, so a longer one is carried over into f64 in blocks.
+constexpr std::int64_t most_f32_additions = 256;
 /// A larger constant is read where it is rather than copied into a better order.
 constexpr std::int64_t largest_reordered_constant = 1 << 20;
 
@@ -24,6 +26,12 @@ struct Loop {
     [[nodiscard]] Dim extent() const { return extent_of(indices); }
     [[nodiscard]] Dim trips() const { return ceil_div(extent(), lanes); }
 };
+
+Dim trips_of(std::span<const Loop> nest) {
+    Dim trips = 1;
+    for (const Loop& loop : nest) trips = trips * loop.trips();
+    return trips;
+}
 
 /// Whether the lanes of a vector along `loop` find their elements side by side, or all in one place.
 bool is_dense_along(const Dim& offset, const Loop& loop, int lanes) {
@@ -167,8 +175,7 @@ private:
                 if (is_new && is_pointwise(node.op))
                     pending.insert(pending.end(), node.inputs.begin(), node.inputs.end());
                 if (entry->second == pass || kept_.contains(value)) continue;
-                Dim slots = lanes_;
-                for (const Loop& loop : row_) slots = slots * loop.trips();
+                const Dim slots = trips_of(row_) * lanes_;
                 kept_.emplace(value,
                               Kept{entry->second, elements_.local_buffer(graph_.type(value).element, slots)});
             }
@@ -223,20 +230,40 @@ private:
         }
     }
 
-    /// `body` gets the number of the trip, counted over the whole nest.
-    void write_nest(std::span<const Loop> loops, const Dim& trips_so_far, const Body& body) {
+    using Action = std::function<void()>;
+
+    /// `body` gets the number of the trip, counted over the whole nest. `after_block`, if any, comes after
+    /// every `most_f32_additions` trips at the latest, and after the last.
+    void write_nest(std::span<const Loop> loops, const Dim& trips_so_far, const Body& body,
+                    const Action& after_block = {}) {
+        if (after_block && provably_at_most(trips_of(loops), most_f32_additions)) {
+            write_nest(loops, trips_so_far, body);
+            after_block();
+            return;
+        }
         if (loops.empty()) {
             body(trips_so_far);
             return;
         }
         const Loop& loop = loops.front();
-        write_loop(loop, 0, loop.trips(), [&](const Dim& trip) {
-            write_nest(loops.subspan(1), (trips_so_far * loop.trips()) + trip, body);
+        const bool in_blocks = after_block && loops.size() == 1;
+        const Body inside = [&](const Dim& trip) {
+            write_nest(loops.subspan(1), (trips_so_far * loop.trips()) + trip, body,
+                       in_blocks ? Action() : after_block);
+        };
+        if (!in_blocks) {
+            write_loop(loop, 0, loop.trips(), inside);
+            return;
+        }
+        cursor_.loop("block", ceil_div(loop.trips(), most_f32_additions), [&](const Dim& block) {
+            const Dim begin = block * most_f32_additions;
+            write_loop(loop, begin, min(begin + most_f32_additions, loop.trips()), inside);
+            after_block();
         });
     }
 
-    void write_pass(std::size_t pass, const std::function<void()>& body) {
-        write_nest(row_, 0, [&](const Dim& trip) {
+    void write_pass(std::size_t pass, const Action& body, const Action& after_block = {}) {
+        const Body visit = [&](const Dim& trip) {
             const auto slot = [&] { return ir::Address{cursor_.value(trip * lanes_), lanes_}; };
             for (const auto& [value, kept] : kept_) {
                 if (kept.pass < pass) elements_.define(value, code_.load(kept.buffer, slot()));
@@ -247,7 +274,8 @@ private:
                 code_.store(kept.buffer, slot(), element);
             }
             body();
-        });
+        };
+        write_nest(row_, 0, visit, after_block);
     }
 
     Value evaluate(ValueId value) { return elements_.evaluate({value, footprint_.position, {}}); }
@@ -273,16 +301,32 @@ private:
 
         const Value total = code_.variable("total", {graph_.type(input).element, lanes_});
         code_.write(total, identity_of(code_, combiner, total.type.element));
-        write_pass(pass, [&] {
+        const Action accumulate = [&] {
             const Value before = code_.read(total);
             const Value term = evaluate(sums_products ? product->inputs[0] : input);
             const Value after = sums_products ? code_.multiply_add(term, evaluate(product->inputs[1]), before)
                                               : combine(combiner, before, term);
             code_.write(total,
                         across_lanes && cursor_.mask() ? select(*cursor_.mask(), after, before) : after);
+        };
+        if (combiner == Combiner::add && total.type.element == DataType::f32 &&
+            !provably_at_most(trips_of(row_), most_f32_additions)) {
+            write_long_sum(pass, total, accumulate);
+        } else {
+            write_pass(pass, accumulate);
+        }
+        const Value result = code_.read(total);
+        elements_.define(node.output(), across_lanes ? combine_lanes(combiner, result) : result);
+    }
+
+    void write_long_sum(std::size_t pass, Value total, const Action& accumulate) {
+        const Value carried = code_.variable("carried", {DataType::f64, lanes_});
+        code_.write(carried, carried.like(0));
+        write_pass(pass, accumulate, [&] {
+            code_.write(carried, code_.read(carried) + code_.cast(code_.read(total), DataType::f64));
+            code_.write(total, total.like(0));
         });
-        elements_.define(node.output(),
-                         across_lanes ? combine_lanes(combiner, code_.read(total)) : code_.read(total));
+        code_.write(total, code_.cast(code_.read(carried), DataType::f32));
     }
 
     /// A row of some value, saved by the pass that computes it.

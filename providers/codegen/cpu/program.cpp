@@ -5,6 +5,7 @@
 #include "codegen/cpu/schedule.hpp"
 #include "codegen/cpu/tiling.hpp"
 #include "codegen/llvm_printer.hpp"
+#include "codegen/wide_concats.hpp"
 
 namespace backplane::codegen::cpu {
 namespace {
@@ -80,6 +81,7 @@ Dim Workbench::for_each_task(const Shape& grid, const std::function<void(const C
 Program generate_program(Graph subgraph, const Tuning& tuning, bool aggressive) {
     Program program{std::move(subgraph), {}, {}, {}};
     program.symbols = rename_symbols(program.graph);
+    split_wide_concats(program.graph);
     lower_contractions(program.graph, tuning);
     const AccessMap map(program.graph);
     const FusionPlan plan = plan_fusion(map, tuning.fuses());

@@ -170,6 +170,18 @@ TEST_CASE("a started run reports to its completion and to whoever waits") {
     CHECK(floats_of(context.output("result")) == Floats{10});
 }
 
+TEST_CASE("a thread that the completion wakes can read the outputs at once") {
+    Context context(compile(sum_and_product()));
+    run_with(context, {2}, {3});
+    std::promise<void> ended;
+    context.start([&](const Error*) {
+        ended.set_value();
+        std::this_thread::sleep_for(std::chrono::milliseconds(20));  // Lets the other thread get ahead.
+    });
+    ended.get_future().wait();
+    CHECK(floats_of(context.output("result")) == Floats{10});
+}
+
 TEST_CASE("a completion may restart or release its context, but not wait for it") {
     std::optional<Context> context(compile(sum_and_product()));
     run_with(*context, {2}, {3});

@@ -113,6 +113,26 @@ TEST_CASE("a symbolic slice is right whenever its requirements hold, and a fixed
     }
 }
 
+TEST_CASE("a long chain of crops keeps a size that is quick to work with") {
+    std::vector<SourceNode> nodes{integers("start", {2}), integers("end", {-2})};
+    std::string value = "x";
+    for (int crop = 1; crop <= 30; ++crop) {
+        const std::string result = crop == 30 ? "y" : concatenate("crop", crop);
+        nodes.push_back(node("Slice", {std::exchange(value, result), "start", "end"}, result));
+    }
+    const Graph graph = lower(model_of({tokens}, nodes));
+    REQUIRE(meets_requirements(graph, {{"tokens", 122}}));
+    CHECK(run(graph, {counting(122)}, {{"tokens", 122}}).front().numbers() == Numbers{60, 61});
+}
+
+TEST_CASE("sizes that can never be equal still broadcast when one of them turns out to be 1") {
+    const SourceModel model =
+        model_of({tokens}, {integers("start", {1}), integers("end", {INT64_MAX}),
+                            node("Slice", {"x", "start", "end"}, "rest"), node("Add", {"rest", "x"}, "y")});
+    CHECK_THROWS_AS(lower(model), core::NeedsSpecialization);
+    CHECK(run(lower(model, {{"x", {Shape{2}}}}), {counting(2)}, {}).front().numbers() == Numbers{1, 2});
+}
+
 TEST_CASE("a shape that is an input asks for that input's values") {
     SourceModel model = model_of({6}, {node("Reshape", {"x", "shape"}, "y")});
     model.inputs.push_back({"shape", DataType::i64, Shape{2}});

@@ -70,12 +70,6 @@ TEST_CASE_METHOD(Doubling, "a buffer that is too small is refused") {
     CHECK_THROWS_WITH(execute(), "a buffer of 3996 bytes cannot hold f32[1000]");
 }
 
-TEST_CASE_METHOD(Doubling, "options for a compiler are refused by name") {
-    CHECK_THROWS_WITH(provider->compile(graph, {.flags = {"-O3"}}, Services()), ContainsSubstring("'flags'"));
-    CHECK_THROWS_WITH(provider->compile(graph, {.provider_options = {{"isa", "avx2"}}}, Services()),
-                      ContainsSubstring("'isa'"));
-}
-
 TEST_CASE("weights are read in place even when they are unaligned") {
     class Unaligned final : public WeightStorage {
     public:

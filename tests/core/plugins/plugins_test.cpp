@@ -158,7 +158,7 @@ TEST_CASE("streams, profiles, saved kernels, failures and cancellation cross the
     Registry registry({{stand_ins / "sim"}}, {});
     const auto provider = registry.open(registry.find("sim"));
     const auto kernel =
-        provider->deserialize(provider->compile(sum_graph(), {}, {})->serialize(), sum_graph());
+        provider->deserialize(provider->compile(sum_graph(), {}, {})->serialize(), sum_graph(), {}, {});
     const auto stream = provider->create_stream();
     std::array<float, 2> result{};
     provider->profiler()->start("all");

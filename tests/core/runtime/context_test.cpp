@@ -106,6 +106,30 @@ TEST_CASE_METHOD(ProbeMachine, "variants are bounded, but those that were warmed
     CHECK(model->statistics().compilations == 53);
 }
 
+TEST_CASE_METHOD(ProbeMachine, "each device of a split model gets only the options that it declares") {
+    card.declared_options = {"precision=fp16", "tile"};
+    socket.taken = {Op::exp};
+    CompileRequest request;
+    request.options = {
+        .optimization_level = 1, .precision = Precision::fp16, .provider_options = {{"tile", "4"}}};
+    CHECK(compile({"Sqrt", "Exp"}, request)->statistics().compilations == 2);
+    CHECK(card.compiled_with.precision == Precision::fp16);
+    CHECK(card.compiled_with.provider_options.contains("tile"));
+    CHECK(socket.compiled_with.precision == Precision::model);
+    CHECK(socket.compiled_with.provider_options.empty());
+    CHECK(socket.compiled_with.optimization_level == 1);
+
+    request.options.defines = {"FAST"};
+    CHECK_THROWS_WITH(compile({"Sqrt"}, request),
+                      "no chosen device has the option 'defines'. card:0 has [precision=fp16, tile]");
+}
+
+TEST_CASE_METHOD(ProbeMachine, "a failure in a run names the device") {
+    card.on_execute = [](const Execution&) { fail(ErrorCode::device_lost, "it is on fire"); };
+    Context context(compile({"Sqrt"}));
+    CHECK_THROWS_WITH(run_with(context, 1, 4), "running on card:0 failed: it is on fire");
+}
+
 TEST_CASE_METHOD(ProbeMachine, "a failed compilation is tried again by the next run") {
     card.static_shapes_only = true;
     card.on_compile = [](const Services&) { fail(ErrorCode::compile_failed, "the disk is full"); };

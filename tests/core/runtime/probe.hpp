@@ -13,6 +13,8 @@ struct Probe {
     bool has_stream = false;
     bool static_shapes_only = false;
     std::uint64_t scratch_bytes = 0;
+    std::vector<std::string> declared_options;
+    CompilationOptions compiled_with;
     std::function<void(const Services&)> on_compile;
     std::function<void(const Execution&)> on_execute;
     std::atomic<int> prepared = 0;
@@ -51,13 +53,14 @@ public:
 
     [[nodiscard]] std::string name() const override { return "probe"; }
     [[nodiscard]] HardwareCapability capability() const override {
-        return {.static_shapes_only = probe_.static_shapes_only};
+        return {.options = probe_.declared_options, .static_shapes_only = probe_.static_shapes_only};
     }
     [[nodiscard]] Support supports(const Graph&, const Node& node, const CompilationOptions&) const override {
         return probe_.taken.contains(node.op) ? Support::native() : Support::no("not a probe's job");
     }
-    std::unique_ptr<CustomKernel> compile(const Graph& subgraph, const CompilationOptions&,
+    std::unique_ptr<CustomKernel> compile(const Graph& subgraph, const CompilationOptions& options,
                                           const Services& services) override {
+        probe_.compiled_with = options;
         if (probe_.on_compile) probe_.on_compile(services);
         return std::make_unique<ProbeKernel>(probe_, subgraph.nodes.size());
     }

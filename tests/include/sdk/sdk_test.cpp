@@ -119,6 +119,7 @@ TEST_CASE("options that an older peer lacks have their defaults") {
 TEST_CASE("buffers share an arena only when their lifetimes are apart") {
     CHECK(plan_arena(std::vector<Lifetime>{{100, 0, 1}, {100, 1, 2}, {100, 2, 3}}, 64).size == 256);
     std::vector<Lifetime> buffers;
+    buffers.reserve(60);
     for (std::size_t i = 0; i < 60; ++i)
         buffers.push_back({1 + (i * 7919 % 1000), i % 17, (i % 17) + (i % 5)});
     const ArenaPlan plan = plan_arena(buffers, 64);

@@ -132,6 +132,23 @@ TEST_CASE("a NaN anywhere in a row wins its maximum and minimum") {
     }
 }
 
+TEST_CASE("a sum of millions of elements does not drift") {
+    constexpr std::int64_t count = 3'000'005;
+    const Bytes tenths = bytes_of(std::vector<float>(count, 0.1F));
+    Sketch sketch;
+    const Dim rows = Dim::symbol("rows");
+    const ValueId x = sketch.tensor({rows, 5});
+    sketch.give(sketch.reduce(x, {0, 1}, Combiner::add));
+    sketch.give(sketch.reduce(x, {0}, Combiner::add));
+    for (const auto& [instruction_set, level] : configurations()) {
+        CpuProvider provider(instruction_set);
+        const auto sums =
+            Compiled(provider, sketch.graph(), at_level(level)).run({tenths}, {{"rows", count / 5}});
+        CHECK(std::abs((numbers_in(sums[0], DataType::f32)[0] / (0.1 * count)) - 1) < 1e-5);
+        CHECK(std::abs((numbers_in(sums[1], DataType::f32)[4] / (0.02 * count)) - 1) < 1e-5);
+    }
+}
+
 TEST_CASE("integers and bools reduce and scan exactly, also over nothing") {
     const DataType type = GENERATE(DataType::boolean, DataType::i8, DataType::u32, DataType::i64);
     Sketch sketch;

@@ -97,6 +97,32 @@ TEST_CASE("pools read their windows in place, whichever way the image is stored"
     }
 }
 
+TEST_CASE("a concatenation of many parts, some of them empty, finds each element's part") {
+    Sketch sketch;
+    std::vector<ValueId> parts;
+    parts.reserve(60);
+    for (std::int64_t part = 0; part < 60; ++part) parts.push_back(sketch.tensor({2, part % 7}));
+    sketch.give(sketch.concat(parts, 1));
+    check_against_reference(sketch.graph());
+}
+
+TEST_CASE("a concatenation of thousands of parts compiles, and is right") {
+    Sketch sketch;
+    const std::array parts{sketch.tensor({2}), sketch.tensor({3})};
+    std::vector<ValueId> many(5000);
+    std::ranges::generate(many, [&, next = std::size_t{0}]() mutable { return parts.at(next++ % 2); });
+    sketch.give(sketch.concat(many, 0));
+    check_against_reference(sketch.graph(), {{}}, std::span(configurations()).subspan(3, 1));
+}
+
+TEST_CASE("a long chain of shuffles is stored now and then, before its addresses get out of hand") {
+    Sketch sketch;
+    ValueId x = sketch.tensor({14, 15});
+    for (int shuffle = 0; shuffle < 30; ++shuffle) x = sketch.reshape(sketch.transpose(x, {1, 0}), {14, 15});
+    sketch.give(x);
+    check_against_reference(sketch.graph(), {{}}, std::span(configurations()).subspan(3, 1));
+}
+
 TEST_CASE("a chain far longer than one group compiles, and is right") {
     Sketch sketch;
     ValueId x = sketch.tensor({4, 6});

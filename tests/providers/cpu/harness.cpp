@@ -194,6 +194,7 @@ std::vector<Bytes> Compiled::run(const std::vector<Bytes>& inputs, const SymbolV
 std::vector<Bytes> random_inputs(const Graph& graph, const SymbolValues& symbols) {
     std::mt19937 random(7);  // NOLINT(bugprone-random-generator-seed): failures must repeat.
     std::vector<Bytes> inputs;
+    inputs.reserve(graph.inputs.size());
     for (const ValueId input : graph.inputs)
         inputs.push_back(random_bytes(graph.type(input), symbols, random));
     return inputs;
@@ -210,6 +211,7 @@ void check_against_reference(const Graph& graph, const std::vector<SymbolValues>
     INFO(to_text(graph));
     std::vector<std::vector<Bytes>> inputs;
     std::vector<std::vector<Bytes>> expected;
+    expected.reserve(sizes.size());
     for (const SymbolValues& symbols : sizes) {
         expected.push_back(run_reference(graph, inputs.emplace_back(random_inputs(graph, symbols)), symbols));
     }

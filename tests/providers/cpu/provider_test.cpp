@@ -135,20 +135,9 @@ TEST_CASE("packed weights are released, and their memory is freed with the kerne
     CHECK(provider.memory().info().allocated_bytes == 0);
 }
 
-TEST_CASE("an option that cannot be honoured is refused by name") {
+TEST_CASE("an instruction set that the processor lacks is refused, with those that it has") {
     CpuProvider provider;
-    const auto compile_with = [&](const auto& change) {
-        CompilationOptions options;
-        change(options);
-        return provider.compile(dense_layer(), options, Services());
-    };
-    CHECK_THROWS_WITH(compile_with([](auto& options) { options.precision = Precision::int8; }),
-                      ContainsSubstring("'precision'"));
-    CHECK_THROWS_WITH(compile_with([](auto& options) { options.defines = {"X"}; }),
-                      ContainsSubstring("'defines'"));
-    CHECK_THROWS_WITH(compile_with([](auto& options) { options.provider_options["tile"] = "4"; }),
-                      ContainsSubstring("'tile'"));
-    CHECK_THROWS_WITH(compile_with([](auto& options) { options.provider_options["isa"] = "mmx"; }),
+    CHECK_THROWS_WITH(provider.compile(dense_layer(), {.provider_options = {{"isa", "mmx"}}}, {}),
                       ContainsSubstring("'mmx'"));
     CHECK_THROWS_WITH(provider.set_setting("isa", "mmx"),
                       ContainsSubstring(host_instruction_sets().back().name));
