@@ -11,6 +11,8 @@ namespace {
 using ir::Value;
 
 constexpr std::int64_t depth_unrolling = 4;
+/// Rounding errors grow with the length of a sum, so a deeper product is added up in runs of this length.
+constexpr std::int64_t longest_run = 128;
 /// Keeps tasks small enough to share out evenly.
 constexpr std::int64_t most_tiles_per_block = 32;
 /// With fewer, fetching the panels costs more than a block that overflows the cache.
@@ -131,37 +133,71 @@ private:
             row_starts_.push_back(cursor_.value(row_start_));
             for (std::int64_t vector = 0; vector < vectors_; ++vector) {
                 sums_.push_back(code_.variable("sum", {DataType::f32, lanes_}));
-                code_.write(sums_.back(), code_.number(DataType::f32, 0));
+                code_.write(sums_.back(), sums_.back().like(0));
+                code_.store(tile_, tile_address(sums_.size() - 1), sums_.back().like(0));
             }
         }
-        write_depth_loops(depth_loops_, 0, 0);
+        write_runs(depth_loops_, 0, 0);
+    }
+
+    ir::Address tile_address(std::size_t sum) {
+        return {code_.index(static_cast<std::int64_t>(sum) * lanes_), lanes_};
+    }
+
+    void move_sums_to_tile() {
         for (std::size_t i = 0; i < sums_.size(); ++i) {
-            code_.store(tile_, {code_.index(static_cast<std::int64_t>(i) * lanes_), lanes_},
-                        code_.read(sums_[i]));
+            const Value earlier = code_.load(tile_, tile_address(i));
+            code_.store(tile_, tile_address(i), earlier + code_.read(sums_[i]));
+            code_.write(sums_[i], sums_[i].like(0));
         }
     }
 
-    void write_depth_loops(std::span<const DepthLoop> loops, const Dim& steps_so_far, const Dim& offset) {
+    /// `steps_so_far` counts the trips of the enclosing depth loops, and `offset` is where they are in a row.
+    void write_runs(std::span<const DepthLoop> loops, const Dim& steps_so_far, const Dim& offset) {
+        const auto& [extent, stride] = loops.front();
+        Dim inner_steps = 1;
+        for (const DepthLoop& loop : loops.subspan(1)) inner_steps = inner_steps * loop.extent;
+        if (!provably_at_most(inner_steps, longest_run)) {
+            cursor_.loop("tap", extent, [&](const Dim& k) {
+                write_runs(loops.subspan(1), (steps_so_far * extent) + k, offset + (k * stride));
+            });
+            return;
+        }
+        const std::int64_t piece =
+            longest_run /
+            (inner_steps.is_constant() ? std::max<std::int64_t>(inner_steps.offset(), 1) : longest_run);
+        cursor_.loop("run", ceil_div(extent, piece), [&](const Dim& run) {
+            write_depth_loops(loops, steps_so_far, offset, run * piece, min((run + 1) * piece, extent));
+            move_sums_to_tile();
+        });
+    }
+
+    /// The outermost loop goes from `begin` to `end`. If it is the only one, `begin` is a multiple of its
+    /// unrolling.
+    void write_depth_loops(std::span<const DepthLoop> loops, const Dim& steps_so_far, const Dim& offset,
+                           const Dim& begin, const Dim& end) {
         const auto& [extent, stride] = loops.front();
         const auto step = [&](const Dim& k) { return (steps_so_far * extent) + k; };
         if (loops.size() > 1) {
-            cursor_.loop("tap", extent, [&](const Dim& k) {
-                write_depth_loops(loops.subspan(1), step(k), offset + (k * stride));
+            cursor_.loop("tap", extent, begin, end, [&](const Dim& k) {
+                write_depth_loops(loops.subspan(1), step(k), offset + (k * stride), 0, loops[1].extent);
             });
             return;
         }
         const bool is_short = extent.is_constant() && extent.offset() < 2 * depth_unrolling;
         const std::int64_t unrolling =
             is_short ? std::max<std::int64_t>(extent.offset(), 1) : depth_unrolling;
-        const Dim trips = floor_div(extent, unrolling);
-        cursor_.loop("depth", trips, [&](const Dim& trip) {
-            const Dim first = trip * unrolling;
-            const std::int64_t pace = std::max<std::int64_t>(width_ / prefetch_shares, 1);
-            code_.prefetch(panels_, *prefetch_start_ + cursor_.value(step(first) * pace));
-            for (std::int64_t k = 0; k < unrolling; ++k)
-                write_step(step(first + k), offset + ((first + k) * stride));
-        });
-        cursor_.loop("rest", extent, trips * unrolling, extent,
+        const Dim trips = floor_div(end, unrolling);
+        cursor_.loop("depth", floor_div(extent, unrolling), floor_div(begin, unrolling), trips,
+                     [&](const Dim& trip) {
+                         const Dim first = trip * unrolling;
+                         const std::int64_t pace = std::max<std::int64_t>(width_ / prefetch_shares, 1);
+                         code_.prefetch(panels_, *prefetch_start_ + cursor_.value(step(first) * pace));
+                         for (std::int64_t k = 0; k < unrolling; ++k)
+                             write_step(step(first + k), offset + ((first + k) * stride));
+                     });
+        if (floor_mod(extent, unrolling) == 0) return;
+        cursor_.loop("rest", extent, trips * unrolling, end,
                      [&](const Dim& k) { write_step(step(k), offset + (k * stride)); });
     }
 

@@ -13,7 +13,8 @@ TEST_CASE("matrix products are right at every edge of a tile") {
                                                                        {49, 40, 130},
                                                                        {400, 5, 4},
                                                                        {5, 33, 1},
-                                                                       {3, 0, 20}}));
+                                                                       {3, 0, 20},
+                                                                       {7, 301, 20}}));
     Sketch sketch;
     const ValueId x = sketch.tensor({rows, depth});
     sketch.give(sketch.apply(
@@ -35,6 +36,7 @@ TEST_CASE("one compiled product serves every size of every dimension") {
     for (const auto& [batches, rows, depth, columns] : std::vector<std::array<int, 4>>{{1, 1, 1, 1},
                                                                                        {2, 7, 5, 33},
                                                                                        {3, 250, 18, 70},
+                                                                                       {1, 9, 259, 5},
                                                                                        {0, 2, 2, 2},
                                                                                        {2, 0, 2, 2},
                                                                                        {2, 3, 0, 2},
@@ -60,7 +62,8 @@ TEST_CASE("convolutions are right for every kind of window") {
                                                            {8, 12, 3, 1, 2, 4, 2},
                                                            {24, 24, 3, 2, 1, 24, 1},
                                                            {4, 8, 2, 1, 0, 4, 1},
-                                                           {6, 1, 3, 1, 1, 1, 1}}));
+                                                           {6, 1, 3, 1, 1, 1, 1},
+                                                           {45, 6, 3, 1, 1, 1, 1}}));
     Sketch sketch;
     const ValueId image = sketch.tensor({Dim::symbol("batch"), 5, 11, Dim::symbol("width")});
     // The first convolution leaves its result channels-last, and the second reads it so.
