@@ -2,12 +2,18 @@
 
 #include <limits>
 
+#include "codegen/halves.hpp"
 #include "codegen/math.hpp"
 
 namespace backplane::codegen {
 namespace {
 
 using ir::Value;
+
+Value convert(Value x, DataType from, DataType to) {
+    if (is_half(from)) x = half_to_f32(x, from);
+    return is_half(to) ? round_to_half(x, to) : x.builder->cast(x, to);
+}
 
 Value extreme(bool greatest, Value left, Value right) {
     ir::Builder& code = *left.builder;
@@ -39,14 +45,14 @@ Value shift(Op op, Value x, Value count) {
 
 }  // namespace
 
-Value emit_pointwise(const Node& node, const std::vector<Value>& operands) {
+Value emit_pointwise(const Graph& graph, const Node& node, const std::vector<Value>& operands) {
     const Value x = operands.front();
     const Value y = operands.back();
     ir::Builder& code = *x.builder;
     const bool single = x.type.element == DataType::f32;
     switch (node.op) {
-        case Op::cast: return code.cast(x, data_type_in(node.attributes));
-        case Op::bitcast: return code.bitcast(x, data_type_in(node.attributes));
+        case Op::cast: return convert(x, graph.type(node.inputs[0]).element, data_type_in(node.attributes));
+        case Op::bitcast: return code.bitcast(x, held_as(data_type_in(node.attributes)));
         case Op::compare: return code.compare(comparison_of(node.attributes), x, y);
         case Op::min:
         case Op::max: return extreme(node.op == Op::max, x, y);

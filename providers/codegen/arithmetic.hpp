@@ -8,7 +8,8 @@
 
 namespace backplane::codegen {
 
-ir::Value emit_pointwise(const Node& node, const std::vector<ir::Value>& operands);
+/// Only `cast`, `bitcast` and `select` may have operands that are halves.
+ir::Value emit_pointwise(const Graph& graph, const Node& node, const std::vector<ir::Value>& operands);
 
 ir::Value combine(Combiner combiner, ir::Value accumulated, ir::Value next);
 ir::Value identity_of(ir::Builder& code, Combiner combiner, DataType element);

@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "codegen/arithmetic.hpp"
+#include "codegen/halves.hpp"
 
 namespace backplane::codegen {
 
@@ -44,19 +45,20 @@ Value ElementEmitter::buffer_of(ValueId value) {
     if (const auto reordered = reordered_.find(value); reordered != reordered_.end()) {
         operand = {Operand::Kind::reordered_constant, value, reordered->second};
     }
-    return buffers_.emplace(value, code_.buffer("tensor", map_.graph().type(value).element)).first->second;
+    return buffers_.emplace(value, code_.buffer("tensor", held_as(map_.graph().type(value).element)))
+        .first->second;
 }
 
 Value ElementEmitter::local_buffer(DataType element, const Dim& count) {
     operands_.push_back({Operand::Kind::local, 0, {}, TensorType{element, {count}}.byte_size()});
-    return code_.buffer("row", element);
+    return code_.buffer("row", held_as(element));
 }
 
 Value ElementEmitter::load(const Access& element) {
     const TensorType& type = map_.graph().type(element.value);
     if (map_.is_constant(element.value) && type.element_count() == 1) {
         const std::uint64_t bits = scalar_bits(*map_.producer(element.value));
-        return code_.bits(type.element,
+        return code_.bits(held_as(type.element),
                           type.element == DataType::boolean ? std::min<std::uint64_t>(bits, 1) : bits);
     }
     const Value buffer = buffer_of(element.value);
@@ -88,7 +90,7 @@ Value ElementEmitter::emit_node(const Node& node, const Coordinates& at) {
     std::vector<Value> values;
     values.reserve(operands.size());
     for (const Access& operand : operands) values.push_back(evaluate(operand));
-    return emit_pointwise(node, values);
+    return emit_pointwise(map_.graph(), node, values);
 }
 
 Value ElementEmitter::emit_dim(const Node& node, const Coordinates& at) {
@@ -104,8 +106,8 @@ Value ElementEmitter::emit_dim(const Node& node, const Coordinates& at) {
 
 Value ElementEmitter::result_variable(const Node& node, const Coordinates& at) {
     const bool varies = std::ranges::any_of(at, [&](const Dim& dim) { return cursor_.varies_by_lane(dim); });
-    const Value variable =
-        code_.variable("element", {map_.graph().type(node.output()).element, varies ? cursor_.lanes() : 1});
+    const Value variable = code_.variable(
+        "element", {held_as(map_.graph().type(node.output()).element), varies ? cursor_.lanes() : 1});
     code_.write(variable, variable.like(0));
     return variable;
 }

@@ -5,6 +5,7 @@
 #include <backplane/graph/operations.hpp>
 
 #include "codegen/contraction.hpp"
+#include "codegen/ranking.hpp"
 
 namespace backplane::codegen {
 namespace {
@@ -90,8 +91,9 @@ private:
         }
         plan_.stored[value] = true;
         if (node.op == Op::scatter) place_updates(node);
-        if (node.op == Op::scan) {
-            const Demand whole = start_group(Group::Kind::scan, node, graph_.shape(value));
+        if (node.op == Op::scan || is_ranking(node)) {
+            const auto kind = node.op == Op::scan ? Group::Kind::scan : Group::Kind::ranking;
+            const Demand whole = start_group(kind, node, graph_.shape(value));
             add_demand(node.inputs[0], {whole.group, whole.at});
             return;
         }
@@ -135,7 +137,7 @@ private:
 
         const Group& group = plan_.groups[demand.group];
         if (!fuse_ || demand.is_too_remote() || sizes_[demand.group] > largest_group) return false;
-        if (node.op == Op::scatter || node.op == Op::scan) return false;
+        if (node.op == Op::scatter || node.op == Op::scan || is_ranking(node)) return false;
         if (is_row_value(node, demand)) return true;
         if (node.op != Op::reduce && !Contraction::is(node)) return !demand.repeated;
         return demand.path && group.anchor == nullptr && group.row_axes.empty();

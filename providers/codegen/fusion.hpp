@@ -10,6 +10,7 @@ struct Group {
         loops,        ///< Pointwise work, with any number of reductions over the same axes.
         contraction,  ///< `anchor` is a `Contraction`; the rest is its epilogue.
         scatter,      ///< Applies the updates of `anchor` to `root`, which the group before has filled.
+        ranking,      ///< `anchor` is the ranking.
         scan,         ///< `anchor` is the scan.
     };
 

@@ -10,23 +10,13 @@ namespace {
 
 constexpr std::string_view isa_key = "isa";
 
-bool takes(DataType type) {
-    return find_data_type(type) != nullptr && (!is_floating(type) || size_of(type) >= sizeof(float));
-}
-
-bool takes(Op op) {
-    return is_primitive(op) && op != Op::sort;
-}
-
 }  // namespace
 
 HardwareCapability CpuProvider::capability() const {
     HardwareCapability capability = describe_processor().capability;
-    for (const DataTypeInfo& type : data_types) {
-        if (takes(type.type)) capability.data_types.push_back(type.type);
-    }
+    for (const DataTypeInfo& type : data_types) capability.data_types.push_back(type.type);
     for (const OpInfo& op : operations) {
-        if (takes(op.op) || op.op == Op::convolution) capability.operations.emplace_back(op.name);
+        if (is_primitive(op.op) || op.op == Op::convolution) capability.operations.emplace_back(op.name);
     }
     capability.exact = true;
     capability.deterministic = true;
@@ -40,11 +30,10 @@ Support CpuProvider::supports(const Graph& graph, const Node& node, const Compil
     for (const auto* values : {&node.inputs, &node.outputs}) {
         for (const ValueId value : *values) {
             const DataType type = graph.type(value).element;
-            if (!takes(type)) return Support::no(concatenate("it has no code for ", type));
+            if (find_data_type(type) == nullptr) return Support::no(concatenate("it has no code for ", type));
         }
     }
-    if (takes(node.op)) return Support::native();
-    if (is_primitive(node.op)) return Support::no(concatenate("it has no code for ", name_of(node)));
+    if (is_primitive(node.op)) return Support::native();
     const codegen::cpu::Tuning tuning{{}, options.optimization_level};
     // The pieces of other composites fuse with each other and with their neighbours.
     const bool tiled = node.op == Op::convolution && codegen::cpu::is_tiled_convolution(graph, node, tuning);

@@ -4,7 +4,9 @@
 
 #include "codegen/cpu/schedule.hpp"
 #include "codegen/cpu/tiling.hpp"
+#include "codegen/halves.hpp"
 #include "codegen/llvm_printer.hpp"
+#include "codegen/ranking.hpp"
 #include "codegen/wide_concats.hpp"
 
 namespace backplane::codegen::cpu {
@@ -43,6 +45,7 @@ Workload schedule(const Workbench& bench) {
         case Group::Kind::contraction: return schedule_contraction(bench);
         case Group::Kind::scatter: return schedule_scatter(bench);
         case Group::Kind::scan: return schedule_scan(bench);
+        case Group::Kind::ranking: return schedule_ranking(bench);
         default: return schedule_loops(bench);
     }
 }
@@ -81,6 +84,8 @@ Dim Workbench::for_each_task(const Shape& grid, const std::function<void(const C
 Program generate_program(Graph subgraph, const Tuning& tuning, bool aggressive) {
     Program program{std::move(subgraph), {}, {}, {}};
     program.symbols = rename_symbols(program.graph);
+    widen_half_arithmetic(program.graph);
+    lower_sorts(program.graph);
     split_wide_concats(program.graph);
     lower_contractions(program.graph, tuning);
     const AccessMap map(program.graph);

@@ -30,8 +30,7 @@ struct Program {
     std::vector<Step> steps;
 };
 
-/// Schedules a subgraph of primitives other than `sort`, and of convolutions for which
-/// `is_tiled_convolution` holds. Its types must not be 16-bit floats.
+/// Schedules a subgraph of primitives, and of convolutions for which `is_tiled_convolution` holds.
 Program generate_program(Graph subgraph, const Tuning& tuning, bool aggressive);
 
 }  // namespace backplane::codegen::cpu

@@ -34,5 +34,6 @@ Workload schedule_loops(const Workbench& bench);
 Workload schedule_contraction(const Workbench& bench);
 Workload schedule_scatter(const Workbench& bench);
 Workload schedule_scan(const Workbench& bench);
+Workload schedule_ranking(const Workbench& bench);
 
 }  // namespace backplane::codegen::cpu

@@ -6,6 +6,8 @@
 namespace backplane::codegen::cpu {
 namespace {
 
+using ir::Value;
+
 void for_each_position(Cursor& cursor, std::span<const Dim> indices, const std::function<void()>& body) {
     if (indices.empty()) {
         body();
@@ -17,6 +19,61 @@ void for_each_position(Cursor& cursor, std::span<const Dim> indices, const std::
     });
 }
 
+/// One task for each line along the anchor's axis. `body` gets the frame's indices, and the one along it.
+Dim for_each_line(const Workbench& bench, const std::function<void(const Coordinates&, const Dim&)>& body) {
+    const Coordinates position = indices_over(bench.group.frame, "i");
+    Coordinates lines = position;
+    const Dim along = std::exchange(lines[static_cast<std::size_t>(bench.group.anchor->integer("axis"))], 0);
+    return bench.for_each_task({extent_of(lines)}, [&](const Coordinates& task) {
+        bench.cursor.place(lines, task[0]);
+        body(position, along);
+    });
+}
+
+/// NaN is the greatest.
+Value is_less(Value x, Value y) {
+    return (x < y) | (equal(x, x) & (!equal(y, y)));
+}
+
+/// Stably sorts the positions in the first half of `order` by their keys, merging them back and forth between
+/// its halves. Gives the offset of the half in which they end up.
+Value merge_sort(Value keys, Value order, Value length, bool descending) {
+    ir::Builder& code = *keys.builder;
+    const Value zero = code.index(0);
+    const Value one = code.index(1);
+    const Value source = code.variable("source", {DataType::i64});
+    const Value taken = code.variable("taken", {DataType::i64});
+    const auto merge = [&](Value begin, Value middle, Value end) {
+        code.write(taken, zero);
+        code.loop("place", begin, end, [&](Value place) {
+            const Value left = place - code.read(taken);
+            const Value right = middle + code.read(taken);
+            const Value first = code.load(order, {code.read(source) + left});
+            const Value second = code.load(order, {code.read(source) + lesser(right, end - one)});
+            const Value first_key = code.load(keys, {first});
+            const Value second_key = code.load(keys, {second});
+            const Value overtakes =
+                descending ? is_less(first_key, second_key) : is_less(second_key, first_key);
+            const Value takes_second = (right < end) & ((middle <= left) | overtakes);
+            code.store(order, {length - code.read(source) + place}, select(takes_second, second, first));
+            code.write(taken, code.read(taken) + code.cast(takes_second, DataType::i64));
+        });
+    };
+    code.write(source, zero);
+    code.loop("pass", zero, code.index(62), [&](Value pass) {
+        const Value width = code.compute(Op::shift_left, {one, pass});
+        code.branch(width < length, [&] {
+            code.loop("pair", zero, ((length - one) / (width + width)) + one, [&](Value pair) {
+                const Value begin = pair * (width + width);
+                const Value middle = lesser(begin + width, length);
+                merge(begin, middle, lesser(middle + width, length));
+            });
+            code.write(source, length - code.read(source));
+        });
+    });
+    return code.read(source);
+}
+
 }  // namespace
 
 Workload schedule_scatter(const Workbench& bench) {
@@ -24,7 +81,7 @@ Workload schedule_scatter(const Workbench& bench) {
     const Coordinates position = indices_over(bench.group.frame, "i");
     const auto apply_update = [&](const Coordinates& at) {
         const Access target{bench.group.root, at, {}};
-        const ir::Value update = bench.elements.evaluate({scatter.inputs[1], position, {}});
+        const Value update = bench.elements.evaluate({scatter.inputs[1], position, {}});
         bench.elements.store(
             target, combine(combiner_of(scatter.attributes), bench.elements.evaluate(target), update));
     };
@@ -38,21 +95,39 @@ Workload schedule_scatter(const Workbench& bench) {
 Workload schedule_scan(const Workbench& bench) {
     const Node& scan = *bench.group.anchor;
     const Combiner combiner = combiner_of(scan.attributes);
-    const Coordinates position = indices_over(bench.group.frame, "i");
-    Coordinates lines = position;
-    const Dim along = std::exchange(lines[static_cast<std::size_t>(scan.integer("axis"))], 0);
-
-    const Dim tasks = bench.for_each_task({extent_of(lines)}, [&](const Coordinates& task) {
-        bench.cursor.place(lines, task[0]);
-        const ir::Value total = bench.code.variable("total", {bench.map.graph().type(scan.output()).element});
+    const Dim tasks = for_each_line(bench, [&](const Coordinates& position, const Dim& along) {
+        const Value total = bench.code.variable("total", {bench.map.graph().type(scan.output()).element});
         bench.code.write(total, identity_of(bench.code, combiner, total.type.element));
         for_each_position(bench.cursor, {&along, 1}, [&] {
-            const ir::Value term = bench.elements.evaluate({scan.inputs[0], position, {}});
+            const Value term = bench.elements.evaluate({scan.inputs[0], position, {}});
             bench.code.write(total, combine(combiner, bench.code.read(total), term));
             bench.elements.store({bench.group.root, position, {}}, bench.code.read(total));
         });
     });
     return {tasks, product(bench.group.frame) * 4, "scan"};
+}
+
+Workload schedule_ranking(const Workbench& bench) {
+    const Node& node = *bench.group.anchor;
+    ir::Builder& code = bench.code;
+    const Dim tasks = for_each_line(bench, [&](const Coordinates& position, const Dim& along) {
+        const Dim length = extent_of({&along, 1});
+        const Value keys =
+            bench.elements.local_buffer(bench.map.graph().type(node.inputs[0]).element, length);
+        const Value order = bench.elements.local_buffer(DataType::i64, length * 2);
+        for_each_position(bench.cursor, {&along, 1}, [&] {
+            const Value place = bench.cursor.value(along);
+            code.store(keys, {place}, bench.elements.evaluate({node.inputs[0], position, {}}));
+            code.store(order, {place}, place);
+        });
+        const Value sorted =
+            merge_sort(keys, order, bench.cursor.value(length), node.integer("descending") != 0);
+        for_each_position(bench.cursor, {&along, 1}, [&] {
+            bench.elements.store({bench.group.root, position, {}},
+                                 code.load(order, {sorted + bench.cursor.value(along)}));
+        });
+    });
+    return {tasks, product(bench.group.frame) * 64, "sort"};
 }
 
 }  // namespace backplane::codegen::cpu

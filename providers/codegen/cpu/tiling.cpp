@@ -3,6 +3,7 @@
 #include <backplane/graph/builder.hpp>
 
 #include "codegen/contraction.hpp"
+#include "codegen/halves.hpp"
 #include "codegen/indexing.hpp"
 
 namespace backplane::codegen::cpu {
@@ -199,7 +200,7 @@ private:
 
 bool is_tiled_convolution(const Graph& graph, const Node& node, const Tuning& tuning) {
     const TensorType& filter = graph.type(node.inputs[1]);
-    return tuning.tiles() && filter.element == DataType::f32 &&
+    return tuning.tiles() && (filter.element == DataType::f32 || is_half(filter.element)) &&
            !provably_less(floor_div(filter.shape[0], node.integer("groups")), 2);
 }
 

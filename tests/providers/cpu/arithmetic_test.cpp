@@ -29,10 +29,6 @@ std::vector<Bytes> awkward_pairs(DataType type) {
     return pairs;
 }
 
-bool is_computed(DataType type) {
-    return type != DataType::f16 && type != DataType::bf16;
-}
-
 void check_each_element(const Bytes& actual, const Bytes& expected, DataType type) {
     if (!is_floating(type)) {
         const bool identical = actual == expected;
@@ -41,6 +37,7 @@ void check_each_element(const Bytes& actual, const Bytes& expected, DataType typ
     }
     const std::vector<double> got = numbers_in(actual, type);
     const std::vector<double> wanted = numbers_in(expected, type);
+    // Halves must be rounded exactly alike.
     const double tolerance = type == DataType::f32 ? 5e-7 : 1e-15;
     const auto [left, right] = std::ranges::mismatch(got, wanted, [&](double x, double y) {
         if (!std::isfinite(y)) return x == y || (std::isnan(x) && std::isnan(y));
@@ -54,7 +51,6 @@ void check_each_element(const Bytes& actual, const Bytes& expected, DataType typ
 
 TEST_CASE("every pointwise primitive treats awkward values of every type as the reference does") {
     for (const DataTypeInfo& type : data_types) {
-        if (!is_computed(type.type)) continue;
         Sketch sketch;
         const ValueId x = sketch.tensor({256}, type.type);
         const ValueId y = sketch.tensor({256}, type.type);
@@ -69,7 +65,7 @@ TEST_CASE("every pointwise primitive treats awkward values of every type as the 
         }
         sketch.give(sketch.select(sketch.compare(Comparison::less, y, x), x, y));
         for (const DataTypeInfo& to : data_types) {
-            if (is_computed(to.type) && to.type != type.type) sketch.give(sketch.cast(x, to.type));
+            if (to.type != type.type) sketch.give(sketch.cast(x, to.type));
         }
 
         const Graph& graph = sketch.graph();
@@ -87,6 +83,69 @@ TEST_CASE("every pointwise primitive treats awkward values of every type as the 
             }
         }
     }
+}
+
+TEST_CASE("every half, and every value near the middle of two, converts as in the reference") {
+    const DataType half = GENERATE(DataType::f16, DataType::bf16);
+    std::vector<std::uint16_t> patterns(1U << 16U);
+    std::iota(patterns.begin(), patterns.end(), 0);
+    const std::vector<double> values = numbers_in(bytes_of(patterns), half);
+    std::vector<double> middles;
+    for (std::size_t i = 1; i < values.size(); ++i) {
+        for (const double nudge : {1 - 1e-6, 1 - 1e-12, 1.0, 1 + 1e-12})
+            middles.push_back((values[i - 1] + values[i]) / 2 * nudge);
+    }
+    Sketch sketch;
+    sketch.give(sketch.cast(sketch.tensor({std::ssize(patterns)}, half), DataType::f64));
+    const ValueId wide = sketch.tensor({std::ssize(middles)}, DataType::f64);
+    sketch.give(sketch.cast(wide, half));
+    sketch.give(sketch.cast(sketch.cast(wide, DataType::f32), half));
+    const std::vector<Bytes> inputs{bytes_of(patterns), bytes_of(middles)};
+    const std::vector<Bytes> expected = run_reference(sketch.graph(), inputs);
+    for (const InstructionSet& instruction_set : host_instruction_sets()) {
+        CpuProvider provider(instruction_set);
+        const std::vector<Bytes> actual = Compiled(provider, sketch.graph()).run(inputs);
+        for (std::size_t i = 0; i < actual.size(); ++i)
+            check_each_element(actual[i], expected[i], i == 0 ? DataType::f64 : half);
+    }
+}
+
+TEST_CASE("sums of halves are accumulated in f32") {
+    constexpr std::int64_t count = 3000;  // Adding ones in f16 would stall at 2048.
+    Sketch sketch;
+    const ValueId ones = sketch.tensor({4, count}, DataType::f16);
+    sketch.give(sketch.reduce(ones, {1}, Combiner::add));
+    sketch.give(sketch.apply(Op::dot, {ones, sketch.transpose(ones, {1, 0})}));
+    sketch.give(
+        sketch.convolve({sketch.reshape(ones, {4, 1, count}), sketch.reshape(ones, {4, 1, count})}, 1, 0));
+    for (const auto& [instruction_set, level] : configurations()) {
+        CpuProvider provider(instruction_set);
+        for (const Bytes& output : Compiled(provider, sketch.graph(), at_level(level))
+                                       .run({bytes_of(std::vector<Half>(4 * count, Half(1)))})) {
+            CHECK(numbers_in(output, DataType::f16) == std::vector<double>(output.size() / 2, count));
+        }
+    }
+}
+
+TEST_CASE("sorting is stable in both directions, for every length and with NaN") {
+    const DataType type = GENERATE(DataType::boolean, DataType::i8, DataType::bf16, DataType::f32);
+    Sketch sketch;
+    ValueId x = sketch.tensor({Dim::symbol("length"), 3});
+    x = sketch.apply(Op::floor, {sketch.mul(x, sketch.scalar(DataType::f32, 5))});
+    x = sketch.cast(type == DataType::f32 ? sketch.apply(Op::sqrt, {x}) : x, type);
+    for (const std::int64_t axis : {0, 1}) {
+        for (const std::int64_t descending : {0, 1}) {
+            for (const ValueId result :
+                 sketch.append({.op = Op::sort,
+                                .inputs = {x},
+                                .attributes = {{"axis", axis}, {"descending", descending}}})) {
+                sketch.give(result);
+            }
+        }
+    }
+    check_against_reference(
+        sketch.graph(),
+        {{{"length", 0}}, {{"length", 1}}, {{"length", 2}}, {{"length", 64}}, {{"length", 77}}});
 }
 
 TEST_CASE("exp, tanh and erf stay within their stated error of the C library's") {

@@ -98,6 +98,8 @@ void check_close(const Bytes& actual, const Bytes& expected, DataType type) {
 
 std::vector<double> numbers_in(const Bytes& bytes, DataType type) {
     switch (type) {
+        case DataType::f16: return widen<Half>(bytes);
+        case DataType::bf16: return widen<BrainHalf>(bytes);
         case DataType::f32: return widen<float>(bytes);
         case DataType::f64: return widen<double>(bytes);
         case DataType::i64: return widen<std::int64_t>(bytes);

@@ -1,0 +1,110 @@
+#include "codegen/halves.hpp"
+
+#include <backplane/graph/builder.hpp>
+
+namespace backplane::codegen {
+namespace {
+
+using ir::Value;
+
+constexpr std::uint32_t sign_bit = 0x8000'0000;
+constexpr std::uint32_t f32_infinity = 0x7F80'0000;
+/// f16 has this many fewer fraction bits than f32, and an exponent bias that is this much less.
+constexpr int dropped_bits = 13;
+constexpr std::uint32_t bias_difference = 112U << 23U;
+
+bool computes(const Node& node) {
+    if (node.op == Op::scatter) return combiner_of(node.attributes) != Combiner::replace;
+    if (node.op == Op::cast || node.op == Op::bitcast || node.op == Op::select || node.op == Op::gather)
+        return false;
+    return info(node.op).op_class != OpClass::movement;
+}
+
+Value word(Value like, std::uint32_t bits) {
+    return like.builder->bits(DataType::u32, bits);
+}
+
+Value shifted(Op direction, Value x, int count) {
+    return x.builder->compute(direction, {x, x.like(count)});
+}
+
+/// Drops the low `count` bits, to nearest with ties to even.
+Value round_off(Value x, int count) {
+    const Value is_odd = shifted(Op::shift_right, x, count) & x.like(1);
+    return shifted(Op::shift_right, x + word(x, (1U << (count - 1)) - 1) + is_odd, count);
+}
+
+/// The bits of the f32 next to `x` towards zero, with the last one set if that is not exact. Rounding this
+/// to fewer bits gives the same as rounding `x`.
+Value round_to_odd_f32(Value x) {
+    ir::Builder& code = *x.builder;
+    if (x.type.element == DataType::f32) return code.bitcast(x, DataType::u32);
+    const Value exact = code.cast(x, DataType::f64);
+    const Value nearest = code.cast(exact, DataType::f32);
+    const Value back = code.cast(nearest, DataType::f64);
+    const Value grew = select(exact < exact.like(0), back < exact, exact < back);
+    const Value inexact = (back < exact) | (exact < back);
+    return (code.bitcast(nearest, DataType::u32) - code.cast(grew, DataType::u32)) |
+           code.cast(inexact, DataType::u32);
+}
+
+Value f16_magnitude(Value magnitude) {
+    ir::Builder& code = *magnitude.builder;
+    // The last bit of a sum with 0.5 is worth 2^-24, which is also the step between subnormal halves.
+    const Value anchor = code.number(DataType::f32, 0.5);
+    const Value sum = code.bitcast(magnitude, DataType::f32) + anchor;
+    const Value subnormal = code.bitcast(sum, DataType::u32) - code.bitcast(anchor, DataType::u32);
+    const Value normal = lesser(round_off(magnitude - word(magnitude, bias_difference), dropped_bits),
+                                word(magnitude, 0x7C00));
+    return select(magnitude < word(magnitude, bias_difference + (1U << 23U)), subnormal, normal);
+}
+
+}  // namespace
+
+void widen_half_arithmetic(Graph& graph) {
+    GraphBuilder build(graph);
+    const auto holds_halves = [&](ValueId value) { return is_half(build.element(value)); };
+    for (Node& node : std::exchange(graph.nodes, {})) {
+        if (std::ranges::none_of(node.inputs, holds_halves) || !computes(node)) {
+            graph.nodes.push_back(std::move(node));
+            continue;
+        }
+        build.set_origins(node.origins);
+        for (ValueId& input : node.inputs)
+            input = holds_halves(input) ? build.cast(input, DataType::f32) : input;
+        const ValueId result = node.output();
+        if (holds_halves(result)) node.outputs[0] = graph.add_value({DataType::f32, build.shape(result)});
+        const ValueId computed = graph.nodes.emplace_back(std::move(node)).output();
+        if (computed == result) continue;
+        build.cast(computed, build.element(result));
+        graph.nodes.back().outputs = {result};
+    }
+}
+
+Value half_to_f32(Value bits, DataType half) {
+    ir::Builder& code = *bits.builder;
+    const Value high = shifted(Op::shift_left, code.cast(bits, DataType::u32), 16);
+    if (half == DataType::bf16) return code.bitcast(high, DataType::f32);
+
+    const Value magnitude = code.cast(bits & bits.like(0x7FFF), DataType::u32);
+    const Value aligned = shifted(Op::shift_left, magnitude, dropped_bits);
+    const Value normal = select(magnitude < word(bits, 0x7C00), aligned + word(bits, bias_difference),
+                                aligned | word(bits, f32_infinity));
+    const Value steps = code.cast(code.cast(magnitude, DataType::i32), DataType::f32);
+    const Value subnormal = code.bitcast(steps * steps.like(0x1p-24), DataType::u32);
+    return code.bitcast(
+        select(magnitude < word(bits, 0x400), subnormal, normal) | (high & word(bits, sign_bit)),
+        DataType::f32);
+}
+
+Value round_to_half(Value x, DataType half) {
+    const Value bits = round_to_odd_f32(x);
+    const Value magnitude = bits & word(x, ~sign_bit);
+    const bool is_brain = half == DataType::bf16;
+    const Value rounded = is_brain ? round_off(magnitude, 16) : f16_magnitude(magnitude);
+    const Value result =
+        select(word(x, f32_infinity) < magnitude, word(x, is_brain ? 0x7FC0 : 0x7E00), rounded);
+    return x.builder->cast(result | shifted(Op::shift_right, bits & word(x, sign_bit), 16), DataType::u16);
+}
+
+}  // namespace backplane::codegen

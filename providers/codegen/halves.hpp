@@ -1,0 +1,27 @@
+#pragma once
+
+#include <backplane/graph/graph.hpp>
+
+#include "codegen/loop_ir.hpp"
+
+// f16 and bf16 are only stored and moved, as their bits. All arithmetic on them is done in f32.
+
+namespace backplane::codegen {
+
+inline bool is_half(DataType type) {
+    return type == DataType::f16 || type == DataType::bf16;
+}
+
+/// The type that holds an element in the loop IR.
+inline DataType held_as(DataType type) {
+    return is_half(type) ? DataType::u16 : type;
+}
+
+/// Puts casts to f32 and back around every node that computes with halves.
+void widen_half_arithmetic(Graph& graph);
+
+ir::Value half_to_f32(ir::Value bits, DataType half);
+/// Rounds a value of any other type once, to nearest with ties to even.
+ir::Value round_to_half(ir::Value x, DataType half);
+
+}  // namespace backplane::codegen
