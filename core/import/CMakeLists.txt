@@ -42,10 +42,11 @@ backplane_add_library(backplane_import
         external_data.cpp foreign_files.cpp lower.cpp mapped_file.cpp node_order.cpp npy.cpp onnx_reader.cpp
         onnx_types.cpp tensor_file.cpp tensor_proto.cpp
         lowering/axes.cpp lowering/node_context.cpp lowering/tensor.cpp
-        operators/activations.cpp operators/arithmetic.cpp operators/convolutions.cpp operators/einsum.cpp
+        operators/activations.cpp operators/arithmetic.cpp operators/attention.cpp
+        operators/convolutions.cpp operators/einsum.cpp
         operators/indexing.cpp operators/logic.cpp operators/losses.cpp operators/matrices.cpp
         operators/movement.cpp operators/normalizations.cpp operators/operators.cpp
         operators/own_operations.cpp operators/pooling.cpp operators/quantization.cpp
-        operators/reductions.cpp operators/resize.cpp operators/shapes.cpp operators/sources.cpp
-        operators/window.cpp
+        operators/reductions.cpp operators/resize.cpp operators/sampling.cpp operators/shapes.cpp
+        operators/sources.cpp operators/window.cpp
     PRIVATE backplane_onnx_schema backplane_passes)

@@ -81,6 +81,52 @@ Tensors conv_transpose(NodeContext& node) {
     return {convolution(x, transposed_filter(filter, groups), node.optional_input(2), window, groups)};
 }
 
+Tensors causal_conv(NodeContext& node) {
+    const Tensor x = node.input(0);
+    const Tensor filter = node.input(1);
+    expect(x.rank() == 3 && filter.rank() == 3, x.type(), " and ", filter.type(), " must have 3 axes");
+    const Dim carried = filter.dim(2) - 1;
+    const std::optional<Tensor> past = node.optional_input(3);
+    if (past) node.require_equal(past->dim(2), carried, "the length of the state");
+    const Tensor sequence = past ? concat({*past, x}, 2) : pad(x, 0, {0, 0, carried}, {0, 0, 0});
+    const std::optional<Tensor> bias = node.optional_input(2);
+    const Window window{filter.dims(2), {1}, {1}, {0}, {0}};
+    Tensor y = convolution(widened(sequence), widened(filter), bias ? std::optional(widened(*bias)) : bias,
+                           window, fixed(x.dim(1)));
+    if (node.choice("activation", {"none", "silu", "swish"}) != "none") y = y * sigmoid(y);
+    return {cast(y, x.element()), slice_axis(sequence, 2, x.dim(2), carried)};
+}
+
+/// Adds each block's elements into a padded image, and crops that.
+Tensors columns_to_image(NodeContext& node) {
+    const Tensor x = node.input(0);
+    expect(x.rank() == 3, x.type(), " must have 3 axes");
+    const Shape block = dims_in(node.input(2));
+    const Shape outer{x.dim(0), floor_div(x.dim(1), product(block))};
+    const Tensor image = broadcast(scalar_like(x, 0.0), joined({outer, dims_in(node.input(1))}));
+    const Window window = read_window(node, image, block);
+    const Tensor padded = pad(image, 0, joined({{0, 0}, window.low}), joined({{0, 0}, window.high}));
+
+    const std::size_t axes = block.size();
+    Shape counts;
+    Tensors operands{padded, x};
+    for (std::size_t axis = 0; axis < axes; ++axis) {
+        counts.push_back(floor_div(padded.dim(2 + axis) - window.reach(axis), window.strides[axis]) + 1);
+        const auto steps = [&](const Dim& count, std::int64_t step, std::size_t place) {
+            const Tensor position = node.iota(count);
+            return placed(position * scalar_like(position, Dim(step)), place, 2 + (2 * axes));
+        };
+        operands.push_back(steps(block[axis], window.dilations[axis], 2 + axis) +
+                           steps(counts[axis], window.strides[axis], 2 + axes + axis));
+    }
+    operands[1] = reshape(x, joined({outer, block, counts}));
+    Integers sources(image.rank(), -1);
+    std::iota(sources.begin(), sources.begin() + 2, 0);
+    const Tensor sums =
+        apply(Op::scatter, operands, {{"sources", sources}, {"combiner", to_attribute(Combiner::add)}});
+    return {slice(sums, joined({{0, 0}, window.low}), Integers(image.rank(), 1), image.shape())};
+}
+
 }  // namespace
 
 Tensor convolve(NodeContext& node, Tensor x, Tensor filter, std::optional<Tensor> bias) {
@@ -90,6 +136,8 @@ Tensor convolve(NodeContext& node, Tensor x, Tensor filter, std::optional<Tensor
 
 Family convolution_operators() {
     return {
+        {"CausalConvWithState", causal_conv},
+        {"Col2Im", columns_to_image},
         {"Conv", conv},
         {"ConvTranspose", conv_transpose},
     };

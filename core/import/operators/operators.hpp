@@ -23,6 +23,7 @@ using Family = std::vector<Operator>;
 
 Family activation_operators();
 Family arithmetic_operators();
+Family attention_operators();
 Family convolution_operators();
 Family einsum_operators();
 Family indexing_operators();
@@ -35,6 +36,7 @@ Family pooling_operators();
 Family quantization_operators();
 Family reduction_operators();
 Family resize_operators();
+Family sampling_operators();
 Family shape_operators();
 Family source_operators();
 
@@ -63,8 +65,10 @@ Tensors formula(NodeContext& node) {
     return {cast(compute(node, widened(x)), x.element())};
 }
 
-// What the quantised operators share with the plain ones.
+// What several families share.
 
+/// Keys' interpolation kernel with the coefficient `a`, at distances that are not negative.
+Tensor cubic_weights(Tensor distance, double a);
 /// NumPy's `matmul`.
 Tensor matrix_product(Tensor left, Tensor right);
 /// Reads the attributes of Conv.

@@ -120,10 +120,7 @@ Tensor nearest(Tensor coordinates, const Stretch& stretch, std::string_view roun
 
 Tensor filter_weights(Tensor distance, const Method& method) {
     if (method.mode == "linear") return maximum(1 - distance, 0);
-    const double a = method.cubic_coefficient;
-    const Tensor near = (((distance * (a + 2)) - (a + 3)) * distance * distance) + 1;
-    const Tensor far = (((((distance - 5) * distance) + 8) * distance) - 4) * a;
-    return select(distance <= 1, near, select(distance < 2, far, 0));
+    return cubic_weights(distance, method.cubic_coefficient);
 }
 
 /// Each element of the result is a weighted sum of taps around its coordinate.
@@ -203,6 +200,12 @@ Tensors resize(NodeContext& node) {
 }
 
 }  // namespace
+
+Tensor cubic_weights(Tensor distance, double a) {
+    const Tensor near = (((distance * (a + 2)) - (a + 3)) * distance * distance) + 1;
+    const Tensor far = (((((distance - 5) * distance) + 8) * distance) - 4) * a;
+    return select(distance <= 1, near, select(distance < 2, far, 0));
+}
 
 Family resize_operators() {
     return {

@@ -1,0 +1,116 @@
+#include <limits>
+
+#include "import/operators/operators.hpp"
+
+namespace backplane::core::lowering {
+namespace {
+
+constexpr double masked_out = -std::numeric_limits<double>::infinity();
+
+/// `[batch, heads, tokens, size]`, from that or from `[batch, tokens, heads * size]`.
+Tensor split_heads(NodeContext& node, Tensor x, std::string_view count_attribute) {
+    const std::int64_t heads = node.integer(count_attribute, 0);
+    if (x.rank() == 4) return x;
+    expect(x.rank() == 3, x.type(), " must have 3 or 4 axes");
+    expect(heads > 0, "attribute '", count_attribute, "' must be positive for ", x.type());
+    return transpose(reshape(x, {x.dim(0), x.dim(1), heads, floor_div(x.dim(2), heads)}), {0, 2, 1, 3});
+}
+
+/// Undoes `split_heads` if `original` needed it.
+Tensor joined_like(Tensor x, Tensor original) {
+    if (original.rank() == 4) return x;
+    return reshape(transpose(x, {0, 2, 1, 3}), {x.dim(0), x.dim(2), x.dim(1) * x.dim(3)});
+}
+
+/// Multiplies each head of `x` by the head of `shared` that its group uses, without repeating that.
+Tensor grouped_product(Tensor x, Tensor shared) {
+    const Dim heads = x.dim(1);
+    const Dim groups = shared.dim(1);
+    const Dim members = heads == groups ? 1 : floor_div(fixed(heads), fixed(groups));
+    expect(members * groups == heads, heads, " query heads cannot share ", groups, " key and value heads");
+    const Tensor stacked = reshape(x, {x.dim(0), groups, members * x.dim(2), x.dim(3)});
+    return reshape(apply(Op::dot, {stacked, shared}), joined({x.dims(0, 3), {shared.dim(3)}}));
+}
+
+Tensor with_masks(NodeContext& node, Tensor scores, const Dim& past) {
+    if (std::optional<Tensor> mask = node.optional_input(3)) {
+        expect(mask->rank() > 0, "the mask has no axes");
+        const Tensor bias = mask->element() == DataType::boolean
+                                ? select(*mask, scalar_like(scores, 0.0), masked_out)
+                                : cast(*mask, scores.element());
+        const std::size_t last = bias.rank() - 1;
+        const Shape missing = only_at(last, scores.dim(3) - bias.dim(last), bias.rank(), 0);
+        node.assume_at_most(0, missing.back());
+        scores = scores + broadcast(pad(bias, masked_out, Shape(bias.rank(), 0), missing), scores.shape());
+    }
+    const Tensor key = positions(scores, 3);
+    if (node.flag("is_causal"))
+        scores = select(key <= positions(scores, 2) + scalar_like(key, past), scores, masked_out);
+    if (node.optional_input(6)) scores = select(key < placed(node.indices(6), 0, 4), scores, masked_out);
+    return scores;
+}
+
+Tensors attention(NodeContext& node) {
+    const DataType type = node.input(0).element();
+    const Tensor queries = widened(split_heads(node, node.input(0), "q_num_heads"));
+    const auto after_past = [&](std::size_t current, std::size_t past) {
+        const Tensor heads = split_heads(node, node.input(current), "kv_num_heads");
+        const std::optional<Tensor> earlier = node.optional_input(past);
+        return earlier ? concat({*earlier, heads}, 2) : heads;
+    };
+    const Tensor keys = after_past(1, 4);
+    const Tensor values = after_past(2, 5);
+    const std::optional<Tensor> past_keys = node.optional_input(4);
+
+    const Tensor scale = node.attribute("scale") != nullptr ? scalar_like(queries, node.real("scale"))
+                                                            : 1 / sqrt(scalar_like(queries, queries.dim(3)));
+    const Tensor products =
+        grouped_product(queries * scale, transpose(cast(keys, queries.element()), {0, 1, 3, 2}));
+    const double cap = node.real("softcap", 0);
+    const Tensor capped = cap > 0 ? tanh(products / cap) * cap : products;
+    const Tensor masked = with_masks(node, capped, past_keys ? past_keys->dim(2) : 0);
+    const Tensor precise = widened(cast(masked, node.element_type("softmax_precision", masked.element())));
+    const Tensor weights =
+        cast(apply(Op::softmax, {precise}, {{"axis", std::int64_t{3}}}), queries.element());
+    const Tensor mixed = grouped_product(weights, cast(values, weights.element()));
+
+    const Tensors stages{products, capped, masked, weights};
+    const std::int64_t shown = node.integer("qk_matmul_output_mode", 0);
+    expect(shown >= 0 && shown < std::ssize(stages), "attribute 'qk_matmul_output_mode' must be 0 to 3");
+    return {joined_like(cast(mixed, type), node.input(0)), keys, values, cast(stages[shown], type)};
+}
+
+Tensors rotary_embedding(NodeContext& node) {
+    const Tensor x = widened(split_heads(node, node.input(0), "num_heads"));
+    const std::int64_t asked = node.integer("rotary_embedding_dim", 0);
+    const Dim rotated = asked != 0 ? asked : x.dim(3);
+    const Dim pairs = floor_div(rotated, 2);
+    node.require_equal(pairs * 2, rotated, "the rotated size, made even,");
+    const auto table = [&](std::size_t input) {
+        Tensor rows = node.input(input);
+        if (node.optional_input(3)) rows = take(rows, 0, node.indices(3), Indices::unchecked);
+        expect(rows.rank() == 3, "input ", input, " gives ", rows.type(),
+               " rather than a row for each token");
+        node.require_equal(rows.dim(2), pairs, concatenate("the last axis of input ", input));
+        return cast(reshape(rows, {rows.dim(0), 1, rows.dim(1), pairs}), x.element());
+    };
+    const Tensor cosine = table(1);
+    const Tensor sine = table(2);
+
+    const bool interleaved = node.flag("interleaved");
+    const Tensor real = slice_axis(x, 3, 0, pairs, interleaved ? 2 : 1);
+    const Tensor imaginary = interleaved ? slice_axis(x, 3, 1, pairs, 2) : slice_axis(x, 3, pairs, pairs);
+    const Tensors parts{placed((cosine * real) - (sine * imaginary), 0, 5),
+                        placed((sine * real) + (cosine * imaginary), 0, 5)};
+    const Tensor turned = reshape(concat(parts, interleaved ? 4 : 3), joined({x.dims(0, 3), {rotated}}));
+    const Tensor result = concat({turned, slice_axis(x, 3, rotated, x.dim(3) - rotated)}, 3);
+    return {joined_like(cast(result, node.input(0).element()), node.input(0))};
+}
+
+}  // namespace
+
+Family attention_operators() {
+    return {{"Attention", attention}, {"RotaryEmbedding", rotary_embedding}};
+}
+
+}  // namespace backplane::core::lowering
