@@ -48,5 +48,5 @@ backplane_add_library(backplane_import
         operators/movement.cpp operators/normalizations.cpp operators/operators.cpp
         operators/own_operations.cpp operators/pooling.cpp operators/quantization.cpp
         operators/reductions.cpp operators/resize.cpp operators/sampling.cpp operators/shapes.cpp
-        operators/sources.cpp operators/window.cpp
+        operators/signals.cpp operators/sources.cpp operators/window.cpp
     PRIVATE backplane_onnx_schema backplane_passes)

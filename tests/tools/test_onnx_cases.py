@@ -9,7 +9,7 @@ from command_test import CommandTest, floats
 
 OWN_CASES = Path(os.environ["TEST_BUILD_FOLDER"]) / "tests/cases"
 NODE_CASES = Path(onnx.__file__).parent / "backend/test/data/node"
-LEAST_NODE_CASES_PASSED = 1388
+LEAST_NODE_CASES_PASSED = 1396
 
 
 class OnnxCases(CommandTest):

@@ -38,6 +38,7 @@ Family reduction_operators();
 Family resize_operators();
 Family sampling_operators();
 Family shape_operators();
+Family signal_operators();
 Family source_operators();
 
 /// The operators of ONNX's default domain, by name.

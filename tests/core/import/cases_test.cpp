@@ -77,7 +77,7 @@ int check_cases(const fs::path& root) {
 TEST_CASE("ONNX's operator cases are right or refused") {
     const fs::path root = ONNX_FOLDER "/backend/test/data/node";
     if (!fs::exists(root)) SKIP("the onnx package has no test data at " << root);
-    CHECK(check_cases(root) >= 1388);
+    CHECK(check_cases(root) >= 1396);
 }
 
 TEST_CASE("graphs that are easy to get wrong are right") {
