@@ -66,12 +66,14 @@ AsyncContext::~AsyncContext() {
 }
 
 Context& AsyncContext::idle() const {
+    bool is_taken = shared_->is_running;
     if (shared_->is_busy && !shared_->is_own_thread()) {
         // A thread that the completion has woken may get here before the completion has returned.
         std::unique_lock lock(shared_->mutex);
         shared_->changed.wait(lock, [&] { return !shared_->is_busy || shared_->is_running; });
+        is_taken = shared_->is_busy;
     }
-    if (shared_->is_running) {
+    if (is_taken) {
         fail(ErrorCode::invalid_argument, "the context is in the middle of a run. Wait for it first");
     }
     return shared_->context;

@@ -32,16 +32,23 @@ Tensor grouped_product(Tensor x, Tensor shared) {
     return reshape(apply(Op::dot, {stacked, shared}), joined({x.dims(0, 3), {shared.dim(3)}}));
 }
 
+/// From opset 24 on, a mask that is too short hides the keys after it.
+Tensor padded_mask(NodeContext& node, Tensor bias, const Dim& keys) {
+    const std::size_t last = bias.rank() - 1;
+    expect(!provably_less(keys, bias.dim(last)), "the mask ", bias.type(), " is longer than the ", keys,
+           " keys");
+    node.assume_at_most(bias.dim(last), keys);
+    return pad(bias, masked_out, Shape(bias.rank(), 0), only_at(last, keys - bias.dim(last), bias.rank(), 0));
+}
+
 Tensor with_masks(NodeContext& node, Tensor scores, const Dim& past) {
     if (std::optional<Tensor> mask = node.optional_input(3)) {
         expect(mask->rank() > 0, "the mask has no axes");
         const Tensor bias = mask->element() == DataType::boolean
                                 ? select(*mask, scalar_like(scores, 0.0), masked_out)
                                 : cast(*mask, scores.element());
-        const std::size_t last = bias.rank() - 1;
-        const Shape missing = only_at(last, scores.dim(3) - bias.dim(last), bias.rank(), 0);
-        node.assume_at_most(0, missing.back());
-        scores = scores + broadcast(pad(bias, masked_out, Shape(bias.rank(), 0), missing), scores.shape());
+        scores = scores +
+                 broadcast(node.opset() < 24 ? bias : padded_mask(node, bias, scores.dim(3)), scores.shape());
     }
     const Tensor key = positions(scores, 3);
     if (node.flag("is_causal"))
@@ -50,8 +57,21 @@ Tensor with_masks(NodeContext& node, Tensor scores, const Dim& past) {
     return scores;
 }
 
+Tensor attention_weights(NodeContext& node, Tensor scores) {
+    const DataType precision = node.element_type("softmax_precision", scores.element());
+    expect(is_floating(precision), "attribute 'softmax_precision' is ", precision, ", which is no float");
+    const Tensor soft = apply(Op::softmax, {widened(cast(scores, precision))}, {{"axis", std::int64_t{3}}});
+    const Tensor weights = cast(soft, scores.element());
+    if (!node.optional_input(3) && !node.optional_input(6)) return weights;
+    // A padding token may see no key. Its NaN would spread to real tokens in the next layer.
+    return select(equal(reduce(scores, {3}, Combiner::max), masked_out), 0, weights);
+}
+
 Tensors attention(NodeContext& node) {
     const DataType type = node.input(0).element();
+    expect(is_floating(type), "the queries are ", type, ", which is no float");
+    expect(node.optional_input(4).has_value() == node.optional_input(5).has_value(),
+           "past keys and past values must be given together");
     const Tensor queries = widened(split_heads(node, node.input(0), "q_num_heads"));
     const auto after_past = [&](std::size_t current, std::size_t past) {
         const Tensor heads = split_heads(node, node.input(current), "kv_num_heads");
@@ -62,16 +82,14 @@ Tensors attention(NodeContext& node) {
     const Tensor values = after_past(2, 5);
     const std::optional<Tensor> past_keys = node.optional_input(4);
 
-    const Tensor scale = node.attribute("scale") != nullptr ? scalar_like(queries, node.real("scale"))
+    const Tensor scale = node.attribute("scale") != nullptr ? scalar_like(queries, node.real("scale", 1))
                                                             : 1 / sqrt(scalar_like(queries, queries.dim(3)));
     const Tensor products =
         grouped_product(queries * scale, transpose(cast(keys, queries.element()), {0, 1, 3, 2}));
     const double cap = node.real("softcap", 0);
     const Tensor capped = cap > 0 ? tanh(products / cap) * cap : products;
     const Tensor masked = with_masks(node, capped, past_keys ? past_keys->dim(2) : 0);
-    const Tensor precise = widened(cast(masked, node.element_type("softmax_precision", masked.element())));
-    const Tensor weights =
-        cast(apply(Op::softmax, {precise}, {{"axis", std::int64_t{3}}}), queries.element());
+    const Tensor weights = attention_weights(node, masked);
     const Tensor mixed = grouped_product(weights, cast(values, weights.element()));
 
     const Tensors stages{products, capped, masked, weights};

@@ -85,6 +85,7 @@ Tensors causal_conv(NodeContext& node) {
     const Tensor x = node.input(0);
     const Tensor filter = node.input(1);
     expect(x.rank() == 3 && filter.rank() == 3, x.type(), " and ", filter.type(), " must have 3 axes");
+    node.require_equal(filter.dim(0), x.dim(1), "the number of filters");
     const Dim carried = filter.dim(2) - 1;
     const std::optional<Tensor> past = node.optional_input(3);
     if (past) node.require_equal(past->dim(2), carried, "the length of the state");

@@ -88,8 +88,11 @@ Tensor source_coordinates(NodeContext& node, const Stretch& stretch, const Metho
     const Tensor to = scalar_like(position, stretch.to);
     const Tensor unrounded = stretch.scale ? from * *stretch.scale : to;
     const auto unscaled = [&](Tensor x) {
-        // A scale has only the precision of f32, so one over the f32 nearest to a third must be 3.
-        return stretch.scale ? cast(cast(x / *stretch.scale, DataType::f32), DataType::f64) : x * from / to;
+        if (!stretch.scale) return x * from / to;
+        // A scale has only the precision of f32, so the pixel at one over the f32 nearest to a third is
+        // number 3.
+        const Tensor exact = x / *stretch.scale;
+        return method.mode == "nearest" ? cast(cast(exact, DataType::f32), DataType::f64) : exact;
     };
     if (method.coordinates == "asymmetric") return unscaled(position);
     if (method.coordinates == "tf_half_pixel_for_nn") return unscaled(position + 0.5);

@@ -36,7 +36,9 @@ Tensors grid_sample(NodeContext& node) {
         const Tensor column = slice_axis(grid, axes + 1, static_cast<std::int64_t>(axes - 1 - axis), 1);
         const Tensor given = reshape(column, joined({{x.dim(0), 1}, outputs, Shape(axes, 1)}));
         const Tensor size = scalar_like(grid, x.dim(2 + axis));
-        const Tensor center = align_corners ? (given + 1) / 2 * (size - 1) : (((given + 1) * size) - 1) / 2;
+        Tensor center = align_corners ? (given + 1) / 2 * (size - 1) : (((given + 1) * size) - 1) / 2;
+        // Far outside, neighbouring taps would round to one position.
+        if (padding != "reflection") center = clamp(center, -4, size + 3);
         const Tensor steps = placed(cast(node.iota(taps), grid.element()), 2 + axes + axis, rank);
         const Tensor tap =
             nearest ? round(center) : floor(center) + (steps + static_cast<double>(1 - radius));

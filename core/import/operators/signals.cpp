@@ -54,6 +54,11 @@ Tensors short_time_dft(NodeContext& node) {
     const std::optional<Tensor> given_length = node.optional_input(3);
     Dim length = window ? window->dim(0) : signal.dim(1);
     if (given_length) length = dim_in(*given_length);
+    expect(!provably_less(length, 1), "the length of a frame must be positive");
+    if (window) {
+        expect(window->rank() == 1, "the window ", window->type(), " must have one axis");
+        node.require_equal(window->dim(0), length, "the length of the window");
+    }
     expect(!provably_less(signal.dim(1), length), "a frame of ", length, " is longer than ", signal.type());
     node.assume_at_most(length, signal.dim(1));
 
