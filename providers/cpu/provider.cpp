@@ -10,10 +10,10 @@ namespace {
 
 constexpr std::string_view isa_key = "isa";
 
-}  // namespace
-
-HardwareCapability CpuProvider::capability() const {
-    HardwareCapability capability = describe_processor().capability;
+/// The processor, with what this provider can do on it.
+HardwareDevice describe_device() {
+    HardwareDevice device = describe_processor();
+    HardwareCapability& capability = device.capability;
     for (const DataTypeInfo& type : data_types) capability.data_types.push_back(type.type);
     for (const OpInfo& op : operations) {
         if (is_primitive(op.op) || op.op == Op::convolution) capability.operations.emplace_back(op.name);
@@ -23,7 +23,13 @@ HardwareCapability CpuProvider::capability() const {
     capability.options = {std::string(isa_key)};
     capability.layouts = {"row-major"};
     capability.precision_losses = {"exp, tanh and erf in f32 have a relative error of up to 5e-7"};
-    return capability;
+    return device;
+}
+
+}  // namespace
+
+HardwareCapability CpuProvider::capability() const {
+    return describe_device().capability;
 }
 
 Support CpuProvider::supports(const Graph& graph, const Node& node, const CompilationOptions& options) const {
@@ -59,9 +65,7 @@ void CpuProvider::set_setting(std::string_view key, std::string_view value) {
 }
 
 std::vector<HardwareDevice> CpuDiscovery::discover_devices() {
-    HardwareDevice device = describe_processor();
-    device.capability = CpuProvider().capability();
-    return {device};
+    return {describe_device()};
 }
 
 std::unique_ptr<CustomHardwareProvider> CpuDiscovery::create_provider(std::uint32_t index) {

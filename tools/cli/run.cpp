@@ -132,8 +132,11 @@ bool run(const SharedArguments& shared, const RunArguments& arguments) {
     const CompiledModel compiled = session.compile(model);
     Context context(compiled);
     bind_inputs(context, inputs);
-    if (is_random) warm_up_on_random_inputs(context, signature.inputs, arguments.random);
-    context.warm_up();
+    if (is_random) {
+        warm_up_on_random_inputs(context, signature.inputs, arguments.random);
+    } else {
+        context.warm_up();
+    }
     report.compile_ms = compiling.milliseconds();
 
     session.progress().show("running");
