@@ -19,6 +19,10 @@ struct bp_tensor {
     backplane::core::SharedTensor tensor;
 };
 
+struct bp_value {
+    backplane::core::UserValue value;
+};
+
 struct bp_builder {
     backplane::core::SourceModel source;
 };

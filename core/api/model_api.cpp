@@ -47,6 +47,9 @@ SourceAttribute attribute_from(const bp_attribute& attribute) {
         case BP_ATTRIBUTE_TEXTS:
             return from_c(bp_strings{static_cast<const char* const*>(attribute.values), attribute.count});
         case BP_ATTRIBUTE_TENSOR: return constant_of(static_cast<const bp_tensor*>(attribute.values));
+        case BP_ATTRIBUTE_GRAPH:
+            return std::make_shared<const SourceGraph>(
+                required(static_cast<const bp_builder*>(attribute.values), "values").source);
         default:
             fail(ErrorCode::invalid_argument, "attribute '", attribute.name, "' is of unknown kind ",
                  attribute.kind);
@@ -129,7 +132,7 @@ bp_code bp_model_text(const bp_model* model, const bp_record_writer* writer, con
 
 bp_code bp_builder_create(int64_t opset, bp_builder** builder, const bp_sink* error) {
     return give_handle(builder, error,
-                       [&] { return SourceModel{.opsets = {{"", opset}, {std::string(own_domain), 1}}}; });
+                       [&] { return SourceModel{{}, {{"", opset}, {std::string(own_domain), 1}}}; });
 }
 
 void bp_builder_release(bp_builder* builder) {

@@ -39,14 +39,50 @@ add_dependencies(backplane_onnx_schema backplane_utf8_range)
 
 backplane_add_library(backplane_import
     SOURCES
-        external_data.cpp foreign_files.cpp lower.cpp mapped_file.cpp node_order.cpp npy.cpp onnx_reader.cpp
-        onnx_types.cpp tensor_file.cpp tensor_proto.cpp
-        lowering/axes.cpp lowering/node_context.cpp lowering/tensor.cpp
-        operators/activations.cpp operators/arithmetic.cpp operators/attention.cpp
-        operators/convolutions.cpp operators/einsum.cpp
-        operators/indexing.cpp operators/logic.cpp operators/losses.cpp operators/matrices.cpp
-        operators/movement.cpp operators/normalizations.cpp operators/operators.cpp
-        operators/own_operations.cpp operators/pooling.cpp operators/quantization.cpp
-        operators/reductions.cpp operators/resize.cpp operators/sampling.cpp operators/shapes.cpp
-        operators/signals.cpp operators/sources.cpp operators/window.cpp
+        external_data.cpp
+        foreign_files.cpp
+        lower.cpp
+        mapped_file.cpp
+        node_order.cpp
+        npy.cpp
+        onnx_reader.cpp
+        onnx_types.cpp
+        tensor_file.cpp
+        tensor_proto.cpp
+        lowering/axes.cpp
+        lowering/node_context.cpp
+        lowering/tensor.cpp
+        operators/activations.cpp
+        operators/arithmetic.cpp
+        operators/attention.cpp
+        operators/convolutions.cpp
+        operators/detection.cpp
+        operators/einsum.cpp
+        operators/indexing.cpp
+        operators/linear_algebra.cpp
+        operators/linear_attention.cpp
+        operators/logic.cpp
+        operators/losses.cpp
+        operators/matrices.cpp
+        operators/microsoft_attention.cpp
+        operators/microsoft_layers.cpp
+        operators/microsoft_quantization.cpp
+        operators/movement.cpp
+        operators/ngrams.cpp
+        operators/normalizations.cpp
+        operators/operators.cpp
+        operators/own_operations.cpp
+        operators/pooling.cpp
+        operators/preview.cpp
+        operators/quantization.cpp
+        operators/random.cpp
+        operators/recurrent.cpp
+        operators/reductions.cpp
+        operators/resize.cpp
+        operators/sampling.cpp
+        operators/selections.cpp
+        operators/shapes.cpp
+        operators/signals.cpp
+        operators/sources.cpp
+        operators/window.cpp
     PRIVATE backplane_onnx_schema backplane_passes)

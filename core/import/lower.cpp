@@ -18,8 +18,8 @@ std::optional<Operator> find_operator(const SourceNode& node) {
     if (node.domain == own_domain && parse_op(node.op_type) != Op::other) {
         return Operator{node.op_type, own_operation};
     }
-    const auto found = onnx_operators().find(node.op_type);
-    if (!domain_of(node).empty() || found == onnx_operators().end()) return std::nullopt;
+    const auto found = onnx_operators().find({domain_of(node), node.op_type});
+    if (found == onnx_operators().end()) return std::nullopt;
     return found->second;
 }
 
@@ -47,8 +47,11 @@ std::int64_t default_opset(const SourceModel& model) {
     return found == model.opsets.end() ? 0 : found->second;
 }
 
-class ModelLowering {
+class ModelLowering final : Surroundings {
 public:
+    Tensors keep(const SourceNode&, const Tensors& tensors) override { return tensors; }
+    Tensors call(const SourceGraph&, const Tensors&) override { refuse("a graph"); }
+    Tensor random_state() override { refuse("drawing random numbers"); }
     explicit ModelLowering(const SourceModel& model) : model_(model), opset_(default_opset(model)) {}
 
     Graph run(const Specialization& specialization) && {
@@ -100,16 +103,17 @@ private:
         return node;
     }
 
-    void add_node(const SourceNode& node) {
+    void add_node(SourceNode node) {
+        node.opset = opset_;
         const Operator entry = *find_operator(node);
-        if (node.domain != own_domain) expect_opset_from(entry.since);
+        if (node.domain.empty()) expect_opset_from(entry.since);
         std::vector<std::optional<Tensor>> inputs;
         inputs.reserve(node.inputs.size());
         for (const std::string& name : node.inputs) {
             inputs.push_back(name.empty() ? std::nullopt
                                           : std::optional(Tensor(builder_, value_named(name))));
         }
-        NodeContext context(builder_, node, opset_, std::move(inputs));
+        NodeContext context(builder_, *this, node, std::move(inputs));
         const Tensors results = entry.lower(context);
         context.expect_all_read();
         for (std::size_t index = 0; index < node.outputs.size(); ++index) {

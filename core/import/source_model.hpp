@@ -27,28 +27,61 @@ struct Declaration {
     std::string name;
     std::optional<DataType> element;
     std::optional<Shape> shape;  ///< Absent when not even the rank is declared.
+    bool is_sequence = false;    ///< The element and the shape are then those of its tensors.
+    bool is_optional = false;
+};
+
+struct SourceGraph;
+/// A graph that is an attribute, such as the body of a Loop. Its nodes may read the names around it.
+using Body = std::shared_ptr<const SourceGraph>;
+
+/// Inside a function: the caller's attribute of this name.
+struct AttributeReference {
+    std::string name;
 };
 
 using SourceAttribute = std::variant<std::int64_t, double, std::string, Integers, std::vector<double>,
-                                     std::vector<std::string>, ConstantTensor>;
+                                     std::vector<std::string>, ConstantTensor, Body, AttributeReference>;
+using SourceAttributes = std::map<std::string, SourceAttribute, std::less<>>;
 
 struct SourceNode {
     std::string name;
-    std::string domain;
+    std::string domain;  ///< "" is ONNX's own.
     std::string op_type;
     std::vector<std::string> inputs;  ///< An empty name is an omitted operand.
     std::vector<std::string> outputs;
-    std::map<std::string, SourceAttribute, std::less<>> attributes;
+    SourceAttributes attributes;
+    std::string overload;  ///< Chooses among functions of one name.
+
+    // `normalize` fills these in.
+    std::int64_t opset = 0;             ///< Of its domain; 0 if the model does not import that.
+    std::vector<std::string> captures;  ///< The outer names that its bodies read.
+    std::string stands_for;             ///< If it is a piece of the user's node `name`: that node's operator.
+};
+
+struct SourceGraph {
+    std::vector<Declaration> inputs;  ///< Without those that have an initializer.
+    std::vector<Declaration> outputs;
+    std::map<std::string, ConstantTensor, std::less<>> initializers;
+    std::vector<SourceNode> nodes;
+};
+
+using Opsets = std::map<std::string, std::int64_t, std::less<>>;  ///< By domain.
+
+/// A model-local function. Its inputs and outputs have only names.
+struct SourceFunction : SourceGraph {
+    std::string domain;
+    std::string name;
+    std::string overload;
+    Opsets opsets;
+    SourceAttributes defaults;
 };
 
 /// A model in ONNX's terms, from a file or a builder. It is kept so that it can be lowered again for
 /// particular inputs.
-struct SourceModel {
-    std::map<std::string, std::int64_t, std::less<>> opsets;  ///< By domain; "" is ONNX's own.
-    std::vector<Declaration> inputs;                          ///< Without those that have an initializer.
-    std::vector<Declaration> outputs;
-    std::map<std::string, ConstantTensor, std::less<>> initializers;
-    std::vector<SourceNode> nodes;
+struct SourceModel : SourceGraph {
+    Opsets opsets;
+    std::vector<SourceFunction> functions;
 };
 
 /// Maps the file; weights, external ones too, stay in their mappings.

@@ -24,8 +24,8 @@ void with_stored_type(DataType type, const Work& work) {
         case DataType::bf16: return work(BrainHalf());
         case DataType::f32: return work(float{});
         case DataType::f64: return work(double{});
+        default: fail(ErrorCode::unsupported, type, " is not supported");
     }
-    fail(ErrorCode::unsupported, type, " is not supported");
 }
 
 /// Keeps inexactness in the last bit, so that rounding again to a narrow float equals rounding once.

@@ -63,7 +63,7 @@ std::optional<std::size_t> pin_of(const Node& node, const PartitionRequest& requ
 }
 
 bool asks_for_pieces(const Node& node, const Support& answer) {
-    return answer.kind == Support::Kind::decompose && node.op != Op::other && !is_primitive(node.op);
+    return answer.kind == Support::Kind::decompose && is_composite(node.op);
 }
 
 /// A graph as one device would receive it, with that device's answers.

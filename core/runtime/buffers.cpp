@@ -35,7 +35,8 @@ std::uint64_t byte_size(DataType element, const Integers& shape) {
             fail(ErrorCode::invalid_argument, type_text(element, shape), " is too large to address");
         }
     }
-    return std::ranges::find(shape, 0) == shape.end() ? bytes : 0;
+    if (std::ranges::find(shape, 0) != shape.end()) return 0;
+    return ((bytes - 1) / elements_per_byte(element)) + 1;
 }
 
 DeviceBuffer host_buffer(const void* data, std::uint64_t size) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/device.hpp"
+#include "support/value_kind.hpp"
 
 namespace backplane::core {
 
@@ -34,6 +35,12 @@ struct UserTensor {
 };
 
 using SharedTensor = std::shared_ptr<const UserTensor>;
+
+/// What an input, an output or a name holds in a run.
+struct UserValue {
+    ValueKind kind = ValueKind::nothing;
+    std::vector<SharedTensor> tensors;  ///< One for a tensor. Those of a sequence have one element type.
+};
 
 /// Such as "f32[2, 3]".
 std::string type_text(DataType element, const Integers& shape);

@@ -219,7 +219,7 @@ Explanation CompiledModel::explain() const {
 }
 
 ModelStats CompiledModel::statistics() const {
-    ModelStats stats{.compilations = compiler_.compilations()};
+    ModelStats stats{.compilations = kernel_compiler().compilations};
     for (const auto& program : programs()) {
         stats.fallback_nodes = std::max<std::uint64_t>(stats.fallback_nodes, program->fallback_nodes());
         for (const Stage& stage : program->stages) {

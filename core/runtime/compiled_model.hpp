@@ -28,6 +28,7 @@ public:
 
     [[nodiscard]] const SourceModel& source() const { return compiler_.source(); }
     [[nodiscard]] Executor executor() const { return compiler_.runtime().executor(); }
+    [[nodiscard]] const KernelCompiler& kernel_compiler() const { return compiler_.kernel_compiler(); }
     [[nodiscard]] CompileTerms::Mode mode_in_runs() const { return mode_in_runs_; }
 
     /// Finds or compiles what inputs of these shapes need. `tensors` holds them, or is empty if only

@@ -24,7 +24,7 @@ public:
 
     [[nodiscard]] Runtime& runtime() const { return *runtime_; }
     [[nodiscard]] const SourceModel& source() const { return *source_; }
-    [[nodiscard]] std::uint64_t compilations() const { return kernels_->compilations; }
+    [[nodiscard]] const KernelCompiler& kernel_compiler() const { return *kernels_; }
 
     [[nodiscard]] std::shared_ptr<const Program> compile(Graph graph, const CompileTerms& terms) const;
 

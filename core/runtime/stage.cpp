@@ -44,6 +44,12 @@ Kernel::Kernel(std::shared_ptr<Device> device, const Graph& subgraph, const Comp
     known_.compile_ms = std::chrono::duration<double, std::milli>(Clock::now() - start).count();
 }
 
+Kernel::Kernel(std::shared_ptr<Device> device, const Graph& subgraph, std::unique_ptr<CustomKernel> code)
+    : device_(std::move(device)),
+      code_(std::move(code)),
+      symbols_(symbols_of(subgraph)),
+      known_(outline(subgraph)) {}
+
 Integers Kernel::arguments(const SymbolValues& symbols) const {
     return values_of(symbols_, symbols);
 }
@@ -82,6 +88,12 @@ Stage::Stage(std::shared_ptr<Device> device, Subgraph subgraph, std::shared_ptr<
         subgraph_ = std::move(subgraph.graph);
     }
 }
+
+Stage::Stage(std::shared_ptr<Device> device, Subgraph subgraph, std::unique_ptr<CustomKernel> driver)
+    : device_(std::move(device)),
+      inputs_(std::move(subgraph.inputs)),
+      outputs_(std::move(subgraph.outputs)),
+      for_all_shapes_(std::make_shared<const Kernel>(device_, subgraph.graph, std::move(driver))) {}
 
 std::shared_ptr<const Kernel> Stage::kernel_for(const SymbolValues& symbols,
                                                 const CompileTerms& terms) const {

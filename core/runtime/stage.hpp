@@ -13,6 +13,8 @@ class Kernel {
 public:
     Kernel(std::shared_ptr<Device> device, const Graph& subgraph, const CompilationOptions& options,
            const Services& services);
+    /// The host's own code, which works in the memory of `device`.
+    Kernel(std::shared_ptr<Device> device, const Graph& subgraph, std::unique_ptr<CustomKernel> code);
 
     [[nodiscard]] CustomKernel& code() const { return *code_; }
     /// The values of this kernel's symbols, in its order.
@@ -40,6 +42,8 @@ public:
     /// Compiles now, unless the device needs shapes that are not known yet.
     Stage(std::shared_ptr<Device> device, Subgraph subgraph, std::shared_ptr<KernelCompiler> compiler,
           const Services& services);
+    /// For control flow that the host drives.
+    Stage(std::shared_ptr<Device> device, Subgraph subgraph, std::unique_ptr<CustomKernel> driver);
 
     [[nodiscard]] const std::shared_ptr<Device>& device() const { return device_; }
     /// Values of the program's graph.

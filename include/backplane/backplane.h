@@ -31,6 +31,7 @@ extern "C" {
 typedef struct bp_runtime bp_runtime;
 typedef struct bp_device bp_device;
 typedef struct bp_tensor bp_tensor;
+typedef struct bp_value bp_value;
 typedef struct bp_builder bp_builder;
 typedef struct bp_model bp_model;
 typedef struct bp_compiled_model bp_compiled_model;
@@ -120,14 +121,14 @@ BP_API bp_code bp_tensor_wrap(const bp_tensor_type* type, void* data, size_t siz
 BP_API bp_code bp_tensor_wrap_buffer(const bp_device* device, const bp_tensor_type* type,
                                      const bp_buffer* buffer, bp_loan loan, bp_tensor** tensor,
                                      const bp_sink* error);
-/* Reads a NumPy .npy file or an ONNX TensorProto into host memory. */
+/* Reads a NumPy .npy file, a .npz file of one array, or an ONNX TensorProto into host memory. */
 BP_API bp_code bp_tensor_load(const char* path, bp_tensor** tensor, const bp_sink* error);
 /* Writes the format that the extension names: .npy or .pb. Only .pb keeps `name`, which may be null. */
 BP_API bp_code bp_tensor_save(const bp_tensor* tensor, const char* path, const char* name,
                               const bp_sink* error);
 BP_API void bp_tensor_release(bp_tensor* tensor);
 
-/* The shape and the name last as long as the handle. Only a tensor from a .pb file has a name. */
+/* The shape and the name last as long as the handle. Only one from a .pb or .npz file has a name. */
 BP_API bp_code bp_tensor_get_type(const bp_tensor* tensor, bp_tensor_type* type, const bp_sink* error);
 BP_API bp_code bp_tensor_get_name(const bp_tensor* tensor, const char** name, const bp_sink* error);
 /* Unless its space is BP_MEMORY_DEVICE, the elements are at `(char*)handle + offset`. */
@@ -135,9 +136,33 @@ BP_API bp_code bp_tensor_get_buffer(const bp_tensor* tensor, bp_buffer* buffer, 
 /* Copies between tensors of one type and shape, wherever they are. Complete on return. */
 BP_API bp_code bp_tensor_copy(const bp_tensor* from, bp_tensor* to, const bp_sink* error);
 
+/* ---- Value: what an input or output holds, for models that have sequences or optionals ---- */
+
+/* An optional that is present is its content. */
+typedef int32_t bp_value_kind;
+enum { BP_VALUE_TENSOR = 0, BP_VALUE_SEQUENCE = 1, BP_VALUE_NOTHING = 2 };
+
+/* Shares `count` tensors: one for a tensor, none for nothing, any number of one type for a sequence. */
+BP_API bp_code bp_value_create(bp_value_kind kind, const bp_tensor* const* tensors, size_t count,
+                               bp_value** value, const bp_sink* error);
+/* ONNX's files do not say which message they hold, so the caller does, as the `Port` says: an OptionalProto
+   if `is_optional`, else a SequenceProto if `is_sequence`, else a tensor. NumPy's files are known by their
+   content; with `is_sequence`, a .npz file gives all its arrays, with their names. */
+BP_API bp_code bp_value_load(const char* path, int32_t is_sequence, int32_t is_optional, bp_value** value,
+                             const bp_sink* error);
+/* Writes the format that the extension names: .pb, .npy for a tensor, or .npz. `name` may be null. */
+BP_API bp_code bp_value_save(const bp_value* value, const char* path, const char* name, int32_t is_optional,
+                             const bp_sink* error);
+BP_API void bp_value_release(bp_value* value);
+BP_API bp_code bp_value_get_kind(const bp_value* value, bp_value_kind* kind, const bp_sink* error);
+BP_API bp_code bp_value_get_count(const bp_value* value, size_t* count, const bp_sink* error);
+BP_API bp_code bp_value_get_tensor(const bp_value* value, size_t index, bp_tensor** tensor,
+                                   const bp_sink* error);
+
 /* ---- Model: what to compute, for no device in particular ---- */
 
-/* Maps an ONNX file and its external data. They must not change while the model is in use. */
+/* Maps an ONNX file, binary or text, and its external data. They must not change while the model is in use.
+ */
 BP_API bp_code bp_model_load(const char* path, bp_model** model, const bp_sink* error);
 /* Borrows ONNX bytes. `data_folder` holds its external data; if null, external data is an error. */
 BP_API bp_code bp_model_parse(const void* bytes, size_t size, bp_loan loan, const char* data_folder,
@@ -164,7 +189,8 @@ enum {
     BP_ATTRIBUTE_INTEGERS = 3, /* `count` int64_t */
     BP_ATTRIBUTE_REALS = 4,    /* `count` doubles */
     BP_ATTRIBUTE_TEXTS = 5,    /* `count` pointers to strings */
-    BP_ATTRIBUTE_TENSOR = 6    /* a bp_tensor, taken as by `bp_builder_add_constant` */
+    BP_ATTRIBUTE_TENSOR = 6,   /* a bp_tensor, taken as by `bp_builder_add_constant` */
+    BP_ATTRIBUTE_GRAPH = 7     /* a bp_builder, copied as it is now. Its nodes may read the outer names */
 };
 
 typedef struct bp_attribute {
@@ -250,6 +276,9 @@ BP_API bp_code bp_compiled_model_explain(const bp_compiled_model* compiled, cons
                                          const bp_sink* error);
 BP_API bp_code bp_compiled_model_statistics(const bp_compiled_model* compiled, const bp_record_writer* writer,
                                             const bp_sink* error);
+/* Writes a `Verification`: what the option `verify` has found in the runs so far. */
+BP_API bp_code bp_compiled_model_verification(const bp_compiled_model* compiled,
+                                              const bp_record_writer* writer, const bp_sink* error);
 
 /* ---- Context: all that a run changes ---- */
 
@@ -261,13 +290,18 @@ BP_API void bp_context_release(bp_context* context);
 /* The context keeps the tensor until another is bound; each run reads its elements afresh. */
 BP_API bp_code bp_context_bind_input(bp_context* context, const char* name, const bp_tensor* tensor,
                                      const bp_sink* error);
+/* The same for any kind of input. An optional input that was never bound is nothing. */
+BP_API bp_code bp_context_bind_value(bp_context* context, const char* name, const bp_value* value,
+                                     const bp_sink* error);
 /* Has runs write an output into `tensor`, which may overlap inputs but no other output. Null undoes it. */
 BP_API bp_code bp_context_bind_output(bp_context* context, const char* name, bp_tensor* tensor,
                                       const bp_sink* error);
-/* The type that an output has for the bound inputs. The shape lasts until the context's next call. */
+/* The type that an output has for the bound inputs. The shape lasts until the context's next call.
+   BP_UNSUPPORTED if only running the model can tell. */
 BP_API bp_code bp_context_output_type(bp_context* context, const char* name, bp_tensor_type* type,
                                       const bp_sink* error);
-/* Compiles, and keeps, all that a run with the bound inputs needs. `monitor` may be null. */
+/* Compiles, and keeps, all that a run with the bound inputs needs. Where that depends on what the model
+   computes, it runs the model, without writing the bound outputs. `monitor` may be null. */
 BP_API bp_code bp_context_warm_up(bp_context* context, const bp_monitor* monitor, const bp_sink* error);
 
 /* Returns when the outputs are complete. After a failure their elements are unspecified, and the
@@ -277,6 +311,9 @@ BP_API bp_code bp_context_run(bp_context* context, const bp_sink* error);
    Release it before the next run to let that run reuse its memory. */
 BP_API bp_code bp_context_get_output(const bp_context* context, const char* name, bp_tensor** tensor,
                                      const bp_sink* error);
+/* The same for any kind of output. */
+BP_API bp_code bp_context_get_value(const bp_context* context, const char* name, bp_value** value,
+                                    const bp_sink* error);
 
 /* Called on the context's thread when a run ends. It may use, restart or release the context, but not
    wait for it. `message` is "" on success and lasts for the call. */

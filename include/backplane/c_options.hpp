@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <span>
 
 #include <backplane/boundary.hpp>
@@ -27,7 +28,10 @@ public:
                     .defines = {defines_.data(), defines_.size()},
                     .include_paths = {include_paths_.data(), include_paths_.size()},
                     .provider_options = provider_options_.data(),
-                    .provider_option_count = provider_options_.size()};
+                    .provider_option_count = provider_options_.size(),
+                    .verify = options.verify ? 1 : 0,
+                    .verify_tolerance = options.verify_tolerance,
+                    .verify_save_folder = options.verify_save_folder.c_str()};
     }
     COptions(const COptions&) = delete;
     COptions& operator=(const COptions&) = delete;
@@ -67,14 +71,22 @@ inline CompilationOptions from_c(const bp_compilation_options* theirs) {
     if (given.precision < BP_PRECISION_MODEL || given.precision > BP_PRECISION_INT8) {
         fail(ErrorCode::unsupported, "precision number ", given.precision, " is not known");
     }
-    CompilationOptions options{.optimization_level = given.optimization_level,
-                               .aggressive = given.aggressive != 0,
-                               .precision = static_cast<Precision>(given.precision),
-                               .debug = given.debug != 0,
-                               .flags = from_c(given.flags),
-                               .defines = from_c(given.defines),
-                               .include_paths = from_c(given.include_paths),
-                               .provider_options = {}};
+    if (!std::isfinite(given.verify_tolerance) || given.verify_tolerance < 0) {
+        fail(ErrorCode::invalid_argument, "the tolerance for verifying is ", given.verify_tolerance,
+             ", but must be finite and not negative");
+    }
+    CompilationOptions options{
+        .optimization_level = given.optimization_level,
+        .aggressive = given.aggressive != 0,
+        .precision = static_cast<Precision>(given.precision),
+        .debug = given.debug != 0,
+        .flags = from_c(given.flags),
+        .defines = from_c(given.defines),
+        .include_paths = from_c(given.include_paths),
+        .provider_options = {},
+        .verify = given.verify != 0,
+        .verify_tolerance = given.verify_tolerance,
+        .verify_save_folder = given.verify_save_folder != nullptr ? given.verify_save_folder : ""};
     for (std::size_t i = 0; i < given.provider_option_count; ++i) {
         const bp_setting option =
             given.provider_options != nullptr ? given.provider_options[i] : bp_setting{};

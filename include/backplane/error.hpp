@@ -21,6 +21,7 @@ enum class ErrorCode : bp_code {
     cancelled = BP_CANCELLED,
     io_failed = BP_IO_FAILED,
     internal = BP_INTERNAL,
+    mismatch = BP_MISMATCH,
 };
 
 /// The one exception of the C++ layers. It crosses a C boundary as its code and message.

@@ -24,6 +24,12 @@ struct CompilationOptions {
     std::vector<std::string> defines;
     std::vector<std::string> include_paths;
     Settings provider_options;
+
+    /// Has the host check every kernel that runs against `reference`. The run fails at the first difference.
+    bool verify = false;
+    /// The largest difference, over a tensor's largest magnitude, that passes. 0: what suits the types.
+    double verify_tolerance = 0;
+    std::string verify_save_folder;  ///< If not empty, a difference is saved there as a case.
 };
 
 }  // namespace backplane

@@ -40,6 +40,7 @@ Support CpuProvider::supports(const Graph& graph, const Node& node, const Compil
         }
     }
     if (is_primitive(node.op)) return Support::native();
+    if (is_control_flow(node.op)) return Support::no("it leaves control flow to the host");
     const codegen::cpu::Tuning tuning{{}, options.optimization_level};
     // The pieces of other composites fuse with each other and with their neighbours.
     const bool tiled = node.op == Op::convolution && codegen::cpu::is_tiled_convolution(graph, node, tuning);

@@ -38,8 +38,8 @@ auto visit_elements(const Tensor& tensor, const Visit& visit) {
         case DataType::bf16: return as(BrainHalf{});
         case DataType::f32: return as(float{});
         case DataType::f64: return as(double{});
+        default: fail(ErrorCode::unsupported, tensor.element(), " is not supported");
     }
-    fail(ErrorCode::unsupported, tensor.element(), " is not supported");
 }
 
 /// One element, with as many digits as tell it from its neighbours, or at most `digits`.

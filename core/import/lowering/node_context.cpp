@@ -7,8 +7,9 @@ namespace backplane::core::lowering {
 namespace {
 
 constexpr std::array<std::string_view, std::variant_size_v<SourceAttribute>> attribute_kinds{
-    "an integer",        "a number",        "a text",  "a list of integers",
-    "a list of numbers", "a list of texts", "a tensor"};
+    "an integer",         "a number",          "a text",
+    "a list of integers", "a list of numbers", "a list of texts",
+    "a tensor",           "a graph",           "a reference to a function's attribute"};
 
 [[noreturn]] void ask_for_elements(Tensor x) {
     const Graph& graph = x.builder().graph();
@@ -26,11 +27,11 @@ constexpr std::array<std::string_view, std::variant_size_v<SourceAttribute>> att
 
 }  // namespace
 
-NodeContext::NodeContext(FoldingBuilder& builder, const SourceNode& node, std::int64_t opset,
+NodeContext::NodeContext(FoldingBuilder& builder, Surroundings& surroundings, const SourceNode& node,
                          std::vector<std::optional<Tensor>> inputs)
     : builder_(builder),
+      surroundings_(surroundings),
       node_(node),
-      opset_(opset),
       inputs_(std::move(inputs)),
       inputs_read_(inputs_.size()) {}
 
@@ -105,7 +106,7 @@ void NodeContext::ignore(std::initializer_list<std::string_view> names) {
 }
 
 std::optional<Shape> NodeContext::list(std::string_view name, std::size_t index, std::int64_t moved) {
-    if (opset_ >= moved) {
+    if (opset() >= moved) {
         const std::optional<Tensor> given = optional_input(index);
         return given ? std::optional(dims_in(*given)) : std::nullopt;
     }
@@ -147,14 +148,19 @@ void NodeContext::require_equal(const Dim& left, const Dim& right, std::string_v
     assume_at_most(right, left);
 }
 
+std::optional<Tensors> NodeContext::call(std::string_view name, const Tensors& arguments) {
+    if (attribute(name) == nullptr) return std::nullopt;
+    return surroundings_.call(*get<Body>(name), arguments);
+}
+
 void NodeContext::expect_all_read() const {
     for (std::size_t index = 0; index < inputs_.size(); ++index) {
         expect(!inputs_[index] || inputs_read_[index], "'", node_.inputs[index], "' is input ", index,
-               ", which the operator does not take in opset ", opset_);
+               ", which the operator does not take in opset ", opset());
     }
     for (const auto& entry : node_.attributes) {
         if (!attributes_read_.contains(entry.first))
-            refuse("attribute '", entry.first, "' in opset ", opset_);
+            refuse("attribute '", entry.first, "' in opset ", opset());
     }
 }
 

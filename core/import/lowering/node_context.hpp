@@ -11,16 +11,27 @@ template <typename... Parts>
     fail(ErrorCode::unsupported, parts..., " is not supported");
 }
 
+/// What a node's lowering can ask of the lowering around it. `NodeContext` explains each.
+class Surroundings {
+public:
+    virtual ~Surroundings() = default;
+
+    virtual Tensors keep(const SourceNode& node, const Tensors& tensors) = 0;
+    virtual Tensors call(const SourceGraph& body, const Tensors& arguments) = 0;
+    virtual Tensor random_state() = 0;
+};
+
 /// One node of the user's model while it is lowered. Errors need not name it: the caller does.
 ///
 /// It remembers which inputs and attributes were read. One that the lowering never looks at would
 /// silently have no effect, so `expect_all_read` refuses the node instead.
 class NodeContext {
 public:
-    NodeContext(FoldingBuilder& builder, const SourceNode& node, std::int64_t opset,
+    NodeContext(FoldingBuilder& builder, Surroundings& surroundings, const SourceNode& node,
                 std::vector<std::optional<Tensor>> inputs);
 
-    [[nodiscard]] std::int64_t opset() const { return opset_; }
+    [[nodiscard]] std::int64_t opset() const { return node_.opset; }
+    [[nodiscard]] const std::string& name() const { return node_.name; }
     [[nodiscard]] const std::string& op_type() const { return node_.op_type; }
     [[nodiscard]] std::size_t output_count() const { return node_.outputs.size(); }
     [[nodiscard]] bool wants_output(std::size_t index) const;
@@ -76,6 +87,15 @@ public:
     /// Fails now if the sizes differ, or else makes their equality a requirement.
     void require_equal(const Dim& left, const Dim& right, std::string_view what);
 
+    /// For a size that the node itself computes from data. Asking for its value, as `dim_in` does, makes the
+    /// lowering start over once a run has computed it. This then gives the tensors of the first attempt
+    /// again, now with known values. At most once for each node, before asking.
+    Tensors keep(const Tensors& tensors) { return surroundings_.keep(node_, tensors); }
+    /// The outputs of a graph attribute, lowered in place for these inputs. Absent if there is no such graph.
+    std::optional<Tensors> call(std::string_view name, const Tensors& arguments);
+    /// u64[2]: a number that grows from 0 with each run and iteration, and one that differs between contexts.
+    Tensor random_state() { return surroundings_.random_state(); }
+
     void expect_all_read() const;
 
 private:
@@ -84,15 +104,16 @@ private:
                                      const SourceAttribute& wanted);
 
     FoldingBuilder& builder_;
+    Surroundings& surroundings_;
     const SourceNode& node_;
-    std::int64_t opset_;
     std::vector<std::optional<Tensor>> inputs_;
     std::vector<bool> inputs_read_;
     std::set<std::string_view> attributes_read_;
 };
 
-// What the structure of the graph depends on has to be known now. If it is not, these throw
-// `NeedsSpecialization`, which asks for the elements or the shapes of the inputs behind it.
+// What the structure of the graph depends on has to be known now. If it is not, these throw, and the node is
+// lowered again in a run. `dims_in` then gets symbols, which serve for all values; the others get the
+// numbers.
 
 std::vector<Dim> dims_in(Tensor x);
 Dim dim_in(Tensor x);

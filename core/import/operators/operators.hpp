@@ -9,6 +9,8 @@ namespace backplane::core::lowering {
 inline constexpr std::int64_t oldest_opset = 7;
 inline constexpr std::int64_t newest_opset = 27;
 
+inline constexpr std::string_view microsoft_domain = "com.microsoft";
+
 /// Gives the node's outputs in order. Trailing ones that the node does not want may be left out.
 using Lowering = Tensors (*)(NodeContext& node);
 
@@ -17,6 +19,8 @@ struct Operator {
     Lowering lower;
     /// Lower than the default where the operator meant the same in older opsets.
     std::int64_t since = oldest_opset;
+    std::string_view domain;  ///< Only the default one has opsets that matter.
+    bool is_random = false;
 };
 
 using Family = std::vector<Operator>;
@@ -25,24 +29,38 @@ Family activation_operators();
 Family arithmetic_operators();
 Family attention_operators();
 Family convolution_operators();
+Family detection_operators();
 Family einsum_operators();
 Family indexing_operators();
+Family linear_algebra_operators();
+Family linear_attention_operators();
 Family logic_operators();
 Family loss_operators();
 Family matrix_operators();
+Family microsoft_attention_operators();
+Family microsoft_layer_operators();
+Family microsoft_quantization_operators();
 Family movement_operators();
+Family ngram_operators();
 Family normalization_operators();
 Family pooling_operators();
+Family preview_operators();
 Family quantization_operators();
+Family random_operators();
+Family recurrent_operators();
 Family reduction_operators();
 Family resize_operators();
 Family sampling_operators();
+Family selection_operators();
 Family shape_operators();
 Family signal_operators();
 Family source_operators();
 
-/// The operators of ONNX's default domain, by name.
-const std::map<std::string_view, Operator>& onnx_operators();
+/// A domain and a name in it.
+using OperatorName = std::pair<std::string_view, std::string_view>;
+
+/// All that are lowered to tensor operations, whichever their domain.
+const std::map<OperatorName, Operator>& onnx_operators();
 
 /// Lowers a node of `own_domain`.
 Tensors own_operation(NodeContext& node);

@@ -7,8 +7,12 @@
 
 namespace backplane {
 
-using NodeAttribute = std::variant<std::int64_t, double, std::string, std::vector<std::int64_t>,
-                                   std::vector<double>, std::vector<std::string>, Tensor>;
+class ModelBuilder;
+
+/// A builder stands for a graph, such as the body of a Loop. Its nodes may read the outer builder's names.
+using NodeAttribute =
+    std::variant<std::int64_t, double, std::string, std::vector<std::int64_t>, std::vector<double>,
+                 std::vector<std::string>, Tensor, std::reference_wrapper<const ModelBuilder>>;
 
 struct NodeSpec {
     std::string op;
@@ -89,6 +93,8 @@ private:
                 return {name.c_str(), kind, 1, &value};
             } else if constexpr (std::same_as<T, Tensor>) {
                 return {name.c_str(), kind, 1, value.get()};
+            } else if constexpr (std::same_as<T, std::reference_wrapper<const ModelBuilder>>) {
+                return {name.c_str(), kind, 1, value.get().get()};
             } else if constexpr (std::same_as<T, std::vector<std::string>>) {
                 const void* pointers =
                     static_cast<void*>(texts.emplace_back(COptions::pointers_to(value)).data());

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <backplane/api/compiled_model.hpp>
-#include <backplane/api/tensor.hpp>
+#include <backplane/api/port_value.hpp>
 
 namespace backplane {
 
@@ -18,6 +18,9 @@ public:
     void bind_input(const std::string& name, const Tensor& tensor) {
         call_checked(bp_context_bind_input, get(), name.c_str(), tensor.get());
     }
+    void bind_input(const std::string& name, const PortValue& value) {
+        call_checked(bp_context_bind_value, get(), name.c_str(), value.get());
+    }
     /// The tensor may overlap inputs, but no other output.
     void bind_output(const std::string& name, const Tensor& tensor) {
         call_checked(bp_context_bind_output, get(), name.c_str(), tensor.get());
@@ -26,7 +29,7 @@ public:
         call_checked(bp_context_bind_output, get(), name.c_str(), nullptr);
     }
 
-    /// The shape that an output has for the bound inputs.
+    /// The shape that an output has for the bound inputs. Throws if only running the model can tell.
     [[nodiscard]] Sizes output_shape(const std::string& name) {
         const auto type = detail::receive<bp_tensor_type>(bp_context_output_type, get(), name.c_str());
         return {type.shape, type.shape + type.rank};
@@ -41,6 +44,9 @@ public:
     /// The bound tensor, or else a host tensor that later runs leave alone.
     [[nodiscard]] Tensor output(const std::string& name) const {
         return Tensor(detail::receive<bp_tensor*>(bp_context_get_output, get(), name.c_str()));
+    }
+    [[nodiscard]] PortValue output_value(const std::string& name) const {
+        return PortValue(detail::receive<bp_value*>(bp_context_get_value, get(), name.c_str()));
     }
 
     /// Runs on the context's own thread, where `completion` is then called.

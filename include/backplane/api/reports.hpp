@@ -41,11 +41,14 @@ struct Port {
     std::string name;
     std::optional<DataType> element;
     std::optional<std::vector<Dimension>> shape;
+    bool sequence = false;  ///< The element and the shape are then those of its tensors.
+    bool optional = false;
 };
 
 struct Signature {
     std::vector<Port> inputs;
     std::vector<Port> outputs;
+    bool draws_random_numbers = false;  ///< The same inputs may give other outputs in each run.
 };
 
 struct GraphText {
@@ -109,11 +112,14 @@ void describe_fields(RecordOf<Port> auto& port, auto& field) {
     field("name", port.name);
     field("element", port.element);
     field("shape", port.shape);
+    field("sequence", port.sequence);
+    field("optional", port.optional);
 }
 
 void describe_fields(RecordOf<Signature> auto& signature, auto& field) {
     field("inputs", signature.inputs);
     field("outputs", signature.outputs);
+    field("draws_random_numbers", signature.draws_random_numbers);
 }
 
 void describe_fields(RecordOf<GraphText> auto& graph, auto& field) {

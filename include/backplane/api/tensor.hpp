@@ -48,7 +48,7 @@ public:
         return wrap(shape, std::span(*owner), owner);
     }
 
-    /// Reads a .npy or an ONNX .pb file.
+    /// Reads a .npy file, a .npz file of one array, or an ONNX .pb file.
     static Tensor load(const std::filesystem::path& file) {
         return Tensor(detail::receive<bp_tensor*>(bp_tensor_load, file.c_str()));
     }
@@ -62,8 +62,12 @@ public:
         const bp_tensor_type found = type();
         return {found.shape, found.shape + found.rank};
     }
-    [[nodiscard]] std::size_t element_count() const { return buffer().size / size_of(element()); }
-    /// Empty unless the tensor came from a .pb file that names it.
+    [[nodiscard]] std::size_t element_count() const {
+        std::size_t count = 1;
+        for (const std::int64_t size : shape()) count *= static_cast<std::size_t>(size);
+        return count;
+    }
+    /// Empty unless the tensor came from a .pb or .npz file that names it.
     [[nodiscard]] std::string name() const { return detail::receive<const char*>(bp_tensor_get_name, get()); }
     [[nodiscard]] bp_buffer buffer() const { return detail::receive<bp_buffer>(bp_tensor_get_buffer, get()); }
 

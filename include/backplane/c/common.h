@@ -25,7 +25,8 @@ enum {
     BP_DEVICE_LOST = 9,
     BP_CANCELLED = 10,
     BP_IO_FAILED = 11,
-    BP_INTERNAL = 12
+    BP_INTERNAL = 12,
+    BP_MISMATCH = 13 /* With the option `verify`: a device's result differs from the reference. */
 };
 
 /* Numbered as in ONNX's TensorProto. A bool is one byte, 0 or 1. */
@@ -43,7 +44,19 @@ enum {
     BP_F64 = 11,
     BP_U32 = 12,
     BP_U64 = 13,
-    BP_BF16 = 16
+    BP_BF16 = 16,
+    /* These only store numbers: models take, give and hold them, and compute in the types above. Those
+       narrower than a byte are packed, the first element in the lowest bits, with zeros at the very end. */
+    BP_F8E4M3FN = 17,
+    BP_F8E4M3FNUZ = 18,
+    BP_F8E5M2 = 19,
+    BP_F8E5M2FNUZ = 20,
+    BP_U4 = 21,
+    BP_I4 = 22,
+    BP_F4E2M1 = 23,
+    BP_F8E8M0 = 24,
+    BP_U2 = 25,
+    BP_I2 = 26
 };
 
 typedef int32_t bp_memory_space;

@@ -44,6 +44,12 @@ typedef struct bp_compilation_options {
     bp_strings include_paths;
     const bp_setting* provider_options;
     size_t provider_option_count;
+    /* Has the host check every kernel that runs against `reference`. The run ends with BP_MISMATCH at the
+       first difference. */
+    int32_t verify;
+    /* The largest difference, over a tensor's largest magnitude, that passes. 0: what suits the types. */
+    double verify_tolerance;
+    const char* verify_save_folder; /* Unless null or "", a difference is saved there as a case. */
 } bp_compilation_options;
 
 static inline bp_compilation_options bp_default_compilation_options(void) {
@@ -56,7 +62,10 @@ static inline bp_compilation_options bp_default_compilation_options(void) {
                                             {NULL, 0},
                                             {NULL, 0},
                                             NULL,
-                                            0};
+                                            0,
+                                            0,
+                                            0,
+                                            NULL};
     return options;
 }
 

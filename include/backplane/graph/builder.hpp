@@ -187,8 +187,8 @@ private:
             case DataType::bf16: return bytes_of(BrainHalf(value));
             case DataType::f32: return bytes_of(static_cast<float>(value));
             case DataType::f64: return bytes_of(value);
+            default: fail(ErrorCode::unsupported, "a scalar of ", type, " is not supported");
         }
-        fail(ErrorCode::unsupported, type, " is not supported");
     }
 
     Graph& graph_;

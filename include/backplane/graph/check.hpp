@@ -47,6 +47,9 @@ inline void check_operands(const Graph& graph, const Node& node, const OpInfo& o
     if (node.inputs.empty()) return;
     const DataType type = graph.type(node.inputs.front()).element;
     rules::expect(is_accepted(op.accepts, type), op.name, " does not take ", type);
+    const bool only_moves = op.op_class == OpClass::movement || op.op == Op::gather || op.op == Op::scatter;
+    rules::expect(only_moves || op.op == Op::cast || op.op == Op::bitcast || !is_storage_only(type), type,
+                  " only stores numbers. Cast it to a wider type first");
 }
 
 }  // namespace detail

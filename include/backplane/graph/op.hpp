@@ -15,6 +15,8 @@ enum class Op : std::uint8_t {
     gather, scatter, reduce, scan, sort, dot,
 
     neg, abs, relu, sigmoid, gelu, softmax, layer_norm, convolution, max_pool, average_pool,
+
+    branch, loop,
     // clang-format on
 
     /// Not in this version's table: a custom operator, or a composite of a newer host.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <backplane/graph/composite_rules.hpp>
+#include <backplane/graph/control_rules.hpp>
 
 namespace backplane {
 
@@ -10,6 +11,7 @@ enum class OpClass : std::uint8_t {
     movement,   ///< Rearranges elements.
     structured,
     composite,  ///< Has a decomposition, which a provider can ask for instead.
+    control,    ///< Runs its regions. Unless a provider takes it whole, the host drives it.
 };
 
 /// The element types that the first operand may have.
@@ -162,6 +164,16 @@ constexpr auto make_operation_table() {
          "counted_high: dims",
          "The sum of each window over its count of elements. Of the padding, only the `counted_low` and "
          "`counted_high` positions next to `x` count.", rules::average_pool},
+
+        {Op::branch, "branch", control, any, "condition, operands...", "",
+         "The outputs of the first region if the scalar condition holds, else those of the second. The "
+         "operands are the inputs of both.", rules::branch},
+        {Op::loop, "loop", control, any, "condition, operands...", "trips: dims, carried: int",
+         "Runs its region while the scalar condition holds, at most `trips[0]` times. The region takes the "
+         "iteration's number (i64) and the operands. It gives the next condition, the next values of the "
+         "first `carried` operands, and rows. The results are the last carried values, then each row stacked "
+         "along a new first axis of `trips[0]`, with zeros for the iterations that did not run.",
+         rules::loop},
     });
     // clang-format on
 }
@@ -197,8 +209,16 @@ inline std::string_view name_of(const Node& node) {
     return node.op == Op::other ? std::string_view(node.other_name) : info(node.op).name;
 }
 
+inline bool is_composite(Op op) {
+    return op != Op::other && info(op).op_class == OpClass::composite;
+}
+
+inline bool is_control_flow(Op op) {
+    return op != Op::other && info(op).op_class == OpClass::control;
+}
+
 inline bool is_primitive(Op op) {
-    return op != Op::other && info(op).op_class != OpClass::composite;
+    return op != Op::other && !is_composite(op) && !is_control_flow(op);
 }
 
 inline bool is_pointwise(Op op) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <backplane/data_type.hpp>
-#include <backplane/graph/dim.hpp>
+#include <backplane/graph/dim_algebra.hpp>
 
 namespace backplane {
 
@@ -15,6 +15,7 @@ struct TensorType {
     [[nodiscard]] std::size_t rank() const { return shape.size(); }
     [[nodiscard]] Dim element_count() const { return product(shape); }
     [[nodiscard]] Dim byte_size() const {
+        if (elements_per_byte(element) > 1) return ceil_div(element_count(), elements_per_byte(element));
         return element_count() * static_cast<std::int64_t>(size_of(element));
     }
     [[nodiscard]] bool is_static() const { return std::ranges::all_of(shape, &Dim::is_constant); }

@@ -64,8 +64,8 @@ inline std::string element_text(DataType type, const std::byte* bytes) {
         case DataType::bf16: return number_text(static_cast<float>(static_cast<double>(read(BrainHalf()))));
         case DataType::f32: return number_text(read(float{}));
         case DataType::f64: return number_text(read(double{}));
+        default: return "?";
     }
-    return "?";
 }
 
 class GraphPrinter {
@@ -122,7 +122,9 @@ private:
 
     static std::string elements(DataType type, std::span<const std::byte> bytes) {
         const std::size_t size = size_of(type);
-        if (bytes.size() > most_elements_shown * size) return concatenate('<', bytes.size(), " bytes>");
+        if (bytes.size() > most_elements_shown * size || is_storage_only(type)) {
+            return concatenate('<', bytes.size(), " bytes>");
+        }
         std::vector<std::string> shown;
         for (std::size_t at = 0; at + size <= bytes.size(); at += size) {
             shown.push_back(element_text(type, &bytes[at]));

@@ -125,7 +125,8 @@ inline Types cast(Check& check) {
 inline Types bitcast(Check& check) {
     const DataType from = check.operand(0).element;
     const DataType to = data_type_in(check.node.attributes);
-    expect(size_of(from) == size_of(to) && to != DataType::boolean, "cannot reinterpret ", from, " as ", to);
+    expect(info(from).bits == info(to).bits && to != DataType::boolean, "cannot reinterpret ", from, " as ",
+           to);
     return cast(check);
 }
 
@@ -237,8 +238,9 @@ inline Types gather(Check& check) {
 }
 
 inline Types scatter(Check& check) {
-    combiner_of(check.node.attributes);
     const TensorType& updates = check.operand(1);
+    expect(combiner_of(check.node.attributes) == Combiner::replace || !is_storage_only(updates.element),
+           updates.element, " can only be replaced, not combined");
     expect(updates.element == check.operand(0).element, updates, " cannot update ", check.operand(0));
     addressing(check, updates.shape, 2);
     return {check.operand(0)};

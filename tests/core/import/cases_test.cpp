@@ -100,7 +100,7 @@ TEST_CASE("the manual lists exactly the supported operators") {
         }
     }
     std::set<std::string> supported;
-    for (const auto& entry : core::lowering::onnx_operators()) supported.emplace(entry.first);
+    for (const auto& entry : core::lowering::onnx_operators()) supported.emplace(entry.first.second);
     CHECK(listed == supported);
 }
 

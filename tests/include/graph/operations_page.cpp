@@ -27,7 +27,7 @@ a definition means.
 )";
 
 /// In the order of `OpClass`.
-constexpr std::array<std::string_view, 5> sections{
+constexpr std::array<std::string_view, 6> sections{
     "Sources\n\nPrimitives without operands.",
     "Pointwise\n\nPrimitives whose operands all have the shape of the result.",
     "Movement\n\nPrimitives that rearrange elements without changing them.",
@@ -35,6 +35,9 @@ constexpr std::array<std::string_view, 5> sections{
     "Composites\n\nEach has a decomposition into the operations above. In a window, `low` and `high` pad the "
     "axes\n"
     "after the batch and the channels, and the number of windows is rounded down.",
+    "Control flow\n\nEach runs graphs of its own, its regions. A provider that takes such a node takes all "
+    "that is in "
+    "them,\ncomposites too. Otherwise the host drives it, and the regions are compiled like any other graph.",
 };
 
 /// In the order of `Accepts`.
