@@ -17,20 +17,24 @@ find_path(BACKPLANE_ONNX_DIR onnx.proto HINTS ${onnx_package} PATH_SUFFIXES onnx
 
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
+# The schema of sequences and optionals builds on onnx-ml.proto, which is a superset of onnx.proto.
+set(tables ${generated}/onnx/onnx-ml.upb_minitable.c ${generated}/onnx/onnx-data.upb_minitable.c)
 add_custom_command(
-    OUTPUT ${generated}/onnx.upb.h ${generated}/onnx.upb_minitable.h ${generated}/onnx.upb_minitable.c
-    COMMAND ${BACKPLANE_PROTOC} --proto_path=${BACKPLANE_ONNX_DIR}
+    OUTPUT ${tables} ${generated}/onnx/onnx-ml.upb.h ${generated}/onnx/onnx-ml.upb_minitable.h
+           ${generated}/onnx/onnx-data.upb.h ${generated}/onnx/onnx-data.upb_minitable.h
+    COMMAND ${BACKPLANE_PROTOC} --proto_path=onnx=${BACKPLANE_ONNX_DIR}
             --plugin=protoc-gen-upb=${BACKPLANE_PROTOC_GEN_UPB} --upb_out=${generated}
             --plugin=protoc-gen-upb_minitable=${BACKPLANE_PROTOC_GEN_UPB_MINITABLE}
-            --upb_minitable_out=${generated} onnx.proto
-    DEPENDS ${BACKPLANE_ONNX_DIR}/onnx.proto ${BACKPLANE_PROTOC_GEN_UPB} ${BACKPLANE_PROTOC_GEN_UPB_MINITABLE}
+            --upb_minitable_out=${generated} onnx/onnx-ml.proto onnx/onnx-data.proto
+    DEPENDS ${BACKPLANE_ONNX_DIR}/onnx-ml.proto ${BACKPLANE_ONNX_DIR}/onnx-data.proto
+            ${BACKPLANE_PROTOC_GEN_UPB} ${BACKPLANE_PROTOC_GEN_UPB_MINITABLE}
     COMMENT "Generating the ONNX parser"
     VERBATIM)
 
 # An object is always linked, whereas an archive's member would come too early for libupb.a to find it.
 add_library(backplane_utf8_range OBJECT utf8_range.cpp)
 
-add_library(backplane_onnx_schema STATIC ${generated}/onnx.upb_minitable.c)
+add_library(backplane_onnx_schema STATIC ${tables})
 target_compile_options(backplane_onnx_schema PRIVATE -w)
 target_include_directories(backplane_onnx_schema SYSTEM PUBLIC ${generated} ${BACKPLANE_UPB_INCLUDE_DIR})
 target_link_libraries(backplane_onnx_schema
@@ -47,6 +51,7 @@ backplane_add_library(backplane_import
         npy.cpp
         onnx_reader.cpp
         onnx_types.cpp
+        sparse_tensor.cpp
         tensor_file.cpp
         tensor_proto.cpp
         lowering/axes.cpp

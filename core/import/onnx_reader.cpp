@@ -2,6 +2,7 @@
 #include "import/messages.hpp"
 #include "import/onnx_types.hpp"
 #include "import/protobuf.hpp"
+#include "import/sparse_tensor.hpp"
 #include "import/tensor_proto.hpp"
 
 namespace backplane::core {
@@ -23,12 +24,37 @@ Dim read_dimension(const onnx_TensorShapeProto_Dimension* dimension, std::string
     return Dim::symbol(is_placeholder ? std::move(own_symbol) : std::move(name));
 }
 
-void read_type(const onnx_TypeProto* type, Declaration& declaration) {
-    if (type == nullptr || onnx_TypeProto_value_case(type) == onnx_TypeProto_value_NOT_SET) return;
-    const onnx_TypeProto_Tensor* tensor = onnx_TypeProto_tensor_type(type);
-    if (tensor == nullptr) {
-        fail(ErrorCode::unsupported, "sequences, maps, optionals and sparse tensors are not supported");
+/// Sets the declaration's kind, and gives the type of its tensors. Null if that is not declared.
+const onnx_TypeProto_Tensor* read_kind(const onnx_TypeProto* type, Declaration& declaration) {
+    if (type != nullptr && onnx_TypeProto_has_optional_type(type)) {
+        declaration.is_optional = true;
+        type = onnx_TypeProto_Optional_elem_type(onnx_TypeProto_optional_type(type));
     }
+    if (type != nullptr && onnx_TypeProto_has_sequence_type(type)) {
+        declaration.is_sequence = true;
+        type = onnx_TypeProto_Sequence_elem_type(onnx_TypeProto_sequence_type(type));
+    }
+    if (type == nullptr) return nullptr;
+    switch (onnx_TypeProto_value_case(type)) {
+        case onnx_TypeProto_value_NOT_SET:
+        case onnx_TypeProto_value_tensor_type: return onnx_TypeProto_tensor_type(type);
+        case onnx_TypeProto_value_map_type: fail(ErrorCode::unsupported, "maps are not supported");
+        case onnx_TypeProto_value_sparse_tensor_type:
+            fail(ErrorCode::unsupported, "sparse tensors are supported only as constants");
+        default: fail(ErrorCode::unsupported, "nested sequences and optionals are not supported");
+    }
+}
+
+/// ONNX's number for the elements of a type, or 0.
+std::int64_t element_number(const onnx_TypeProto* type) {
+    Declaration ignored;
+    const onnx_TypeProto_Tensor* tensor = read_kind(type, ignored);
+    return tensor == nullptr ? 0 : onnx_TypeProto_Tensor_elem_type(tensor);
+}
+
+void read_type(const onnx_TypeProto* type, Declaration& declaration) {
+    const onnx_TypeProto_Tensor* tensor = read_kind(type, declaration);
+    if (tensor == nullptr) return;
     if (const std::int32_t element = onnx_TypeProto_Tensor_elem_type(tensor); element != 0) {
         declaration.element = data_type_from_onnx(element);
     }
@@ -47,6 +73,14 @@ Declaration read_declaration(const onnx_ValueInfoProto* message, std::string_vie
     return declaration;
 }
 
+Opsets read_opsets(std::span<const onnx_OperatorSetIdProto* const> messages) {
+    Opsets opsets;
+    for (const auto* opset : messages) {
+        opsets[domain_named(onnx_OperatorSetIdProto_domain(opset))] = onnx_OperatorSetIdProto_version(opset);
+    }
+    return opsets;
+}
+
 /// Turns parsed messages, which point into `source`, into a `SourceModel`.
 class ModelReader {
 public:
@@ -54,37 +88,79 @@ public:
         : source_(std::move(source)), external_data_(std::move(data_folder)) {}
 
     SourceModel read(const onnx_ModelProto* message) {
-        SourceModel model;
-        for (const auto* opset : repeated(onnx_ModelProto_opset_import, message)) {
-            model.opsets[domain_named(onnx_OperatorSetIdProto_domain(opset))] =
-                onnx_OperatorSetIdProto_version(opset);
+        SourceModel model{read_graph(onnx_ModelProto_graph(message)),
+                          read_opsets(repeated(onnx_ModelProto_opset_import, message))};
+        for (std::size_t position = 0; position < model.nodes.size(); ++position) {
+            model.nodes[position].name = origin_of(model.nodes[position], position).name;
         }
-        const onnx_GraphProto* graph = onnx_ModelProto_graph(message);
-        if (!repeated(onnx_GraphProto_sparse_initializer, graph).empty()) {
-            fail(ErrorCode::unsupported, "sparse initializers are not supported");
-        }
-        for (const auto* initializer : repeated(onnx_GraphProto_initializer, graph)) {
-            const std::string name = text(onnx_TensorProto_name(initializer));
-            model.initializers[name] =
-                concerning(concatenate("initializer '", name, "'"), [&] { return read_tensor(initializer); });
-        }
-        for (const auto* input : repeated(onnx_GraphProto_input, graph)) {
-            if (model.initializers.contains(text(onnx_ValueInfoProto_name(input)))) continue;
-            model.inputs.push_back(read_declaration(input, "input"));
-        }
-        for (const auto* output : repeated(onnx_GraphProto_output, graph)) {
-            model.outputs.push_back(read_declaration(output, "output"));
-        }
-        for (const auto* node : repeated(onnx_GraphProto_node, graph)) {
-            model.nodes.push_back(read_node(node, model.nodes.size()));
+        for (const auto* function : repeated(onnx_ModelProto_functions, message)) {
+            const std::string subject =
+                concatenate("function '", text(onnx_FunctionProto_name(function)), "'");
+            model.functions.push_back(concerning(subject, [&] { return read_function(function); }));
         }
         return model;
     }
 
 private:
+    SourceGraph read_graph(const onnx_GraphProto* message) {
+        expect(message != nullptr, "the graph is missing");
+        SourceGraph graph;
+        const auto add_initializer = [&](const onnx_TensorProto* named, const auto* tensor) {
+            const std::string name = named == nullptr ? "" : text(onnx_TensorProto_name(named));
+            graph.initializers[name] =
+                concerning(concatenate("initializer '", name, "'"), [&] { return read_tensor(tensor); });
+        };
+        for (const auto* dense : repeated(onnx_GraphProto_initializer, message))
+            add_initializer(dense, dense);
+        for (const auto* sparse : repeated(onnx_GraphProto_sparse_initializer, message)) {
+            add_initializer(onnx_SparseTensorProto_values(sparse), sparse);
+        }
+        for (const auto* input : repeated(onnx_GraphProto_input, message)) {
+            if (graph.initializers.contains(text(onnx_ValueInfoProto_name(input)))) continue;
+            graph.inputs.push_back(read_declaration(input, "input"));
+        }
+        for (const auto* output : repeated(onnx_GraphProto_output, message)) {
+            graph.outputs.push_back(read_declaration(output, "output"));
+        }
+        graph.nodes = read_nodes(repeated(onnx_GraphProto_node, message));
+        return graph;
+    }
+
+    SourceFunction read_function(const onnx_FunctionProto* message) {
+        SourceFunction function;
+        function.domain = domain_named(onnx_FunctionProto_domain(message));
+        function.name = text(onnx_FunctionProto_name(message));
+        function.overload = text(onnx_FunctionProto_overload(message));
+        function.opsets = read_opsets(repeated(onnx_FunctionProto_opset_import, message));
+        function.defaults = read_attributes(repeated(onnx_FunctionProto_attribute_proto, message));
+        for (const auto name : repeated(onnx_FunctionProto_input, message))
+            function.inputs.push_back({text(name)});
+        for (const auto name : repeated(onnx_FunctionProto_output, message))
+            function.outputs.push_back({text(name)});
+        function.nodes = read_nodes(repeated(onnx_FunctionProto_node, message));
+        return function;
+    }
+
     ConstantTensor read_tensor(const onnx_TensorProto* message) {
         expect(message != nullptr, "the tensor is missing");
         return decode_tensor_proto(message, source_, external_data_);
+    }
+
+    ConstantTensor read_tensor(const onnx_SparseTensorProto* message) {
+        expect(message != nullptr, "the tensor is missing");
+        const ConstantTensor values = read_tensor(onnx_SparseTensorProto_values(message));
+        // A tensor of zeros needs no indices.
+        const ConstantTensor indices = onnx_SparseTensorProto_has_indices(message)
+                                           ? read_tensor(onnx_SparseTensorProto_indices(message))
+                                           : ConstantTensor{{DataType::i64, {Dim(0)}}, make_weight({})};
+        return sparse_tensors_.dense(values, indices, repeated(onnx_SparseTensorProto_dims, message));
+    }
+
+    std::vector<SourceNode> read_nodes(std::span<const onnx_NodeProto* const> messages) {
+        std::vector<SourceNode> nodes;
+        nodes.reserve(messages.size());
+        for (const auto* message : messages) nodes.push_back(read_node(message, nodes.size()));
+        return nodes;
     }
 
     SourceNode read_node(const onnx_NodeProto* message, std::size_t position) {
@@ -92,20 +168,32 @@ private:
                         .domain = domain_named(onnx_NodeProto_domain(message)),
                         .op_type = text(onnx_NodeProto_op_type(message)),
                         .inputs = texts(repeated(onnx_NodeProto_input, message)),
-                        .outputs = texts(repeated(onnx_NodeProto_output, message))};
-        const Origin origin = origin_of(node, position);
-        node.name = origin.name;
-        for (const auto* attribute : repeated(onnx_NodeProto_attribute, message)) {
-            // Only control flow has graphs, and lowering reports it together with other missing operators.
-            if (onnx_AttributeProto_type(attribute) == onnx_AttributeProto_GRAPH) continue;
-            const std::string name = text(onnx_AttributeProto_name(attribute));
-            node.attributes[name] = concerning(concatenate(origin, ": attribute '", name, "'"),
-                                               [&] { return read_attribute(attribute); });
+                        .outputs = texts(repeated(onnx_NodeProto_output, message)),
+                        .overload = text(onnx_NodeProto_overload(message))};
+        node.attributes = concerning(origin_of(node, position), [&] {
+            return read_attributes(repeated(onnx_NodeProto_attribute, message));
+        });
+        if (node.domain.empty() && node.op_type == "Constant" && !node.attributes.contains("value")) {
+            if (auto dense = node.attributes.extract("sparse_value"))
+                node.attributes["value"] = dense.mapped();
         }
         return node;
     }
 
+    SourceAttributes read_attributes(std::span<const onnx_AttributeProto* const> messages) {
+        SourceAttributes attributes;
+        for (const auto* message : messages) {
+            const std::string name = text(onnx_AttributeProto_name(message));
+            attributes[name] =
+                concerning(concatenate("attribute '", name, "'"), [&] { return read_attribute(message); });
+        }
+        return attributes;
+    }
+
     SourceAttribute read_attribute(const onnx_AttributeProto* message) {
+        if (const upb_StringView name = onnx_AttributeProto_ref_attr_name(message); name.size > 0) {
+            return AttributeReference{text(name)};
+        }
         switch (onnx_AttributeProto_type(message)) {
             case onnx_AttributeProto_INT: return onnx_AttributeProto_i(message);
             case onnx_AttributeProto_FLOAT: return static_cast<double>(onnx_AttributeProto_f(message));
@@ -116,7 +204,13 @@ private:
             case onnx_AttributeProto_FLOATS:
                 return list<double>(repeated(onnx_AttributeProto_floats, message));
             case onnx_AttributeProto_STRINGS: return texts(repeated(onnx_AttributeProto_strings, message));
-            default: fail(ErrorCode::unsupported, "only numbers, texts and dense tensors are supported");
+            case onnx_AttributeProto_SPARSE_TENSOR:
+                return read_tensor(onnx_AttributeProto_sparse_tensor(message));
+            case onnx_AttributeProto_GRAPH:
+                return std::make_shared<const SourceGraph>(read_graph(onnx_AttributeProto_g(message)));
+            case onnx_AttributeProto_TYPE_PROTO: return element_number(onnx_AttributeProto_tp(message));
+            case onnx_AttributeProto_UNDEFINED: fail(ErrorCode::invalid_model, "it does not say its type");
+            default: fail(ErrorCode::unsupported, "lists of tensors, graphs or types are not supported");
         }
     }
 
@@ -133,6 +227,7 @@ private:
 
     Weight source_;
     ExternalData external_data_;
+    SparseTensors sparse_tensors_;
 };
 
 std::string_view describe_unreadable(std::string_view content) {
@@ -147,9 +242,11 @@ std::string_view describe_unreadable(std::string_view content) {
 SourceModel parse_model(const std::string& subject, const Weight& bytes,
                         const std::optional<std::filesystem::path>& data_folder) {
     const protobuf::Arena arena;
-    const onnx_ModelProto* message = protobuf::parse(onnx_ModelProto_parse_ex, bytes->bytes(), arena);
+    onnx_ModelProto* message = protobuf::made(onnx_ModelProto_new(arena.get()));
+    const bool is_sound = concerning(
+        subject, [&] { return protobuf::decode(bytes->bytes(), message, onnx__ModelProto_msg_init, arena); });
     // Opsets follow the graph, so a file that is cut off just before them still parses.
-    if (message == nullptr || !onnx_ModelProto_has_graph(message) ||
+    if (!is_sound || !onnx_ModelProto_has_graph(message) ||
         repeated(onnx_ModelProto_opset_import, message).empty()) {
         fail(ErrorCode::invalid_model, subject, ' ', describe_unreadable(as_text(bytes->bytes())));
     }

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <limits>
 #include <memory>
 #include <new>
 #include <span>
 #include <string>
 
-#include <onnx.upb.h>
+#include <onnx/onnx-ml.upb.h>
+
+#include <backplane/error.hpp>
 
 #include "import/mapped_file.hpp"
 
@@ -26,11 +29,34 @@ private:
     std::unique_ptr<upb_Arena, void (*)(upb_Arena*)> arena_{upb_Arena_New(), upb_Arena_Free};
 };
 
-/// Calls a generated `*_parse_ex`. The message's strings point into `bytes`. Null if they are malformed.
-template <typename Parse>
-auto* parse(Parse parse_message, std::span<const std::byte> bytes, const Arena& arena) {
-    return parse_message(reinterpret_cast<const char*>(bytes.data()), bytes.size(), nullptr,
-                         kUpb_DecodeOption_AliasString, arena.get());
+/// upb returns null or false when it is out of memory.
+template <typename Result>
+Result made(Result result) {
+    if (!result) throw std::bad_alloc();
+    return result;
+}
+
+/// The format's limit on the bytes of a message.
+inline constexpr std::size_t largest_message = std::numeric_limits<std::int32_t>::max();
+/// Bounds the recursion of all that walks a model's bodies.
+inline constexpr int deepest_graph = 32;
+
+/// Fills an empty `message`, whose strings then point into `bytes`. False if they are malformed.
+template <typename Message>
+bool decode(std::span<const std::byte> bytes, Message* message, const upb_MiniTable& layout,
+            const Arena& arena) {
+    // A body is in an attribute of a node of a graph. The rest is room for the innermost types.
+    constexpr int deepest_message = (3 * deepest_graph) + 12;
+    if (bytes.size() > largest_message) return false;
+    const upb_DecodeStatus status = upb_Decode(
+        as_text(bytes).data(), bytes.size(), UPB_UPCAST(message), &layout, nullptr,
+        static_cast<int>(upb_DecodeOptions_MaxDepth(deepest_message) | kUpb_DecodeOption_AliasString),
+        arena.get());
+    made(status != kUpb_DecodeStatus_OutOfMemory);
+    if (status == kUpb_DecodeStatus_MaxDepthExceeded) {
+        fail(ErrorCode::unsupported, "it is nested more than ", deepest_graph, " deep");
+    }
+    return status == kUpb_DecodeStatus_Ok;
 }
 
 /// Calls the generated getter of a repeated field.

@@ -68,8 +68,10 @@ ConstantTensor decode_tensor_proto(const onnx_TensorProto* message, const Weight
 
 std::optional<NamedTensor> parse_tensor_proto(const Weight& bytes, ExternalData& external_data) {
     const protobuf::Arena arena;
-    const onnx_TensorProto* message = protobuf::parse(onnx_TensorProto_parse_ex, bytes->bytes(), arena);
-    if (message == nullptr || !onnx_TensorProto_has_data_type(message)) return std::nullopt;
+    onnx_TensorProto* message = protobuf::made(onnx_TensorProto_new(arena.get()));
+    if (!protobuf::decode(bytes->bytes(), message, onnx__TensorProto_msg_init, arena) ||
+        !onnx_TensorProto_has_data_type(message))
+        return std::nullopt;
     return NamedTensor{text(onnx_TensorProto_name(message)),
                        decode_tensor_proto(message, bytes, external_data)};
 }

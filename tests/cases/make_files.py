@@ -33,7 +33,7 @@ def external(**entries: str) -> bytes:
 
 def write_models() -> None:
     sound = model_with(numpy_helper.from_array(np.arange(8192, dtype=np.float32), "w"))
-    sequence = '<ir_version: 10, opset_import: ["" : 18]> g (seq(float) s) => (seq(float) s) {}'
+    sequence = '<ir_version: 10, opset_import: ["" : 18]> g (seq(seq(float)) s) => (s) {}'
     files = {
         "sound": sound,
         "empty": b"",

@@ -32,7 +32,7 @@ TEST_CASE("a faulty model file gets a message that names it and its fault") {
         {"json.onnx", "JSON"},
         {"f4.npy", "NumPy"},
         {"strings.onnx", "initializer 'w': element type string is not supported"},
-        {"sequence.onnx", "input 's': sequences"},
+        {"sequence.onnx", "input 's': nested sequences"},
         {"few_elements.onnx", "takes 12 bytes, but 4"},
         {"negative.onnx", "negative dimension"},
         {"vast.onnx", "overflows"},
