@@ -63,6 +63,7 @@ backplane_add_library(backplane_import
         operators/convolutions.cpp
         operators/detection.cpp
         operators/einsum.cpp
+        operators/group_query_attention.cpp
         operators/indexing.cpp
         operators/linear_algebra.cpp
         operators/linear_attention.cpp

@@ -1,35 +1,21 @@
-#include <limits>
+#include "import/operators/attention.hpp"
 
 #include "import/operators/operators.hpp"
 
 namespace backplane::core::lowering {
 namespace {
 
-constexpr double masked_out = -std::numeric_limits<double>::infinity();
-
-/// `[batch, heads, tokens, size]`, from that or from `[batch, tokens, heads * size]`.
-Tensor split_heads(NodeContext& node, Tensor x, std::string_view count_attribute) {
-    const std::int64_t heads = node.integer(count_attribute, 0);
+/// `x` is heads already, or is split into as many as the attribute says.
+Tensor as_heads(NodeContext& node, Tensor x, std::string_view count_attribute) {
+    node.ignore({count_attribute});
     if (x.rank() == 4) return x;
     expect(x.rank() == 3, x.type(), " must have 3 or 4 axes");
-    expect(heads > 0, "attribute '", count_attribute, "' must be positive for ", x.type());
-    return transpose(reshape(x, {x.dim(0), x.dim(1), heads, floor_div(x.dim(2), heads)}), {0, 2, 1, 3});
+    return split_heads(x, head_count(node, count_attribute));
 }
 
-/// Undoes `split_heads` if `original` needed it.
+/// Undoes `as_heads`.
 Tensor joined_like(Tensor x, Tensor original) {
-    if (original.rank() == 4) return x;
-    return reshape(transpose(x, {0, 2, 1, 3}), {x.dim(0), x.dim(2), x.dim(1) * x.dim(3)});
-}
-
-/// Multiplies each head of `x` by the head of `shared` that its group uses, without repeating that.
-Tensor grouped_product(Tensor x, Tensor shared) {
-    const Dim heads = x.dim(1);
-    const Dim groups = shared.dim(1);
-    const Dim members = heads == groups ? 1 : floor_div(fixed(heads), fixed(groups));
-    expect(members * groups == heads, heads, " query heads cannot share ", groups, " key and value heads");
-    const Tensor stacked = reshape(x, {x.dim(0), groups, members * x.dim(2), x.dim(3)});
-    return reshape(apply(Op::dot, {stacked, shared}), joined({x.dims(0, 3), {shared.dim(3)}}));
+    return original.rank() == 4 ? x : join_heads(x);
 }
 
 /// From opset 24 on, a mask that is too short hides the keys after it.
@@ -60,8 +46,7 @@ Tensor with_masks(NodeContext& node, Tensor scores, const Dim& past) {
 Tensor attention_weights(NodeContext& node, Tensor scores) {
     const DataType precision = node.element_type("softmax_precision", scores.element());
     expect(is_floating(precision), "attribute 'softmax_precision' is ", precision, ", which is no float");
-    const Tensor soft = apply(Op::softmax, {widened(cast(scores, precision))}, {{"axis", std::int64_t{3}}});
-    const Tensor weights = cast(soft, scores.element());
+    const Tensor weights = cast(softmax_over_keys(widened(cast(scores, precision))), scores.element());
     if (!node.optional_input(3) && !node.optional_input(6)) return weights;
     // A padding token may see no key. Its NaN would spread to real tokens in the next layer.
     return select(equal(reduce(scores, {3}, Combiner::max), masked_out), 0, weights);
@@ -69,12 +54,11 @@ Tensor attention_weights(NodeContext& node, Tensor scores) {
 
 Tensors attention(NodeContext& node) {
     const DataType type = node.input(0).element();
-    expect(is_floating(type), "the queries are ", type, ", which is no float");
     expect(node.optional_input(4).has_value() == node.optional_input(5).has_value(),
            "past keys and past values must be given together");
-    const Tensor queries = widened(split_heads(node, node.input(0), "q_num_heads"));
+    const Tensor queries = as_heads(node, node.input(0), "q_num_heads");
     const auto after_past = [&](std::size_t current, std::size_t past) {
-        const Tensor heads = split_heads(node, node.input(current), "kv_num_heads");
+        const Tensor heads = as_heads(node, node.input(current), "kv_num_heads");
         const std::optional<Tensor> earlier = node.optional_input(past);
         return earlier ? concat({*earlier, heads}, 2) : heads;
     };
@@ -82,15 +66,11 @@ Tensors attention(NodeContext& node) {
     const Tensor values = after_past(2, 5);
     const std::optional<Tensor> past_keys = node.optional_input(4);
 
-    const Tensor scale = node.attribute("scale") != nullptr ? scalar_like(queries, node.real("scale", 1))
-                                                            : 1 / sqrt(scalar_like(queries, queries.dim(3)));
-    const Tensor products =
-        grouped_product(queries * scale, transpose(cast(keys, queries.element()), {0, 1, 3, 2}));
-    const double cap = node.real("softcap", 0);
-    const Tensor capped = cap > 0 ? tanh(products / cap) * cap : products;
+    const Tensor products = attention_scores(queries, keys, given_scale(node));
+    const Tensor capped = soft_capped(node, products);
     const Tensor masked = with_masks(node, capped, past_keys ? past_keys->dim(2) : 0);
     const Tensor weights = attention_weights(node, masked);
-    const Tensor mixed = grouped_product(weights, cast(values, weights.element()));
+    const Tensor mixed = weighted_values(weights, values);
 
     const Tensors stages{products, capped, masked, weights};
     const std::int64_t shown = node.integer("qk_matmul_output_mode", 0);
@@ -99,33 +79,100 @@ Tensors attention(NodeContext& node) {
 }
 
 Tensors rotary_embedding(NodeContext& node) {
-    const Tensor x = widened(split_heads(node, node.input(0), "num_heads"));
+    const Tensor x = as_heads(node, node.input(0), "num_heads");
     const std::int64_t asked = node.integer("rotary_embedding_dim", 0);
-    const Dim rotated = asked != 0 ? asked : x.dim(3);
-    const Dim pairs = floor_div(rotated, 2);
-    node.require_equal(pairs * 2, rotated, "the rotated size, made even,");
+    const Dim turned = asked != 0 ? asked : x.dim(3);
+    const Dim pairs = floor_div(turned, 2);
+    node.require_equal(pairs * 2, turned, "the rotated size, made even,");
     const auto table = [&](std::size_t input) {
         Tensor rows = node.input(input);
         if (node.optional_input(3)) rows = take(rows, 0, node.indices(3), Indices::unchecked);
         expect(rows.rank() == 3, "input ", input, " gives ", rows.type(),
                " rather than a row for each token");
         node.require_equal(rows.dim(2), pairs, concatenate("the last axis of input ", input));
-        return cast(reshape(rows, {rows.dim(0), 1, rows.dim(1), pairs}), x.element());
+        return reshape(rows, {rows.dim(0), rows.dim(1), pairs});
     };
-    const Tensor cosine = table(1);
-    const Tensor sine = table(2);
+    return {joined_like(rotated(x, table(1), table(2), node.flag("interleaved")), node.input(0))};
+}
 
-    const bool interleaved = node.flag("interleaved");
+}  // namespace
+
+std::int64_t head_count(NodeContext& node, std::string_view attribute) {
+    const std::int64_t count = node.integer(attribute, 0);
+    expect(count > 0, "attribute '", attribute, "' must be positive");
+    return count;
+}
+
+Tensor split_heads(Tensor x, const Dim& heads) {
+    expect(x.rank() == 3, x.type(), " must have 3 axes");
+    const Dim size = floor_div(x.dim(2), heads);
+    expect(!provably_less(size * heads, x.dim(2)), x.type(), " does not split into ", heads, " heads");
+    return transpose(reshape(x, {x.dim(0), x.dim(1), heads, size}), {0, 2, 1, 3});
+}
+
+Tensor join_heads(Tensor x) {
+    return reshape(transpose(x, {0, 2, 1, 3}), {x.dim(0), x.dim(2), x.dim(1) * x.dim(3)});
+}
+
+Tensor grouped_product(Tensor x, Tensor shared) {
+    const Dim heads = x.dim(1);
+    const Dim groups = shared.dim(1);
+    const Dim members = heads == groups ? 1 : floor_div(fixed(heads), fixed(groups));
+    expect(members * groups == heads, heads, " query heads cannot share ", groups, " key and value heads");
+    const Tensor stacked = reshape(x, {x.dim(0), groups, members * x.dim(2), x.dim(3)});
+    return reshape(apply(Op::dot, {stacked, shared}), joined({x.dims(0, 3), {shared.dim(3)}}));
+}
+
+std::optional<double> given_scale(NodeContext& node) {
+    return node.attribute("scale") != nullptr ? std::optional(node.real("scale")) : std::nullopt;
+}
+
+std::optional<double> nonzero_scale(NodeContext& node) {
+    return node.real("scale", 0) != 0 ? given_scale(node) : std::nullopt;
+}
+
+Tensor scaled_queries(Tensor queries, std::optional<double> scale) {
+    expect(is_floating(queries.element()), "the queries are ", queries.element(), ", which is no float");
+    const Tensor wide = widened(queries);
+    return wide * (scale ? scalar_like(wide, *scale) : 1 / sqrt(scalar_like(wide, wide.dim(3))));
+}
+
+Tensor attention_scores(Tensor queries, Tensor keys, std::optional<double> scale) {
+    const Tensor scaled = scaled_queries(queries, scale);
+    return grouped_product(scaled, transpose(cast(keys, scaled.element()), {0, 1, 3, 2}));
+}
+
+Tensor soft_capped(NodeContext& node, Tensor scores) {
+    const double cap = node.real("softcap", 0);
+    return cap > 0 ? tanh(scores / cap) * cap : scores;
+}
+
+Tensor softmax_over_keys(Tensor scores) {
+    return apply(Op::softmax, {scores}, {{"axis", std::int64_t{3}}});
+}
+
+Tensor weighted_values(Tensor weights, Tensor values) {
+    return grouped_product(weights, cast(values, weights.element()));
+}
+
+Tensor rotated(Tensor heads, Tensor cosines, Tensor sines, bool interleaved) {
+    const Tensor x = widened(heads);
+    const Dim pairs = cosines.dim(2);
+    const Dim turned = pairs * 2;
+    expect(!provably_less(x.dim(3), turned), "heads of size ", x.dim(3), " do not hold ", pairs, " pairs");
+    const auto for_each_head = [&](Tensor table) {
+        const Tensor rows = reshape(cast(table, x.element()), joined({{table.dim(0), 1}, table.dims(1)}));
+        return broadcast(rows, joined({x.dims(0, 3), {pairs}}));
+    };
+    const Tensor cosine = for_each_head(cosines);
+    const Tensor sine = for_each_head(sines);
     const Tensor real = slice_axis(x, 3, 0, pairs, interleaved ? 2 : 1);
     const Tensor imaginary = interleaved ? slice_axis(x, 3, 1, pairs, 2) : slice_axis(x, 3, pairs, pairs);
     const Tensors parts{placed((cosine * real) - (sine * imaginary), 0, 5),
                         placed((sine * real) + (cosine * imaginary), 0, 5)};
-    const Tensor turned = reshape(concat(parts, interleaved ? 4 : 3), joined({x.dims(0, 3), {rotated}}));
-    const Tensor result = concat({turned, slice_axis(x, 3, rotated, x.dim(3) - rotated)}, 3);
-    return {joined_like(cast(result, node.input(0).element()), node.input(0))};
+    const Tensor front = reshape(concat(parts, interleaved ? 4 : 3), joined({x.dims(0, 3), {turned}}));
+    return cast(concat({front, slice_axis(x, 3, turned, x.dim(3) - turned)}, 3), heads.element());
 }
-
-}  // namespace
 
 Family attention_operators() {
     return {{"Attention", attention}, {"RotaryEmbedding", rotary_embedding}};

@@ -1,3 +1,5 @@
+#include "import/operators/normalizations.hpp"
+
 #include "import/operators/operators.hpp"
 
 namespace backplane::core::lowering {
@@ -11,17 +13,6 @@ double epsilon_of(NodeContext& node) {
 Tensor stashed(NodeContext& node) {
     const bool in_f64 = node.element_type("stash_type", DataType::f32) == DataType::f64;
     return in_f64 ? cast(node.input(0), DataType::f64) : widened(node.input(0));
-}
-
-struct Moments {
-    Tensor mean;
-    Tensor variance;
-};
-
-Moments moments_of(Tensor x, const Axes& axes) {
-    const Tensor center = mean(x, axes);
-    const Tensor deviation = x - center;
-    return {center, mean(deviation * deviation, axes)};
 }
 
 /// The `layer_norm` composite with nothing to scale by.
@@ -105,7 +96,7 @@ Tensors layer_norm(NodeContext& node) {
 Tensors rms_norm(NodeContext& node) {
     const Tensor x = stashed(node);
     const Tensor scale = node.input(1);
-    const Tensor normal = x / sqrt(mean(x * x, axes_between(node.axis(x, -1), x.rank())) + epsilon_of(node));
+    const Tensor normal = x / root_mean_square(x, node.axis(x, -1), epsilon_of(node));
     return {cast(normal, scale.element()) * broadcast(scale, x.shape())};
 }
 
@@ -124,6 +115,16 @@ Tensor mean_variance_norm(NodeContext& node, Tensor x) {
 }
 
 }  // namespace
+
+Moments moments_of(Tensor x, const Axes& axes) {
+    const Tensor center = mean(x, axes);
+    const Tensor deviation = x - center;
+    return {center, mean(deviation * deviation, axes)};
+}
+
+Tensor root_mean_square(Tensor x, std::size_t axis, double epsilon) {
+    return sqrt(mean(x * x, axes_between(axis, x.rank())) + epsilon);
+}
 
 Family normalization_operators() {
     return {
