@@ -1,5 +1,5 @@
 #include "api/handles.hpp"
-#include "import/tensor_file.hpp"
+#include "api/stored_tensors.hpp"
 
 using namespace backplane;
 using namespace backplane::core;
@@ -53,21 +53,13 @@ bp_code bp_tensor_wrap_buffer(const bp_device* device, const bp_tensor_type* typ
 }
 
 bp_code bp_tensor_load(const char* path, bp_tensor** tensor, const bp_sink* error) {
-    return give_handle(tensor, error, [&] {
-        const NamedTensor file = read_tensor_file(required_text(path, "path"));
-        UserTensor loaded =
-            allocate_tensor(nullptr, file.tensor.type.element, evaluate(file.tensor.type.shape, {}));
-        std::ranges::copy(file.tensor.elements->bytes(), host_address(loaded.buffer));
-        loaded.name = file.name;
-        return share(std::move(loaded));
-    });
+    return give_handle(tensor, error,
+                       [&] { return from_stored(read_tensor_file(required_text(path, "path"))); });
 }
 
 bp_code bp_tensor_save(const bp_tensor* tensor, const char* path, const char* name, const bp_sink* error) {
     return guarded(error, [&] {
-        const UserTensor& saved = tensor_of(tensor);
-        const TensorType type{saved.element, {saved.shape.begin(), saved.shape.end()}};
-        write_tensor_file(required_text(path, "path"), {optional_text(name), {type, snapshot(saved)}});
+        write_tensor_file(required_text(path, "path"), {optional_text(name), to_stored(tensor_of(tensor))});
     });
 }
 

@@ -41,6 +41,10 @@ target_link_libraries(backplane_onnx_schema
                       INTERFACE $<TARGET_OBJECTS:backplane_utf8_range> ${BACKPLANE_UPB_LIBRARY})
 add_dependencies(backplane_onnx_schema backplane_utf8_range)
 
+# For .npz files. Static for the same reason as upb.
+set(ZLIB_USE_STATIC_LIBS ON)
+find_package(ZLIB REQUIRED)
+
 backplane_add_library(backplane_import
     SOURCES
         external_data.cpp
@@ -49,11 +53,14 @@ backplane_add_library(backplane_import
         mapped_file.cpp
         node_order.cpp
         npy.cpp
+        npz.cpp
         onnx_reader.cpp
         onnx_types.cpp
         sparse_tensor.cpp
         tensor_file.cpp
         tensor_proto.cpp
+        value_proto.cpp
+        zip.cpp
         lowering/axes.cpp
         lowering/node_context.cpp
         lowering/tensor.cpp
@@ -91,4 +98,4 @@ backplane_add_library(backplane_import
         operators/signals.cpp
         operators/sources.cpp
         operators/window.cpp
-    PRIVATE backplane_onnx_schema backplane_passes)
+    PRIVATE backplane_onnx_schema backplane_passes ZLIB::ZLIB)

@@ -16,7 +16,7 @@ constexpr std::string_view damaged = "its .npy header is damaged or cut short";
 /// Such as "f4". Empty for a type that NumPy lacks.
 std::string type_code(const DataTypeInfo& type) {
     constexpr std::string_view letter_of_kind = "biuf";
-    if (type.type == DataType::bf16) return {};
+    if (type.type == DataType::bf16 || is_storage_only(type.type)) return {};
     return concatenate(letter_of_kind.at(static_cast<std::size_t>(type.kind)), type.bytes);
 }
 
@@ -49,7 +49,7 @@ Integers sizes_in(std::string_view list) {
         const auto [end, error] =
             std::from_chars(list.data() + start, list.data() + list.size(), sizes.emplace_back());
         expect(error == std::errc(), damaged);
-        start = list.find_first_not_of(", ", end - list.data());
+        start = list.find_first_not_of("L, ", end - list.data());  // Python 2 wrote "(2L, 3L)".
     }
     return sizes;
 }
@@ -75,8 +75,9 @@ bool is_npy(std::span<const std::byte> content) {
     return as_text(content).starts_with(magic);
 }
 
-ConstantTensor parse_npy(std::span<const std::byte> content) {
-    expect(content.size() >= header_size_offset + sizeof(std::uint32_t), damaged);
+ConstantTensor parse_npy(const Weight& file) {
+    std::span<const std::byte> content = file->bytes();
+    expect(is_npy(content) && content.size() >= header_size_offset + sizeof(std::uint32_t), damaged);
     const int version = std::to_integer<int>(content[magic.size()]);
     expect(version >= 1 && version <= 3, "version ", version, " of the .npy format is not supported");
     const std::size_t size_width = version == 1 ? sizeof(std::uint16_t) : sizeof(std::uint32_t);
@@ -96,10 +97,12 @@ ConstantTensor parse_npy(std::span<const std::byte> content) {
            stored.size(), " are stored");
 
     const std::size_t width = size_of(type.element);
-    std::vector<std::byte> elements = after_key(header, "fortran_order").starts_with("True")
-                                          ? from_column_major(stored, sizes, width)
-                                          : std::vector(stored.begin(), stored.end());
-    if (description.starts_with('>')) {
+    const bool is_column_major = after_key(header, "fortran_order").starts_with("True");
+    const bool is_big_endian = description.starts_with('>');
+    if (!is_column_major && !is_big_endian) return stored_tensor(type, part_of(file, stored));
+    std::vector<std::byte> elements =
+        is_column_major ? from_column_major(stored, sizes, width) : std::vector(stored.begin(), stored.end());
+    if (is_big_endian) {
         for (std::size_t start = 0; start < elements.size(); start += width) {
             std::ranges::reverse(std::span(elements).subspan(start, width));
         }
@@ -107,10 +110,14 @@ ConstantTensor parse_npy(std::span<const std::byte> content) {
     return stored_tensor(type, make_weight(std::move(elements)));
 }
 
+void check_numpy_has(DataType element) {
+    if (!type_code(info(element)).empty()) return;
+    fail(ErrorCode::unsupported, "NumPy has no ", element, ". Write a .pb file instead.");
+}
+
 std::string npy_header(const TensorType& type) {
+    check_numpy_has(type.element);
     const std::string code = type_code(info(type.element));
-    if (code.empty())
-        fail(ErrorCode::unsupported, "NumPy has no ", type.element, ". Write a .pb file instead.");
     std::string sizes;
     for (const Dim& dim : type.shape) sizes += concatenate(sizes.empty() ? "" : ", ", dim);
     std::string header =

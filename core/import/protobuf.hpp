@@ -59,6 +59,21 @@ bool decode(std::span<const std::byte> bytes, Message* message, const upb_MiniTa
     return status == kUpb_DecodeStatus_Ok;
 }
 
+inline void check_fits(std::size_t size) {
+    if (size < largest_message) return;
+    fail(ErrorCode::invalid_argument, "a .pb file holds less than 2 GiB. Write a NumPy file instead.");
+}
+
+/// Calls the generated serialiser of a message.
+template <typename Message>
+std::string serialize(char* (*serializer)(const Message*, upb_Arena*, std::size_t*), const Message* message,
+                      const Arena& arena) {
+    std::size_t size = 0;
+    const char* bytes = made(serializer(message, arena.get(), &size));
+    check_fits(size);
+    return {bytes, size};
+}
+
 /// Calls the generated getter of a repeated field.
 template <typename Element, typename Message>
 std::span<const Element> repeated(const Element* (*getter)(const Message*, std::size_t*),

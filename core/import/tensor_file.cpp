@@ -5,10 +5,13 @@
 #include <system_error>
 
 #include "import/foreign_files.hpp"
-#include "import/mapped_file.hpp"
 #include "import/messages.hpp"
 #include "import/npy.hpp"
+#include "import/npz.hpp"
+#include "import/protobuf.hpp"
 #include "import/tensor_proto.hpp"
+#include "import/value_proto.hpp"
+#include "import/zip.hpp"
 
 namespace backplane::core {
 namespace {
@@ -17,46 +20,125 @@ std::string subject_of(const std::filesystem::path& file) {
     return concatenate("tensor file '", file.string(), "'");
 }
 
-std::optional<NamedTensor> parse_tensor(const Weight& content, const std::filesystem::path& folder) {
-    if (is_npy(content->bytes())) return NamedTensor{{}, parse_npy(content->bytes())};
-    ExternalData external_data(folder);
-    std::optional<NamedTensor> named = parse_tensor_proto(content, external_data);
-    if (named) named->tensor.elements = copy_to_weight(named->tensor.elements->bytes());
-    return named;
+StoredValue parse_archive(const Weight& content, ValueForm form) {
+    std::vector<NamedTensor> arrays = parse_npz(content);
+    if (form.is_sequence) return {ValueKind::sequence, std::move(arrays)};
+    expect(arrays.size() == 1, "it holds ", arrays.size(), " arrays, but one tensor is needed");
+    return {ValueKind::tensor, std::move(arrays)};
 }
 
-void write_parts(const std::filesystem::path& file, std::initializer_list<std::string_view> parts) {
+/// Absent if the content is in no known format.
+std::optional<StoredValue> parse_value(const Weight& content, ValueForm form,
+                                       const std::filesystem::path& folder) {
+    if (is_zip(content->bytes())) return parse_archive(content, form);
+    if (is_npy(content->bytes())) return StoredValue{ValueKind::tensor, {{{}, parse_npy(content)}}};
+    ExternalData external_data(folder);
+    if (form.is_optional) {
+        if (auto value = parse_optional_proto(content, external_data)) return value;
+    } else if (form.is_sequence) {
+        if (auto value = parse_sequence_proto(content, external_data)) return value;
+    }
+    if (auto named = parse_tensor_proto(content, external_data)) {
+        return StoredValue{ValueKind::tensor, {std::move(*named)}};
+    }
+    return std::nullopt;
+}
+
+std::string_view describe_unreadable(ValueForm form) {
+    if (form.is_optional) return "is neither a NumPy .npy or .npz file nor a whole ONNX optional (.pb)";
+    return form.is_sequence ? "is neither a NumPy .npz file nor a whole ONNX sequence (.pb)"
+                            : "is neither a NumPy .npy or .npz file nor a whole ONNX tensor (.pb)";
+}
+
+void write_file(const std::filesystem::path& file, const auto& write) {
     std::ofstream out(file, std::ios::binary);
-    for (const std::string_view part : parts) out << part;
+    if (out) write(out);
     if (out) out.close();
     if (!out) fail(ErrorCode::io_failed, "cannot write it: ", std::generic_category().message(errno));
 }
 
+void write_proto(const std::filesystem::path& file, const StoredValue& value, const std::string& name,
+                 bool is_optional) {
+    std::size_t size = 0;
+    for (const NamedTensor& each : value.tensors) size += each.tensor.elements->bytes().size();
+    protobuf::check_fits(size);
+    std::string message;
+    if (is_optional) {
+        message = serialize_optional_proto(value, name);
+    } else if (value.kind == ValueKind::sequence) {
+        message = serialize_sequence_proto(value, name);
+    } else {
+        message = serialize_tensor_proto({name, value.tensors.front().tensor});
+    }
+    write_file(file, [&](std::ostream& out) { out << message; });
+}
+
+void write_array(const std::filesystem::path& file, const StoredValue& value) {
+    if (value.kind != ValueKind::tensor) {
+        fail(ErrorCode::invalid_argument,
+             "a .npy file cannot hold a sequence. Write a .npz or .pb file instead.");
+    }
+    const ConstantTensor& tensor = value.tensors.front().tensor;
+    const std::string header = npy_header(tensor.type);
+    write_file(file, [&](std::ostream& out) { out << header << as_text(tensor.elements->bytes()); });
+}
+
+void write_archive(const std::filesystem::path& file, const StoredValue& value, const std::string& name) {
+    std::vector<NamedTensor> arrays = value.tensors;
+    for (std::size_t i = 0; i < arrays.size(); ++i) {
+        check_numpy_has(arrays[i].tensor.type.element);
+        arrays[i].name = value.kind == ValueKind::tensor && !name.empty() ? name : concatenate("arr_", i);
+    }
+    write_file(file, [&](std::ostream& out) { write_npz(out, arrays); });
+}
+
 }  // namespace
 
-NamedTensor read_tensor_file(const std::filesystem::path& file) {
+StoredValue read_value_file(const std::filesystem::path& file, ValueForm form) {
     const Weight content = map_file(file, "tensor file");
-    auto named = concerning(subject_of(file), [&] { return parse_tensor(content, file.parent_path()); });
-    if (named) return std::move(*named);
-    fail(ErrorCode::invalid_argument, subject_of(file), ' ',
-         describe_placeholder(as_text(content->bytes()))
-             .value_or("is neither a NumPy .npy file nor a whole ONNX tensor (.pb)"));
+    auto value = concerning(subject_of(file), [&] { return parse_value(content, form, file.parent_path()); });
+    if (!value) {
+        fail(ErrorCode::invalid_argument, subject_of(file), ' ',
+             describe_placeholder(as_text(content->bytes())).value_or(describe_unreadable(form)));
+    }
+    const ValueKind needed = form.is_sequence ? ValueKind::sequence : ValueKind::tensor;
+    if (value->kind != needed && value->kind != ValueKind::nothing) {
+        fail(ErrorCode::invalid_argument, subject_of(file), " holds ", kind_text(value->kind), ", but ",
+             kind_text(needed), " is needed");
+    }
+    return std::move(*value);
+}
+
+NamedTensor read_tensor_file(const std::filesystem::path& file) {
+    return read_value_file(file, {}).tensors.front();
+}
+
+void write_value_file(const std::filesystem::path& file, const StoredValue& value, const std::string& name,
+                      bool is_optional) {
+    concerning(subject_of(file), [&] {
+        for (const NamedTensor& each : value.tensors) {
+            const auto& [type, elements] = each.tensor;
+            if (!elements || !type.is_static() || type.byte_size() != std::ssize(elements->bytes())) {
+                fail(ErrorCode::invalid_argument, "the elements do not fill ", type);
+            }
+        }
+        if (value.kind == ValueKind::nothing && !(is_optional && file.extension() == ".pb")) {
+            fail(ErrorCode::invalid_argument, "only the .pb file of an optional can be without a value");
+        }
+        if (file.extension() == ".pb") {
+            write_proto(file, value, name, is_optional);
+        } else if (file.extension() == ".npy") {
+            write_array(file, value);
+        } else if (file.extension() == ".npz") {
+            write_archive(file, value, name);
+        } else {
+            fail(ErrorCode::invalid_argument, "its name must end in .npz, .npy or .pb");
+        }
+    });
 }
 
 void write_tensor_file(const std::filesystem::path& file, const NamedTensor& tensor) {
-    concerning(subject_of(file), [&] {
-        const auto& [type, elements] = tensor.tensor;
-        if (!elements || !type.is_static() || type.byte_size() != std::ssize(elements->bytes())) {
-            fail(ErrorCode::invalid_argument, "the elements do not fill ", type);
-        }
-        if (file.extension() == ".npy") {
-            write_parts(file, {npy_header(type), as_text(elements->bytes())});
-        } else if (file.extension() == ".pb") {
-            write_parts(file, {serialize_tensor_proto(tensor)});
-        } else {
-            fail(ErrorCode::invalid_argument, "its name must end in .npy or .pb");
-        }
-    });
+    write_value_file(file, {ValueKind::tensor, {tensor}}, tensor.name, false);
 }
 
 }  // namespace backplane::core

@@ -1,7 +1,6 @@
 #include "import/tensor_proto.hpp"
 
 #include <cstring>
-#include <limits>
 
 #include "import/onnx_types.hpp"
 #include "import/protobuf.hpp"
@@ -76,24 +75,21 @@ std::optional<NamedTensor> parse_tensor_proto(const Weight& bytes, ExternalData&
                        decode_tensor_proto(message, bytes, external_data)};
 }
 
-std::string serialize_tensor_proto(const NamedTensor& named) {
+void encode_tensor_proto(const NamedTensor& named, onnx_TensorProto* message, const protobuf::Arena& arena) {
     const std::string_view elements = as_text(named.tensor.elements->bytes());
-    if (std::cmp_greater_equal(elements.size(), std::numeric_limits<std::int32_t>::max())) {
-        fail(ErrorCode::invalid_argument, "a .pb file holds less than 2 GiB. Write a .npy file instead.");
-    }
-    const protobuf::Arena arena;
-    onnx_TensorProto* message = onnx_TensorProto_new(arena.get());
-    if (message == nullptr) throw std::bad_alloc();
     for (const Dim& dim : named.tensor.type.shape) {
         if (!onnx_TensorProto_add_dims(message, dim.offset(), arena.get())) throw std::bad_alloc();
     }
     onnx_TensorProto_set_data_type(message, data_type_to_onnx(named.tensor.type.element));
     if (!named.name.empty()) onnx_TensorProto_set_name(message, {named.name.data(), named.name.size()});
     onnx_TensorProto_set_raw_data(message, {elements.data(), elements.size()});
-    std::size_t size = 0;
-    const char* serialized = onnx_TensorProto_serialize(message, arena.get(), &size);
-    if (serialized == nullptr) throw std::bad_alloc();
-    return {serialized, size};
+}
+
+std::string serialize_tensor_proto(const NamedTensor& named) {
+    const protobuf::Arena arena;
+    onnx_TensorProto* message = protobuf::made(onnx_TensorProto_new(arena.get()));
+    encode_tensor_proto(named, message, arena);
+    return protobuf::serialize(onnx_TensorProto_serialize, message, arena);
 }
 
 }  // namespace backplane::core

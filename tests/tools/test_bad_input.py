@@ -56,7 +56,7 @@ class BadArguments(CommandTest):
         self.assert_run_fails(self.npy_input("image", floats([[1, 2, 3]])), "'image'", "It has: x")
 
     def test_an_input_with_the_wrong_type(self):
-        self.assert_run_fails(self.npy_input("x", np.ones((1, 3), np.float64)), "'x'", "f64", "f32")
+        self.assert_run_fails(self.npy_input("x", np.full((1, 3), 1e300)), "'x'", "f64", "f32")
 
     def test_an_input_with_the_wrong_shape(self):
         self.assert_run_fails(self.npy_input("x", floats([[1, 2]])), "'x'", "[1, 2]", "3")

@@ -60,6 +60,9 @@ class Fallback(CommandTest):
         self.assertTrue(root["fallback"])
         self.assertIn("sim has no sqrt", root["reason"])
 
+    def test_the_warning_of_check_names_the_case(self):
+        self.assertRegex(self.call("check", "case", "--device", "sim").stderr, r"\Awarning: case: [^\n]+\n\Z")
+
     def test_no_fallback_refuses_a_case_that_otherwise_passes(self):
         self.assertEqual(self.report("check", "case", "--device", "sim")["passed"], 1)
         (case,) = self.report("check", "case", "--device", "sim", "--no-fallback", status=1)["cases"]

@@ -26,9 +26,16 @@ struct DevicesArguments {
     bool verbose = false;
 };
 
+struct InputFiles {
+    Settings by_name;
+    std::vector<std::string> archives;  ///< .npz files whose arrays are named after inputs.
+
+    [[nodiscard]] bool empty() const { return by_name.empty() && archives.empty(); }
+};
+
 struct RunArguments {
     std::string model;
-    Settings input_files;
+    InputFiles input_files;
     RandomArguments random;
     std::string output_folder;
     std::string format = "npy";

@@ -125,9 +125,9 @@ void time_runs(Context& context, const BenchArguments& arguments, Progress& prog
     report.median_ms = (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
 }
 
-void measure_error(const Context& context, const std::vector<NamedTensor>& outputs, BenchReport& report) {
+void measure_error(const Context& context, const std::vector<NamedValue>& outputs, BenchReport& report) {
     for (const auto& [name, expected] : outputs) {
-        const Comparison comparison = compare(context.output(name), expected, {0, 0});
+        const Comparison comparison = compare(context.output_value(name), expected, {0, 0});
         report.error = std::clamp(comparison.error, report.error.value_or(0), unbounded_error);
         if (std::isinf(comparison.error) && !report.mismatch) {
             report.mismatch = concatenate("output '", name, "' ", comparison.mismatch);
@@ -206,9 +206,9 @@ bool bench(const SharedArguments& shared, const BenchArguments& arguments) {
     std::optional<Model> model = session.load(subject.model);
     const Signature signature = model->signature();
     report.first_ms = opening.milliseconds();
-    const std::vector<NamedTensor> inputs = subject.data_set
-                                                ? read_data_set(*subject.data_set, "input", signature.inputs)
-                                                : random_inputs(signature.inputs, arguments.random);
+    const std::vector<NamedValue> inputs = subject.data_set
+                                               ? read_data_set(*subject.data_set, "input", signature.inputs)
+                                               : random_inputs(signature.inputs, arguments.random);
     const Stopwatch starting;
     const CompiledModel compiled = session.compile(*model);
     model.reset();  // It holds folded weights, which a server would not keep.

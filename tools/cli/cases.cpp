@@ -63,25 +63,26 @@ std::vector<fs::path> find_data_sets(const fs::path& case_folder) {
     return numbered_entries(case_folder, "test_data_set_", "");
 }
 
-std::vector<NamedTensor> read_data_set(const fs::path& data_set, const std::string& kind,
-                                       const std::vector<Port>& ports) {
+std::vector<NamedValue> read_data_set(const fs::path& data_set, const std::string& kind,
+                                      const std::vector<Port>& ports) {
     const std::vector<fs::path> files = numbered_entries(data_set, kind + "_", ".pb");
     if (files.size() != ports.size()) {
         fail(ErrorCode::invalid_argument, "'", data_set.string(), "' has ",
              counted(files.size(), kind + " file"), ", but the model has ", counted(ports.size(), kind));
     }
-    std::vector<NamedTensor> tensors;
+    std::vector<NamedValue> values;
     std::multiset<std::string> file_names;
     std::multiset<std::string> port_names;
     for (std::size_t i = 0; i < files.size(); ++i) {
-        tensors.push_back({ports[i].name, Tensor::load(files[i])});
-        file_names.insert(tensors.back().tensor.name());
+        const PortValue value = PortValue::load(files[i], ports[i]);
+        values.push_back({ports[i].name, value});
+        if (value.kind() == PortValue::Kind::tensor) file_names.insert(value.tensors().front().name());
         port_names.insert(ports[i].name);
     }
     if (file_names == port_names) {
-        for (NamedTensor& named : tensors) named.name = named.tensor.name();
+        for (NamedValue& named : values) named.name = named.value.tensors().front().name();
     }
-    return tensors;
+    return values;
 }
 
 }  // namespace backplane::cli

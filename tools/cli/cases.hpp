@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tensors.hpp"
+#include "values.hpp"
 
 // A case is a folder with model.onnx and test_data_set_N/{input,output}_N.pb, as in ONNX's own tests.
 
@@ -15,8 +15,8 @@ std::vector<std::filesystem::path> find_cases(const std::filesystem::path& folde
 std::vector<std::filesystem::path> find_data_sets(const std::filesystem::path& case_folder);
 
 /// Reads the files of a `kind`, "input" or "output": one for each port. They are matched by name if
-/// their names are those of the ports, and otherwise by number.
-std::vector<NamedTensor> read_data_set(const std::filesystem::path& data_set, const std::string& kind,
-                                       const std::vector<Port>& ports);
+/// they are tensors whose names are those of the ports, and otherwise by number.
+std::vector<NamedValue> read_data_set(const std::filesystem::path& data_set, const std::string& kind,
+                                      const std::vector<Port>& ports);
 
 }  // namespace backplane::cli

@@ -54,17 +54,30 @@ std::string case_name(const fs::path& folder) {
     return (normal.has_filename() ? normal : normal.parent_path()).filename().string();
 }
 
-/// Describes the first output that is wrong, if any is.
-std::optional<std::string> check_data_set(Context& context, const Signature& signature,
-                                          const fs::path& data_set, Tolerance tolerance) {
+struct Finding {
+    Result result = Result::passed;
+    std::string message;
+};
+
+/// Describes the first output that is wrong. Random draws excuse other values, but not other types or shapes.
+Finding check_data_set(Context& context, const Signature& signature, const fs::path& data_set,
+                       Tolerance tolerance) {
     bind_inputs(context, read_data_set(data_set, "input", signature.inputs));
     context.run();
+    Finding finding;
     for (const auto& [name, expected] : read_data_set(data_set, "output", signature.outputs)) {
-        const std::string mismatch = compare(context.output(name), expected, tolerance).mismatch;
-        if (!mismatch.empty())
-            return fmt::format("{}: output '{}' {}", data_set.filename().string(), name, mismatch);
+        const PortValue actual = context.output_value(name);
+        const std::string mismatch = compare(actual, expected, tolerance).mismatch;
+        if (mismatch.empty()) continue;
+        const std::string message =
+            fmt::format("{}: output '{}' {}", data_set.filename().string(), name, mismatch);
+        if (!signature.draws_random_numbers || !have_same_types(actual, expected)) {
+            return {Result::wrong, message};
+        }
+        if (finding.result != Result::passed) continue;
+        finding = {Result::refused, "its expected values are unrepeatable random draws (" + message + ")"};
     }
-    return std::nullopt;
+    return finding;
 }
 
 CaseReport check_case(const Runtime& runtime, const SharedArguments& shared, const fs::path& folder,
@@ -78,13 +91,12 @@ CaseReport check_case(const Runtime& runtime, const SharedArguments& shared, con
         const CompiledModel compiled(runtime, model, shared.placement, shared.compilation);
         Context context(compiled);
         for (const fs::path& data_set : data_sets) {
-            const std::optional<std::string> mismatch =
-                check_data_set(context, signature, data_set, tolerance);
+            const Finding finding = check_data_set(context, signature, data_set, tolerance);
             ++report.data_sets;
-            if (!mismatch) continue;
-            report.result = Result::wrong;
-            report.message = *mismatch;
-            break;
+            if (finding.result == Result::passed) continue;
+            report.result = finding.result;
+            report.message = finding.message;
+            if (finding.result == Result::wrong) break;
         }
         report.compilations = compiled.statistics().compilations;
     } catch (const std::exception& error) {
@@ -111,6 +123,7 @@ bool check(const SharedArguments& shared, const CheckArguments& arguments) {
     for (const fs::path& folder : folders) {
         const double done = static_cast<double>(report.cases.size()) / static_cast<double>(folders.size());
         session.progress().show("checking " + case_name(folder), done);
+        session.log_about(case_name(folder));
         report.cases.push_back(check_case(session.runtime(), shared, folder, arguments.tolerance));
         if (!shared.json) session.progress().interrupt([&] { print_case(report.cases.back()); });
     }

@@ -21,12 +21,18 @@ void describe_fields(RecordOf<ExplainReport> auto& report, auto& field) {
     field("graph", report.graph);
 }
 
-std::string port_type_text(const Port& port) {
-    if (!port.element || !port.shape) return "known only in a run";
+std::string tensor_type_text(const Port& port) {
+    if (!port.element) return "a type known only in a run";
+    if (!port.shape) return concatenate(*port.element, " of a shape known only in a run");
     std::vector<std::string> sizes;
     for (const Dimension& each : *port.shape)
         sizes.push_back(each.size ? concatenate(*each.size) : each.symbol);
     return concatenate(*port.element, list_text(sizes));
+}
+
+std::string port_type_text(const Port& port) {
+    return concatenate(port.optional ? "optional " : "", port.sequence ? "sequence of " : "",
+                       tensor_type_text(port));
 }
 
 void print_signature(const Signature& signature) {

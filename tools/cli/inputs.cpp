@@ -7,9 +7,7 @@
 namespace backplane::cli {
 namespace {
 
-std::string choices_text(const std::vector<std::string>& names) {
-    return names.empty() ? "It has none" : "It has: " + abridged(names);
-}
+constexpr std::size_t random_sequence_length = 2;
 
 void fill_randomly(const Tensor& tensor, bool is_mask, std::mt19937_64& random) {
     // The standard fixes the engine's bits, but not those of its distributions.
@@ -25,6 +23,10 @@ void fill_randomly(const Tensor& tensor, bool is_mask, std::mt19937_64& random) 
 }
 
 }  // namespace
+
+std::string choices_text(const std::vector<std::string>& names) {
+    return names.empty() ? "It has none" : "It has: " + abridged(names);
+}
 
 SymbolSizes symbol_sizes(const std::vector<Port>& inputs, const SymbolSizes& given) {
     SymbolSizes sizes;
@@ -46,10 +48,10 @@ SymbolSizes symbol_sizes(const std::vector<Port>& inputs, const SymbolSizes& giv
     return sizes;
 }
 
-std::vector<NamedTensor> random_inputs(const std::vector<Port>& inputs, const RandomArguments& arguments) {
+std::vector<NamedValue> random_inputs(const std::vector<Port>& inputs, const RandomArguments& arguments) {
     const SymbolSizes sizes = symbol_sizes(inputs, arguments.dimensions);
     std::mt19937_64 random(arguments.seed);
-    std::vector<NamedTensor> tensors;
+    std::vector<NamedValue> values;
     for (const Port& input : inputs) {
         if (!input.element || !input.shape) {
             fail(ErrorCode::invalid_argument, "input '", input.name, "' declares no ",
@@ -60,10 +62,15 @@ std::vector<NamedTensor> random_inputs(const std::vector<Port>& inputs, const Ra
         for (const Dimension& dimension : *input.shape) {
             shape.push_back(dimension.size ? *dimension.size : sizes.at(dimension.symbol));
         }
-        tensors.push_back({input.name, Tensor::allocate(*input.element, shape)});
-        fill_randomly(tensors.back().tensor, input.name.find("mask") != std::string::npos, random);
+        std::vector<Tensor> tensors;
+        while (tensors.size() < (input.sequence ? random_sequence_length : 1)) {
+            tensors.push_back(Tensor::allocate(*input.element, shape));
+            fill_randomly(tensors.back(), input.name.find("mask") != std::string::npos, random);
+        }
+        values.push_back(
+            {input.name, input.sequence ? PortValue::sequence(tensors) : PortValue::tensor(tensors.front())});
     }
-    return tensors;
+    return values;
 }
 
 std::string random_inputs_text(const std::vector<Port>& inputs, const RandomArguments& arguments) {
@@ -72,24 +79,6 @@ std::string random_inputs_text(const std::vector<Port>& inputs, const RandomArgu
         text += concatenate(" --dim ", name, '=', size);
     }
     return text;
-}
-
-std::vector<NamedTensor> read_inputs(const std::vector<Port>& inputs, const Settings& files) {
-    std::vector<std::string> names(inputs.size());
-    std::ranges::transform(inputs, names.begin(), &Port::name);
-    for (const auto& [name, file] : files) {
-        if (std::ranges::find(names, name) == names.end()) {
-            fail(ErrorCode::not_found, "the model has no input '", name, "'. ", choices_text(names));
-        }
-    }
-    std::vector<NamedTensor> tensors;
-    for (const std::string& name : names) {
-        if (!files.contains(name)) {
-            fail(ErrorCode::invalid_argument, "input '", name, "' is missing. Add --input ", name, "=FILE");
-        }
-        tensors.push_back({name, Tensor::load(files.at(name))});
-    }
-    return tensors;
 }
 
 void warm_up_on_random_inputs(Context& context, const std::vector<Port>& inputs,
@@ -102,8 +91,8 @@ void warm_up_on_random_inputs(Context& context, const std::vector<Port>& inputs,
     fail(error.code(), error.what(), " (the inputs were ", random_inputs_text(inputs, arguments), ")");
 }
 
-void bind_inputs(Context& context, const std::vector<NamedTensor>& inputs) {
-    for (const NamedTensor& input : inputs) context.bind_input(input.name, input.tensor);
+void bind_inputs(Context& context, const std::vector<NamedValue>& inputs) {
+    for (const NamedValue& input : inputs) context.bind_input(input.name, input.value);
 }
 
 }  // namespace backplane::cli

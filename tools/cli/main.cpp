@@ -73,24 +73,44 @@ void add_list(CLI::App& command, const std::string& flag, const std::string& for
     add_word(command, flag, form, help, [&](const std::string& word) { target.push_back(word); })->take_all();
 }
 
-/// A repeatable KEY=VALUE option. Values that are not strings are sizes.
+/// Takes a word of the form KEY=VALUE. Values that are not strings are sizes.
+template <typename Map>
+void take_pair(const std::string& flag, const std::string& form, const std::string& word, Map& target) {
+    const std::size_t equals = word.find('=');
+    if (equals == 0 || equals == std::string::npos) {
+        throw CLI::ValidationError(flag, "'" + word + "' should have the form " + form);
+    }
+    const std::string key = word.substr(0, equals);
+    if (target.contains(key)) throw CLI::ValidationError(flag, "'" + key + "' is given twice");
+    if constexpr (std::is_integral_v<typename Map::mapped_type>) {
+        target[key] = parse_number<std::int64_t>(flag, word.substr(equals + 1), 0);
+    } else {
+        target[key] = word.substr(equals + 1);
+    }
+}
+
+/// A repeatable KEY=VALUE option.
 template <typename Map>
 CLI::Option* add_pairs(CLI::App& command, const std::string& flag, const std::string& form, Map& target,
                        const std::string& help) {
-    const auto take = [=, &target](const std::string& word) {
-        const std::size_t equals = word.find('=');
-        if (equals == 0 || equals == std::string::npos) {
-            throw CLI::ValidationError(flag, "'" + word + "' should have the form " + form);
-        }
-        const std::string key = word.substr(0, equals);
-        if (target.contains(key)) throw CLI::ValidationError(flag, "'" + key + "' is given twice");
-        if constexpr (std::is_integral_v<typename Map::mapped_type>) {
-            target[key] = parse_number<std::int64_t>(flag, word.substr(equals + 1), 0);
+    const auto take = [=, &target](const std::string& word) { take_pair(flag, form, word, target); };
+    return add_word(command, flag, form, help, take)->take_all();
+}
+
+CLI::Option* add_input_files(CLI::App& command, InputFiles& files) {
+    const auto take = [&files](const std::string& word) {
+        // A folder's name may have an equals sign too.
+        std::error_code ignored;
+        if (word.ends_with(".npz") &&
+            (word.find('=') == std::string::npos || std::filesystem::exists(word, ignored))) {
+            files.archives.push_back(word);
         } else {
-            target[key] = word.substr(equals + 1);
+            take_pair("--input", "NAME=FILE or FILE.npz", word, files.by_name);
         }
     };
-    return add_word(command, flag, form, help, take)->take_all();
+    const char* help =
+        "An input from a .npy, .npz or .pb file, or all by name from a .npz file (default: random)";
+    return add_word(command, "--input", "[NAME=]FILE", help, take)->take_all();
 }
 
 void add_settings(CLI::App& command, SharedArguments& shared) {
@@ -138,8 +158,7 @@ void add_arguments(CLI::App& command, SharedArguments&, DevicesArguments& argume
 
 void add_arguments(CLI::App& command, SharedArguments& shared, RunArguments& arguments) {
     command.add_option("MODEL", arguments.model, "An ONNX file")->required()->type_name("");
-    CLI::Option* inputs = add_pairs(command, "--input", "NAME=FILE", arguments.input_files,
-                                    "An input, from a .npy or .pb file (default: all random)");
+    CLI::Option* inputs = add_input_files(command, arguments.input_files);
     add_random(command, arguments.random)->excludes(inputs);
     CLI::Option* output =
         command.add_option("--output", arguments.output_folder, "Write each output to a file in this folder")

@@ -16,9 +16,9 @@ std::string_view name_of(LogLevel level) {
     }
 }
 
-RuntimeOptions with_log(RuntimeOptions options, Progress& progress) {
-    options.log = [&progress](LogLevel level, std::string_view message) {
-        progress.interrupt([&] { print_message(name_of(level), message); });
+RuntimeOptions with_log(RuntimeOptions options, Progress& progress, const std::string& prefix) {
+    options.log = [&progress, &prefix](LogLevel level, std::string_view message) {
+        progress.interrupt([&] { print_message(name_of(level), concatenate(prefix, message)); });
     };
     return options;
 }
@@ -26,7 +26,7 @@ RuntimeOptions with_log(RuntimeOptions options, Progress& progress) {
 }  // namespace
 
 Session::Session(const SharedArguments& arguments)
-    : arguments_(arguments), runtime_(with_log(arguments.runtime, progress_)) {
+    : arguments_(arguments), runtime_(with_log(arguments.runtime, progress_, log_prefix_)) {
     for (const std::string& name : device_names(arguments.placement.devices)) {
         // What "auto" means depends on the model's size.
         if (name != "auto") started_.push_back(runtime_.open(name));

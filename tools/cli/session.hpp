@@ -16,6 +16,9 @@ public:
     [[nodiscard]] const Runtime& runtime() const { return runtime_; }
     [[nodiscard]] Progress& progress() { return progress_; }
 
+    /// Puts a name before what is logged from now on. Call it only while nothing compiles or runs.
+    void log_about(const std::string& subject) { log_prefix_ = subject + ": "; }
+
     /// These show their progress.
     Model load(const std::filesystem::path& file);
     CompiledModel compile(const Model& model);
@@ -23,6 +26,7 @@ public:
 private:
     const SharedArguments& arguments_;
     Progress progress_;
+    std::string log_prefix_;
     Runtime runtime_;
     std::vector<Device> started_;
 };

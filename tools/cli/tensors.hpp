@@ -7,11 +7,6 @@
 
 namespace backplane::cli {
 
-struct NamedTensor {
-    std::string name;
-    Tensor tensor;
-};
-
 /// Such as "f32[2, 3]".
 inline std::string type_text(const Tensor& tensor) {
     return concatenate(tensor.element(), list_text(tensor.shape()));

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "values.hpp"
+
+namespace backplane::cli {
+
+struct InputsFromFiles {
+    std::vector<NamedValue> values;  ///< One for each input, in its element type.
+    std::vector<std::string> notes;  ///< What was converted or left unused.
+};
+
+/// An input comes from the file that is given for it, or else from the archives' array of its name.
+/// Only an optional input may be missing.
+InputsFromFiles read_inputs(const std::vector<Port>& inputs, const InputFiles& files);
+
+}  // namespace backplane::cli
