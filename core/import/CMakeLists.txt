@@ -61,6 +61,9 @@ backplane_add_library(backplane_import
         tensor_proto.cpp
         value_proto.cpp
         zip.cpp
+        text_form/parser.cpp
+        text_form/scanner.cpp
+        text_form/types.cpp
         lowering/axes.cpp
         lowering/node_context.cpp
         lowering/tensor.cpp

@@ -25,6 +25,7 @@ constexpr std::array signatures = std::to_array<Signature>({
     {0, "\x89HDF", "is an HDF5 file, such as a Keras model. Export the model to ONNX."},
     {4, "TFL3", "is a TensorFlow Lite model. Convert it to ONNX."},
     {4, "ORTM", "is in ONNX Runtime's own format. Use the .onnx file that it was made from."},
+    {0, "ir_version:", "is in protobuf's text format. Save it as .onnx or .onnxtxt with onnx.save."},
     {0, "\x93NUMPY", "is a NumPy array. Name the .onnx file instead."},
 });
 

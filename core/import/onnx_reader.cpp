@@ -4,6 +4,7 @@
 #include "import/protobuf.hpp"
 #include "import/sparse_tensor.hpp"
 #include "import/tensor_proto.hpp"
+#include "import/text_form/parser.hpp"
 
 namespace backplane::core {
 namespace {
@@ -11,17 +12,11 @@ namespace {
 using protobuf::repeated;
 using protobuf::text;
 
-std::string domain_named(upb_StringView name) {
-    return text(name) == "ai.onnx" ? "" : text(name);
-}
-
-/// Exporters also write -1, "?" or "None" for a dimension that they know nothing about.
-Dim read_dimension(const onnx_TensorShapeProto_Dimension* dimension, std::string own_symbol) {
-    const std::int64_t size = onnx_TensorShapeProto_Dimension_dim_value(dimension);
-    if (onnx_TensorShapeProto_Dimension_has_dim_value(dimension) && size >= 0) return size;
-    std::string name = text(onnx_TensorShapeProto_Dimension_dim_param(dimension));
-    const bool is_placeholder = name.empty() || name == "?" || name == "None" || name == "-1";
-    return Dim::symbol(is_placeholder ? std::move(own_symbol) : std::move(name));
+DeclaredDimension read_dimension(const onnx_TensorShapeProto_Dimension* dimension) {
+    if (!onnx_TensorShapeProto_Dimension_has_dim_value(dimension)) {
+        return {.name = text(onnx_TensorShapeProto_Dimension_dim_param(dimension))};
+    }
+    return {.size = onnx_TensorShapeProto_Dimension_dim_value(dimension)};
 }
 
 /// Sets the declaration's kind, and gives the type of its tensors. Null if that is not declared.
@@ -38,10 +33,9 @@ const onnx_TypeProto_Tensor* read_kind(const onnx_TypeProto* type, Declaration& 
     switch (onnx_TypeProto_value_case(type)) {
         case onnx_TypeProto_value_NOT_SET:
         case onnx_TypeProto_value_tensor_type: return onnx_TypeProto_tensor_type(type);
-        case onnx_TypeProto_value_map_type: fail(ErrorCode::unsupported, "maps are not supported");
-        case onnx_TypeProto_value_sparse_tensor_type:
-            fail(ErrorCode::unsupported, "sparse tensors are supported only as constants");
-        default: fail(ErrorCode::unsupported, "nested sequences and optionals are not supported");
+        case onnx_TypeProto_value_map_type: fail(ErrorCode::unsupported, no_maps);
+        case onnx_TypeProto_value_sparse_tensor_type: fail(ErrorCode::unsupported, no_sparse_values);
+        default: fail(ErrorCode::unsupported, no_nested_values);
     }
 }
 
@@ -59,10 +53,10 @@ void read_type(const onnx_TypeProto* type, Declaration& declaration) {
         declaration.element = data_type_from_onnx(element);
     }
     if (const onnx_TensorShapeProto* declared = onnx_TypeProto_Tensor_shape(tensor)) {
-        Shape& shape = declaration.shape.emplace();
-        for (const auto* dimension : repeated(onnx_TensorShapeProto_dim, declared)) {
-            shape.push_back(read_dimension(dimension, concatenate(declaration.name, "_dim", shape.size())));
-        }
+        std::vector<DeclaredDimension> dimensions;
+        std::ranges::transform(repeated(onnx_TensorShapeProto_dim, declared), std::back_inserter(dimensions),
+                               read_dimension);
+        declaration.shape = declared_shape(dimensions, declaration.name);
     }
 }
 
@@ -76,7 +70,8 @@ Declaration read_declaration(const onnx_ValueInfoProto* message, std::string_vie
 Opsets read_opsets(std::span<const onnx_OperatorSetIdProto* const> messages) {
     Opsets opsets;
     for (const auto* opset : messages) {
-        opsets[domain_named(onnx_OperatorSetIdProto_domain(opset))] = onnx_OperatorSetIdProto_version(opset);
+        opsets[domain_named(text(onnx_OperatorSetIdProto_domain(opset)))] =
+            onnx_OperatorSetIdProto_version(opset);
     }
     return opsets;
 }
@@ -90,9 +85,6 @@ public:
     SourceModel read(const onnx_ModelProto* message) {
         SourceModel model{read_graph(onnx_ModelProto_graph(message)),
                           read_opsets(repeated(onnx_ModelProto_opset_import, message))};
-        for (std::size_t position = 0; position < model.nodes.size(); ++position) {
-            model.nodes[position].name = origin_of(model.nodes[position], position).name;
-        }
         for (const auto* function : repeated(onnx_ModelProto_functions, message)) {
             const std::string subject =
                 concatenate("function '", text(onnx_FunctionProto_name(function)), "'");
@@ -128,7 +120,7 @@ private:
 
     SourceFunction read_function(const onnx_FunctionProto* message) {
         SourceFunction function;
-        function.domain = domain_named(onnx_FunctionProto_domain(message));
+        function.domain = domain_named(text(onnx_FunctionProto_domain(message)));
         function.name = text(onnx_FunctionProto_name(message));
         function.overload = text(onnx_FunctionProto_overload(message));
         function.opsets = read_opsets(repeated(onnx_FunctionProto_opset_import, message));
@@ -165,7 +157,7 @@ private:
 
     SourceNode read_node(const onnx_NodeProto* message, std::size_t position) {
         SourceNode node{.name = text(onnx_NodeProto_name(message)),
-                        .domain = domain_named(onnx_NodeProto_domain(message)),
+                        .domain = domain_named(text(onnx_NodeProto_domain(message))),
                         .op_type = text(onnx_NodeProto_op_type(message)),
                         .inputs = texts(repeated(onnx_NodeProto_input, message)),
                         .outputs = texts(repeated(onnx_NodeProto_output, message)),
@@ -210,7 +202,7 @@ private:
                 return std::make_shared<const SourceGraph>(read_graph(onnx_AttributeProto_g(message)));
             case onnx_AttributeProto_TYPE_PROTO: return element_number(onnx_AttributeProto_tp(message));
             case onnx_AttributeProto_UNDEFINED: fail(ErrorCode::invalid_model, "it does not say its type");
-            default: fail(ErrorCode::unsupported, "lists of tensors, graphs or types are not supported");
+            default: fail(ErrorCode::unsupported, no_other_lists);
         }
     }
 
@@ -239,29 +231,44 @@ std::string_view describe_unreadable(std::string_view content) {
                                             : "is not an ONNX model");
 }
 
-SourceModel parse_model(const std::string& subject, const Weight& bytes,
-                        const std::optional<std::filesystem::path>& data_folder) {
+/// Absent if the bytes are no whole binary model.
+std::optional<SourceModel> parse_binary(const Weight& bytes,
+                                        const std::optional<std::filesystem::path>& data_folder) {
     const protobuf::Arena arena;
     onnx_ModelProto* message = protobuf::made(onnx_ModelProto_new(arena.get()));
-    const bool is_sound = concerning(
-        subject, [&] { return protobuf::decode(bytes->bytes(), message, onnx__ModelProto_msg_init, arena); });
+    const bool is_sound = protobuf::decode(bytes->bytes(), message, onnx__ModelProto_msg_init, arena);
     // Opsets follow the graph, so a file that is cut off just before them still parses.
     if (!is_sound || !onnx_ModelProto_has_graph(message) ||
         repeated(onnx_ModelProto_opset_import, message).empty()) {
-        fail(ErrorCode::invalid_model, subject, ' ', describe_unreadable(as_text(bytes->bytes())));
+        return std::nullopt;
     }
-    return concerning(subject, [&] { return ModelReader(bytes, data_folder).read(message); });
+    return ModelReader(bytes, data_folder).read(message);
+}
+
+SourceModel parse_model(const std::string& subject, const Weight& bytes,
+                        const std::optional<std::filesystem::path>& data_folder, bool is_named_as_text) {
+    const std::string_view content = as_text(bytes->bytes());
+    std::optional<SourceModel> model = concerning(subject, [&] { return parse_binary(bytes, data_folder); });
+    if (!model &&
+        (text_form::looks_like_a_model(content) || (is_named_as_text && !describe_foreign_file(content)))) {
+        model = concerning(subject, [&] { return text_form::parse_model(content, data_folder); });
+    }
+    if (!model) fail(ErrorCode::invalid_model, subject, ' ', describe_unreadable(content));
+    for (std::size_t position = 0; position < model->nodes.size(); ++position) {
+        model->nodes[position].name = origin_of(model->nodes[position], position).name;
+    }
+    return std::move(*model);
 }
 
 }  // namespace
 
 SourceModel read_onnx_model(const std::filesystem::path& file) {
     return parse_model(concatenate("model '", file.string(), "'"), map_file(file, "model"),
-                       file.parent_path());
+                       file.parent_path(), file.extension() == ".onnxtxt" || file.extension() == ".onnxtext");
 }
 
 SourceModel parse_onnx_model(const Weight& bytes, const std::optional<std::filesystem::path>& data_folder) {
-    return parse_model("the model", bytes ? bytes : make_weight({}), data_folder);
+    return parse_model("the model", bytes ? bytes : make_weight({}), data_folder, false);
 }
 
 }  // namespace backplane::core

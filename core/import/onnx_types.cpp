@@ -58,4 +58,10 @@ std::int32_t data_type_to_onnx(DataType type) {
     return static_cast<std::int32_t>(found - onnx_types.begin());
 }
 
+std::optional<std::int64_t> onnx_type_number(std::string_view name) {
+    const auto* found = std::ranges::find(onnx_types, name, &OnnxType::name);
+    if (found == onnx_types.end()) return std::nullopt;
+    return found - onnx_types.begin();
+}
+
 }  // namespace backplane::core

@@ -11,6 +11,7 @@
 #include <backplane/error.hpp>
 
 #include "import/mapped_file.hpp"
+#include "import/onnx_conventions.hpp"
 
 // A little C++ over upb, protobuf's C runtime.
 
@@ -38,8 +39,6 @@ Result made(Result result) {
 
 /// The format's limit on the bytes of a message.
 inline constexpr std::size_t largest_message = std::numeric_limits<std::int32_t>::max();
-/// Bounds the recursion of all that walks a model's bodies.
-inline constexpr int deepest_graph = 32;
 
 /// Fills an empty `message`, whose strings then point into `bytes`. False if they are malformed.
 template <typename Message>
