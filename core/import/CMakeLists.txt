@@ -66,6 +66,8 @@ backplane_add_library(backplane_import
         text_form/types.cpp
         lowering/axes.cpp
         lowering/node_context.cpp
+        lowering/repeat.cpp
+        lowering/structured.cpp
         lowering/tensor.cpp
         operators/activations.cpp
         operators/arithmetic.cpp
@@ -73,6 +75,7 @@ backplane_add_library(backplane_import
         operators/convolutions.cpp
         operators/detection.cpp
         operators/einsum.cpp
+        operators/fourier.cpp
         operators/group_query_attention.cpp
         operators/indexing.cpp
         operators/linear_algebra.cpp
@@ -94,6 +97,7 @@ backplane_add_library(backplane_import
         operators/random.cpp
         operators/recurrent.cpp
         operators/reductions.cpp
+        operators/regions.cpp
         operators/resize.cpp
         operators/sampling.cpp
         operators/selections.cpp

@@ -4,14 +4,14 @@ namespace backplane::core::lowering {
 namespace {
 
 Tensors clip(NodeContext& node) {
-    const auto bound = [&](std::string_view name, std::size_t index) -> std::optional<Operand> {
-        if (node.opset() < 11) return node.attribute(name) ? std::optional(node.real(name)) : std::nullopt;
+    const auto bound = [&](std::string_view name, std::size_t index, double sign) -> std::optional<Operand> {
+        if (node.opset() < 11) return node.real(name, sign * std::numeric_limits<float>::max());
         const std::optional<Tensor> given = node.optional_input(index);
         return given ? std::optional(as_scalar(*given)) : std::nullopt;
     };
     Tensor x = node.input(0);
-    if (const auto least = bound("min", 1)) x = maximum(x, *least);
-    if (const auto greatest = bound("max", 2)) x = minimum(x, *greatest);
+    if (const auto least = bound("min", 1, -1)) x = maximum(x, *least);
+    if (const auto greatest = bound("max", 2, 1)) x = minimum(x, *greatest);
     return {x};
 }
 
@@ -22,19 +22,9 @@ Tensors gelu(NodeContext& node) {
 
 Tensors parametric_relu(NodeContext& node) {
     const Tensor x = node.input(0);
-    return {select(x < 0, x * broadcast(node.input(1), x.shape()), x)};
-}
-
-/// In inference nothing is dropped.
-Tensors dropout(NodeContext& node) {
-    node.ignore({"ratio", "seed"});
-    const Tensor x = node.input(0);
-    const std::optional<Tensor> ratio = node.optional_input(1);
-    const std::optional<Tensor> training = node.optional_input(2);
-    if (training && integer_in(*training) != 0 && (!ratio || real_in(*ratio) != 0)) {
-        refuse("dropping elements at random in training mode");
-    }
-    return {x, broadcast(node.scalar(node.opset() < 10 ? x.element() : DataType::boolean, 1), x.shape())};
+    const Tensor given = node.input(1);
+    const bool per_channel = node.opset() < 7 && given.rank() == 1 && x.rank() > 1;
+    return {select(x < 0, x * broadcast(per_channel ? placed(given, 1, x.rank()) : given, x.shape()), x)};
 }
 
 Tensor leaky_relu(NodeContext& node, Tensor x) {
@@ -95,7 +85,6 @@ Family activation_operators() {
     return {
         {"Celu", formula<celu>},
         {"Clip", clip},
-        {"Dropout", dropout},
         {"Elu", formula<elu>},
         {"Gelu", gelu},
         {"HardSigmoid", formula<hard_sigmoid>},

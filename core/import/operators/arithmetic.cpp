@@ -61,7 +61,7 @@ std::optional<Tensor> power_by_constant(Tensor x, double exponent) {
 
 Tensors power(NodeContext& node) {
     const Tensor x = node.input(0);
-    const Tensor y = node.input(1);
+    const Tensor y = second_operand(node);
     if (const auto exponent = y.type().element_count() == 1 ? y.known_reals() : std::nullopt) {
         if (const auto simple = power_by_constant(x, exponent->front())) {
             return {broadcast(*simple, common_shape(x.shape(), y.shape()))};
@@ -148,6 +148,14 @@ Tensors reinterpret(NodeContext& node) {
 }
 
 }  // namespace
+
+Tensor second_operand(NodeContext& node) {
+    const Tensor y = node.input(1);
+    if (node.opset() >= 7) return y;
+    const bool has_axis = node.attribute("axis") != nullptr;
+    if (!node.flag("broadcast") || !has_axis || y.type().element_count() == 1) return y;
+    return placed(y, node.axis(node.input(0)), node.input(0).rank());
+}
 
 Family arithmetic_operators() {
     return {

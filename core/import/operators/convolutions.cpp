@@ -1,3 +1,4 @@
+#include "import/lowering/structured.hpp"
 #include "import/operators/operators.hpp"
 #include "import/operators/window.hpp"
 
@@ -98,6 +99,79 @@ Tensors causal_conv(NodeContext& node) {
     return {cast(y, x.element()), slice_axis(sequence, 2, x.dim(2), carried)};
 }
 
+/// Interpolates `[batch, group, channel, pixels...]` linearly, with zeros around it. There are coordinates
+/// for each spatial axis, and they and the result have four axes.
+Tensor interpolated(NodeContext& node, Tensor x, const Tensors& coordinates) {
+    const std::size_t axes = coordinates.size();
+    const Shape shape = joined({x.dims(0, 3), coordinates[0].dims(3), Shape(axes, 2)});
+    Tensors indices;
+    Tensor inside = node.scalar(DataType::boolean, 1);
+    Tensor weights = scalar_like(x, 1.0);
+    for (std::size_t axis = 0; axis < axes; ++axis) {
+        const Tensor center = placed(coordinates[axis], 0, shape.size());
+        const Tensor tap = floor(center) + placed(cast(node.iota(2), x.element()), 4 + axis, shape.size());
+        const Tensor index = cast(tap, DataType::i64);
+        indices.push_back(clamp(index, 0, scalar_like(index, x.dim(3 + axis) - 1)));
+        inside = inside & equal(index, indices.back());
+        weights = weights * (1 - abs(tap - center));
+    }
+    Integers sources(x.rank(), by_index);
+    std::iota(sources.begin(), sources.begin() + 3, 0);
+    const Tensor terms = select(inside, gather(x, sources, indices, shape, Indices::unchecked) * weights, 0);
+    const Axes taps = axes_between(4, shape.size());
+    return squeeze(sum(terms, taps), taps);
+}
+
+/// Samples the input at each displaced position of each window, and multiplies the samples by the filter.
+Tensors deformable_conv(NodeContext& node) {
+    const Tensor x = widened(node.input(0));
+    const Tensor filter = widened(node.input(1));
+    const Window window = read_window(node, x, filter_window(node, filter));
+    const std::size_t axes = window.sizes.size();
+    const std::int64_t groups = group_count(node);
+    const std::int64_t offset_groups = node.integer("offset_group", 1);
+    expect(offset_groups > 0, "attribute 'offset_group' must be positive");
+    node.require_equal(x.dim(1), filter.dim(1) * groups, "the number of channels");
+    Shape counts;
+    for (std::size_t axis = 0; axis < axes; ++axis) {
+        const Dim room = window.low[axis] + x.dim(2 + axis) + window.high[axis] - window.reach(axis);
+        counts.push_back(floor_div(room, window.strides[axis]) + 1);
+    }
+    const Dim batch = x.dim(0);
+    const Dim taps = product(window.sizes);
+    const Shape samples = joined({{batch, offset_groups}, window.sizes, counts});
+    const Shape flat{batch, offset_groups, 1, taps * product(counts)};
+    const auto per_sample = [&](std::size_t index, std::string_view name, std::int64_t each) {
+        const Shape shape = joined({{batch, taps * offset_groups * each}, counts});
+        return reshape(with_shape(node, widened(node.input(index)), name, shape),
+                       {batch, offset_groups, taps, each, product(counts)});
+    };
+
+    const Tensor offsets = per_sample(2, "the offsets", std::ssize(counts));
+    Tensors coordinates;
+    for (std::size_t axis = 0; axis < axes; ++axis) {
+        const Tensor offset = reshape(slice_axis(offsets, 3, static_cast<std::int64_t>(axis), 1), samples);
+        const auto steps = [&](std::size_t place, std::int64_t step) {
+            return cast(positions(offset, place), x.element()) * static_cast<double>(step);
+        };
+        const Tensor regular =
+            steps(2 + axis, window.dilations[axis]) + steps(2 + axes + axis, window.strides[axis]);
+        coordinates.push_back(reshape(regular - scalar_like(x, window.low[axis]) + offset, flat));
+    }
+    const Shape grouped = joined({{batch, offset_groups, floor_div(x.dim(1), offset_groups)}, x.dims(2)});
+    Tensor columns = interpolated(node, reshape(x, grouped), coordinates);
+    if (node.optional_input(4)) columns = columns * reshape(per_sample(4, "the mask", 1), flat);
+
+    const Dim depth = filter.dim(1) * taps;
+    const Tensor sums = matrix_product(reshape(filter, {groups, floor_div(filter.dim(0), groups), depth}),
+                                       reshape(columns, {batch, groups, depth, product(counts)}));
+    Tensor y = reshape(sums, joined({{batch, filter.dim(0)}, counts}));
+    if (const auto bias = node.optional_input(3)) {
+        y = y + placed(with_shape(node, widened(*bias), "the bias", {filter.dim(0)}), 1, y.rank());
+    }
+    return {cast(y, node.input(0).element())};
+}
+
 /// Adds each block's elements into a padded image, and crops that.
 Tensors columns_to_image(NodeContext& node) {
     const Tensor x = node.input(0);
@@ -137,10 +211,8 @@ Tensor convolve(NodeContext& node, Tensor x, Tensor filter, std::optional<Tensor
 
 Family convolution_operators() {
     return {
-        {"CausalConvWithState", causal_conv},
-        {"Col2Im", columns_to_image},
-        {"Conv", conv},
-        {"ConvTranspose", conv_transpose},
+        {"CausalConvWithState", causal_conv}, {"Col2Im", columns_to_image},    {"Conv", conv},
+        {"ConvTranspose", conv_transpose},    {"DeformConv", deformable_conv},
     };
 }
 

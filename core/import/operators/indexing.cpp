@@ -1,3 +1,4 @@
+#include "import/lowering/structured.hpp"
 #include "import/operators/operators.hpp"
 
 namespace backplane::core::lowering {
@@ -11,30 +12,23 @@ struct Addressing {
 };
 
 Tensor gathered(Tensor data, const Addressing& addressing) {
-    Tensors operands{data};
-    operands.insert(operands.end(), addressing.indices.begin(), addressing.indices.end());
-    return apply(
-        Op::gather, operands,
-        {{"sources", addressing.sources}, {"shape", addressing.shape}, {"in_range", std::int64_t{0}}});
+    return gather(data, addressing.sources, addressing.indices, addressing.shape, Indices::unchecked);
 }
 
 Tensor scattered(NodeContext& node, Tensor data, Tensor updates, const Addressing& addressing,
-                 std::string_view combiner) {
+                 Combiner combiner) {
     expect(updates.rank() == addressing.shape.size(), "the updates are ", updates.type(),
            ", but must have shape ", list_text(addressing.shape));
     for (std::size_t axis = 0; axis < updates.rank(); ++axis) {
         node.require_equal(updates.dim(axis), addressing.shape[axis],
                            concatenate("axis ", axis, " of the updates"));
     }
-    Tensors operands{data, updates};
-    operands.insert(operands.end(), addressing.indices.begin(), addressing.indices.end());
-    return apply(Op::scatter, operands,
-                 {{"sources", addressing.sources}, {"combiner", std::string(combiner)}});
+    return scatter(data, addressing.sources, addressing.indices, updates, combiner);
 }
 
-std::string_view reduction_of(NodeContext& node) {
+Combiner reduction_of(NodeContext& node) {
     const std::string_view reduction = node.choice("reduction", {"none", "add", "mul", "min", "max"});
-    return reduction == "none" ? "replace" : reduction;
+    return reduction == "none" ? Combiner::replace : combiner_of({{"combiner", std::string(reduction)}});
 }
 
 /// Each index replaces its own position along one axis.
@@ -72,7 +66,7 @@ Addressing by_coordinates(NodeContext& node, Tensor data, Tensor indices, std::i
     return addressing;
 }
 
-Tensors gather(NodeContext& node) {
+Tensors gather_slices(NodeContext& node) {
     const Tensor data = node.input(0);
     const Tensor indices = node.indices(1);
     const std::size_t axis = node.axis(data, 0);
@@ -124,7 +118,7 @@ Tensors tensor_scatter(NodeContext& node) {
     }
     Addressing addressing = by_elements(cache, targets, axis);
     addressing.shape = shape;
-    return {scattered(node, cache, update, addressing, "replace")};
+    return {scattered(node, cache, update, addressing, Combiner::replace)};
 }
 
 Tensors reverse_sequence(NodeContext& node) {
@@ -160,7 +154,7 @@ Tensors triangle(NodeContext& node) {
 
 Family indexing_operators() {
     return {
-        {"Gather", gather},
+        {"Gather", gather_slices},
         {"GatherElements", gather_elements},
         {"GatherND", gather_coordinates},
         {"OneHot", one_hot},

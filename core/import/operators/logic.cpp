@@ -5,7 +5,7 @@ namespace {
 
 template <Tensor (*compare)(Operand, Operand)>
 Tensors comparison(NodeContext& node) {
-    return {compare(node.input(0), node.input(1))};
+    return {compare(node.input(0), second_operand(node))};
 }
 
 Tensors logical_not(NodeContext& node) {

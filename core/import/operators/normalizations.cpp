@@ -34,9 +34,10 @@ Tensors batch_norm(NodeContext& node) {
     const Tensor x = wide.rank() == 1 ? placed(wide, 0, 2) : wide;
     const Moments running{per_channel(node, 3, x), per_channel(node, 4, x)};
     const double momentum = node.real("momentum", 0.9);
-    const bool training = node.flag("training_mode");
+    if (node.opset() < 7 && !node.flag("is_test")) refuse("training in opset 6");
+    const bool training = node.opset() < 14 ? node.wants_output(1) : node.flag("training_mode");
     node.ignore({"spatial"});  // The shapes of the statistics say the same.
-    Axes others = axes_between(2, x.rank());
+    Axes others = axes_between(1 + node.input(3).rank(), x.rank());
     others.push_back(0);
     const Moments used = training ? moments_of(x, others) : running;
 
@@ -44,11 +45,17 @@ Tensors batch_norm(NodeContext& node) {
     const Tensor shift = per_channel(node, 2, x) - (used.mean * factor);
     const Tensor result = reshape(cast((x * factor) + shift, type), wide.shape());
     if (!training) return {result};
-    const auto updated = [&](Tensor old, Tensor current, Tensor like) {
-        return cast(reshape((old * momentum) + (current * (1 - momentum)), like.shape()), like.element());
+    const auto like_input = [&](std::size_t index, Tensor statistic) {
+        return cast(reshape(statistic, node.input(index).shape()), node.input(index).element());
     };
-    return {result, updated(running.mean, used.mean, node.input(3)),
-            updated(running.variance, used.variance, node.input(4))};
+    const auto updated = [&](Tensor old, Tensor current) {
+        return (old * momentum) + (current * (1 - momentum));
+    };
+    Tensors results{result, like_input(3, updated(running.mean, used.mean)),
+                    like_input(4, updated(running.variance, used.variance))};
+    if (node.opset() < 14)
+        results.insert(results.end(), {like_input(3, used.mean), like_input(4, used.variance)});
+    return results;
 }
 
 Tensor scaled_and_shifted(NodeContext& node, Tensor x) {

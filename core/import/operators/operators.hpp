@@ -6,7 +6,7 @@
 
 namespace backplane::core::lowering {
 
-inline constexpr std::int64_t oldest_opset = 7;
+inline constexpr std::int64_t oldest_opset = 6;
 inline constexpr std::int64_t newest_opset = 27;
 
 inline constexpr std::string_view microsoft_domain = "com.microsoft";
@@ -65,6 +65,9 @@ const std::map<OperatorName, Operator>& onnx_operators();
 /// Lowers a node of `own_domain`.
 Tensors own_operation(NodeContext& node);
 
+/// Input 1 of a pointwise operator. In opset 6, attributes say how it lines up with input 0.
+Tensor second_operand(NodeContext& node);
+
 // Lowerings that serve many operators.
 
 template <Op op>
@@ -74,7 +77,7 @@ Tensors unary_primitive(NodeContext& node) {
 
 template <Op op>
 Tensors binary_primitive(NodeContext& node) {
-    return {binary(op, node.input(0), node.input(1))};
+    return {binary(op, node.input(0), second_operand(node))};
 }
 
 /// A pointwise formula of several steps, computed on the `widened` input.
@@ -86,6 +89,8 @@ Tensors formula(NodeContext& node) {
 
 // What several families share.
 
+/// `x`, which must have `shape`. An error calls it `name`.
+Tensor with_shape(NodeContext& node, Tensor x, std::string_view name, const Shape& shape);
 /// Keys' interpolation kernel with the coefficient `a`, at distances that are not negative.
 Tensor cubic_weights(Tensor distance, double a);
 /// NumPy's `matmul`.

@@ -1,3 +1,4 @@
+#include "import/lowering/structured.hpp"
 #include "import/operators/operators.hpp"
 #include "import/operators/window.hpp"
 
@@ -102,6 +103,35 @@ Tensors max_pool(NodeContext& node) {
     return {maxima, by_columns ? column_major(flat, x) : flat};
 }
 
+/// As in ONNX's own cases, the indices count in the shape that the window implies, and a given shape adds
+/// zeros to that.
+Tensors max_unpool(NodeContext& node) {
+    const Tensor x = node.input(0);
+    const Integers sizes = node.integers("kernel_shape");
+    const Window window = read_window(node, x, {sizes.begin(), sizes.end()});
+    Shape shape = x.shape();
+    for (std::size_t axis = 0; axis < sizes.size(); ++axis) {
+        Dim& size = shape[axis + 2];
+        size =
+            ((size - 1) * window.strides[axis]) + window.reach(axis) - window.low[axis] - window.high[axis];
+    }
+    const Tensor indices = node.indices(1);
+    node.require_equal(indices.type().element_count(), x.type().element_count(), "the number of indices");
+    const Tensor zeros = broadcast(scalar_like(x, 0.0), {product(shape)});
+    const Tensor y =
+        reshape(scatter(zeros, {by_index}, {flattened(indices)}, flattened(x), Combiner::replace), shape);
+    if (!node.optional_input(2)) return {y};
+
+    Shape added = dims_in(node.input(2));
+    expect(added.size() == y.rank(), "the output shape ", list_text(added), " does not fit ", x.type());
+    for (std::size_t axis = 0; axis < y.rank(); ++axis) {
+        expect(!provably_less(added[axis], shape[axis]), "the output shape must be at least ",
+               list_text(shape));
+        added[axis] = added[axis] - shape[axis];
+    }
+    return {pad(y, 0, Shape(y.rank(), 0), added)};
+}
+
 template <typename Sum>
 Tensor p_norm(NodeContext& node, Tensor x, const Sum& add_up) {
     const auto p = static_cast<double>(node.integer("p", 2));
@@ -160,6 +190,7 @@ Family pooling_operators() {
         {"LRN", formula<local_response_norm>},
         {"LpPool", lp_pool},
         {"MaxPool", max_pool},
+        {"MaxUnpool", max_unpool},
     };
 }
 

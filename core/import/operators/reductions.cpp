@@ -1,3 +1,4 @@
+#include "import/lowering/structured.hpp"
 #include "import/operators/operators.hpp"
 
 namespace backplane::core::lowering {
@@ -45,15 +46,6 @@ Tensor log_sum_exp(Tensor x, const Axes& axes) {
     return log(sum(exp(wide - shift), axes)) + shift;
 }
 
-/// The first or last position of the least or greatest element. As in NumPy, a NaN is both.
-Tensor position_of_extreme(Tensor x, std::size_t axis, Combiner extreme, bool last) {
-    Tensor found = equal(x, reduce(x, {axis}, extreme));
-    if (is_floating(x.element())) found = found | not_equal(x, x);
-    const Tensor position = positions(x, axis);
-    const Tensor neither = scalar_like(position, last ? 0 : x.dim(axis));
-    return reduce(select(found, position, neither), {axis}, last ? Combiner::max : Combiner::min);
-}
-
 template <Combiner extreme>
 Tensors arg_extreme(NodeContext& node) {
     const Tensor x = node.input(0);
@@ -79,7 +71,7 @@ Tensor softmax(Tensor x, std::size_t axis) {
 }
 
 Tensor hardmax(Tensor x, std::size_t axis) {
-    return cast(equal(positions(x, axis), position_of_extreme(x, axis, Combiner::max, false)), x.element());
+    return cast(equal(positions(x, axis), position_of_extreme(x, axis, Combiner::max)), x.element());
 }
 
 template <Combiner combiner>
@@ -92,8 +84,7 @@ Tensors cumulative(NodeContext& node) {
         x = pad(x, combiner == Combiner::mul ? 1 : 0, only_at(axis, 1, x.rank(), 0),
                 only_at(axis, -1, x.rank(), 0));
     }
-    x = apply(Op::scan, {x},
-              {{"axis", static_cast<std::int64_t>(axis)}, {"combiner", to_attribute(combiner)}});
+    x = scan(x, axis, combiner);
     return {reverse ? flip(x, axis) : x};
 }
 

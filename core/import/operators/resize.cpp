@@ -213,7 +213,7 @@ Tensor cubic_weights(Tensor distance, double a) {
 Family resize_operators() {
     return {
         {"Resize", resize},
-        {"Upsample", upsample},
+        {"Upsample", upsample, 7},
     };
 }
 

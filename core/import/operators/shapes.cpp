@@ -95,6 +95,14 @@ Tensors expand(NodeContext& node) {
 
 }  // namespace
 
+Tensor with_shape(NodeContext& node, Tensor x, std::string_view name, const Shape& shape) {
+    expect(x.rank() == shape.size(), name, " is ", x.type(), ", but must have ", shape.size(), " axes");
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+        node.require_equal(x.dim(axis), shape[axis], concatenate("axis ", axis, " of ", name));
+    }
+    return reshape(x, shape);
+}
+
 Family shape_operators() {
     return {
         {"Expand", expand},        {"Flatten", flatten},          {"Identity", identity, 1},

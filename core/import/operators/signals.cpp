@@ -1,5 +1,6 @@
 #include <numbers>
 
+#include "import/operators/fourier.hpp"
 #include "import/operators/operators.hpp"
 
 namespace backplane::core::lowering {
@@ -22,27 +23,62 @@ Tensors cosine_window(NodeContext& node, const std::array<double, 3>& weights) {
     return {cast(window, node.element_type("output_datatype", DataType::f32))};
 }
 
-/// Transforms `[..., samples, 1 or 2]` by a product with the Fourier basis, in f64.
-Tensor fourier(NodeContext& node, Tensor x, bool onesided) {
-    const std::size_t last = x.rank() - 1;
-    const std::int64_t parts = fixed(x.dim(last));
+/// Transforms are computed in f64, so that terms which cancel leave no visible noise.
+Tensor complex_numbers(Tensor x) {
+    const std::int64_t parts = fixed(x.dim(x.rank() - 1));
     expect(parts == 1 || parts == 2, "the last axis of ", x.type(), " must have 1 or 2 elements");
-    const Dim samples = x.dim(last - 1);
-    const Dim frequencies = onesided ? floor_div(samples, 2) + 1 : samples;
+    return cast(x, DataType::f64);
+}
 
-    const Tensor time = placed(counting(node, samples), 0, 4);
-    const Tensor length = scalar_like(time, samples);
-    const Tensor angle =
-        binary(Op::rem, time * placed(counting(node, frequencies), 2, 4), length) * -full_turn / length;
-    const Tensor cosine = apply(Op::cos, {angle});
-    const Tensor sine = apply(Op::sin, {angle});
-    // [sample, its part, frequency, its part]
-    const Tensor basis =
-        slice_axis(concat({concat({cosine, sine}, 3), concat({-sine, cosine}, 3)}, 1), 1, 0, parts);
-    const Shape outer = x.dims(0, last - 1);
-    const Tensor rows = reshape(cast(x, DataType::f64), {product(outer), samples * parts});
-    const Tensor sums = apply(Op::dot, {rows, reshape(basis, {samples * parts, frequencies * 2})});
-    return cast(reshape(sums, joined({outer, {frequencies, 2}})), x.element());
+/// The frequencies that determine the spectrum of a real signal.
+Dim one_side(const Dim& samples) {
+    return floor_div(samples, 2) + 1;
+}
+
+/// Cuts `[..., samples, parts]` short, or adds zeros.
+Tensor with_length(Tensor x, const Dim& length) {
+    const std::size_t axis = x.rank() - 2;
+    const Dim missing = max(length - x.dim(axis), 0);
+    return slice_axis(pad(x, 0, Shape(x.rank(), 0), only_at(axis, missing, x.rank(), 0)), axis, 0, length);
+}
+
+Tensor inverse_transform(NodeContext& node, Tensor x, const Dim& length) {
+    return conjugate(fourier_transform(node, conjugate(with_length(x, length)), length)) /
+           scalar_like(x, length);
+}
+
+/// The real signal of one side of a spectrum. A frequency whose mirror image is missing counts twice.
+Tensor real_inverse_transform(NodeContext& node, Tensor x, const Dim& length) {
+    const Tensor side = with_length(x, one_side(length));
+    const Tensor frequency = positions(side, x.rank() - 2);
+    const Tensor mirrored = (frequency > 0) & (frequency * 2 < scalar_like(frequency, length));
+    return slice_axis(inverse_transform(node, select(mirrored, side * 2, side), length), x.rank() - 1, 0, 1);
+}
+
+Tensors dft(NodeContext& node) {
+    const Tensor given = node.input(0);
+    expect(given.rank() >= 2, "the input is ", given.type(), ", not [..., samples, 1 or 2]");
+    std::int64_t asked = node.opset() < 20 ? node.integer("axis", 1) : -2;
+    if (node.opset() >= 20 && node.optional_input(2)) asked = integer_in(node.input(2));
+    const std::size_t axis = resolve_axis(asked, given.rank());
+    expect(axis + 1 < given.rank(),
+           "the last axis holds the parts of complex numbers, and cannot be transformed");
+    Axes swapped = axes_between(0, given.rank());
+    std::swap(swapped[axis], swapped[given.rank() - 2]);
+    const Tensor x = transpose(complex_numbers(given), swapped);
+
+    const bool inverse = node.flag("inverse");
+    const bool onesided = node.flag("onesided");
+    Dim length = inverse && onesided ? (given.dim(axis) - 1) * 2 : given.dim(axis);
+    if (node.optional_input(1)) length = dim_in(node.input(1));
+    expect(!provably_less(length, 1), "the length of the transform is ", length, ", but must be positive");
+    node.assume_at_most(1, length);
+    const auto transformed = [&] {
+        if (inverse)
+            return onesided ? real_inverse_transform(node, x, length) : inverse_transform(node, x, length);
+        return fourier_transform(node, with_length(x, length), onesided ? one_side(length) : length);
+    };
+    return {cast(transpose(transformed(), swapped), given.element())};
 }
 
 Tensors short_time_dft(NodeContext& node) {
@@ -66,7 +102,30 @@ Tensors short_time_dft(NodeContext& node) {
     Tensor frames =
         take(signal, 1, (frame * scalar_like(frame, Dim(step))) + node.iota(length), Indices::in_range);
     if (window) frames = frames * broadcast(placed(*window, 2, 4), frames.shape());
-    return {fourier(node, frames, node.flag("onesided", true))};
+    const Dim frequencies = node.flag("onesided", true) ? one_side(length) : length;
+    return {cast(fourier_transform(node, complex_numbers(frames), frequencies), signal.element())};
+}
+
+/// Triangles between whole frequency bins, whose corners are evenly spaced on the mel scale.
+Tensors mel_weight_matrix(NodeContext& node) {
+    const Dim bands = dim_in(node.input(0));
+    const Dim length = dim_in(node.input(1));
+    expect(!provably_less(bands, 0) && !provably_less(length, 0),
+           "the number of bands or the length is negative");
+    const auto real = [&](std::size_t index) { return cast(as_scalar(node.input(index)), DataType::f64); };
+    // The mel scale is this times a constant, which cancels.
+    const auto pitch = [](Tensor hertz) { return log(1 + (hertz / 700)); };
+    const Tensor lowest = pitch(real(3));
+    const Tensor step = (pitch(real(4)) - lowest) / scalar_like(lowest, bands + 2);
+    const Tensor hertz = (exp(lowest + (counting(node, bands + 2) * step)) - 1) * 700;
+    const Tensor corners = floor(hertz * scalar_like(hertz, length + 1) / real(2));
+
+    const Tensor bin = placed(counting(node, one_side(length)), 0, 2);
+    const Tensor peak = slice_axis(corners, 0, 1, bands);
+    const Tensor foot =
+        select(bin < peak, slice_axis(corners, 0, 0, bands), slice_axis(corners, 0, 2, bands));
+    const Tensor weights = select(equal(bin, peak), 1, maximum(1 - (abs(bin - peak) / abs(foot - peak)), 0));
+    return {cast(weights, node.element_type("output_datatype", DataType::f32))};
 }
 
 }  // namespace
@@ -74,8 +133,10 @@ Tensors short_time_dft(NodeContext& node) {
 Family signal_operators() {
     return {
         {"BlackmanWindow", [](NodeContext& node) { return cosine_window(node, {0.42, 0.5, 0.08}); }},
+        {"DFT", dft},
         {"HammingWindow", [](NodeContext& node) { return cosine_window(node, {25.0 / 46, 21.0 / 46, 0}); }},
         {"HannWindow", [](NodeContext& node) { return cosine_window(node, {0.5, 0.5, 0}); }},
+        {"MelWeightMatrix", mel_weight_matrix},
         {"STFT", short_time_dft},
     };
 }

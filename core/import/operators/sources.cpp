@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "import/operators/operators.hpp"
+#include "passes/folding_builder.hpp"
 
 namespace backplane::core::lowering {
 namespace {
@@ -32,9 +33,28 @@ Tensors constant_of_shape(NodeContext& node) {
     return {broadcast(as_scalar(value), dims_in(node.input(0)))};
 }
 
-Dim integer_range_size(NodeContext& node, Tensor start, Tensor limit, Tensor delta) {
-    const Dim distance = dim_in(limit) - dim_in(start);
-    const std::int64_t step = integer_in(delta);
+/// The value of an i64, f32 or f64 scalar, if it is a whole number that depends on symbols at most. Exporters
+/// convert a size to a float for a range of floats, so this looks through that.
+std::optional<Dim> known_whole(NodeContext& node, Tensor x) {
+    if (!is_floating(x.element())) {
+        const auto dims = x.known_dims();
+        return dims ? std::optional(dims->front()) : std::nullopt;
+    }
+    constexpr std::int64_t exact_in_f32 = std::int64_t{1} << 23;  // Differences are exact too.
+    if (const auto reals = x.known_reals()) {
+        const double value = reals->front();
+        const bool whole = value == std::trunc(value) && std::abs(value) <= exact_in_f32;
+        return whole ? std::optional<Dim>(std::llround(value)) : std::nullopt;
+    }
+    const Node* producer = x.builder().producer(x.id());
+    if (producer == nullptr || producer->op != Op::cast) return std::nullopt;
+    const Tensor source(x.builder(), producer->inputs.front());
+    std::optional<Dim> size = is_floating(source.element()) ? std::nullopt : known_whole(node, source);
+    if (size) node.assume_at_most(max(*size, -*size), exact_in_f32);
+    return size;
+}
+
+Dim symbolic_range_size(NodeContext& node, const Dim& distance, std::int64_t step) {
     expect(step != 0, "the step is zero");
     Dim size = step > 0 ? ceil_div(distance, step) : ceil_div(-distance, -Dim(step));
     if (provably_at_most(size, 0)) return 0;
@@ -42,25 +62,45 @@ Dim integer_range_size(NodeContext& node, Tensor start, Tensor limit, Tensor del
     return size;
 }
 
-Dim real_range_size(Tensor start, Tensor limit, Tensor delta) {
-    const double size = real_in(ceil((widened(limit) - widened(start)) / widened(delta)));
-    expect(std::abs(size) < 0x1p62, "the range has no finite size");
-    return std::max<std::int64_t>(static_cast<std::int64_t>(size), 0);
+/// As i64, with -1 for a range that has no end.
+Tensor computed_range_size(Tensor start, Tensor limit, Tensor delta) {
+    const Tensor distance = limit - start;
+    if (is_floating(distance.element())) {
+        const Tensor size = ceil(distance / delta);
+        return select(abs(size) < 0x1p62, cast(maximum(size, 0), DataType::i64), -1);
+    }
+    const Tensor rest = binary(Op::rem, distance, delta);
+    const Tensor one_more = select(delta > 0, rest > 0, rest < 0);
+    return select(equal(delta, 0), -1, maximum((distance / delta) + cast(one_more, DataType::i64), 0));
+}
+
+Dim range_size(NodeContext& node, Tensor start, Tensor limit, Tensor delta) {
+    const std::optional<Dim> first = known_whole(node, start);
+    const std::optional<Dim> step = known_whole(node, delta);
+    if (first && step && step->is_constant()) {
+        // An integer limit becomes a symbol, which other shapes that are made from it can share.
+        const std::optional<Dim> end =
+            is_floating(limit.element()) ? known_whole(node, limit) : dim_in(limit);
+        if (end) return symbolic_range_size(node, *end - *first, step->offset());
+    }
+    Dim size = dim_in(node.keep({computed_range_size(start, limit, delta)}).front());
+    expect(size != -1, "the range has no finite size: the step is zero, or a bound is not finite");
+    return size;
 }
 
 Tensors range(NodeContext& node) {
-    node.ignore({"stash_type"});
-    const Tensor start = as_scalar(node.input(0));
-    const Tensor limit = as_scalar(node.input(1));
-    const Tensor delta = as_scalar(node.input(2));
-    if (is_floating(start.element())) {
-        const Tensor steps = cast(node.iota(real_range_size(start, limit, delta)), widened(start).element());
-        return {cast((steps * widened(delta)) + widened(start), start.element())};
-    }
-    Tensor values = node.iota(integer_range_size(node, start, limit, delta));
-    if (dim_in(delta) != 1) values = values * cast(delta, DataType::i64);
-    if (dim_in(start) != 0) values = values + cast(start, DataType::i64);
-    return {cast(values, start.element())};
+    const bool in_f64 = node.element_type("stash_type", DataType::f32) == DataType::f64;
+    const auto operand = [&](std::size_t index) {
+        const Tensor x = as_scalar(node.input(index));
+        if (!is_floating(x.element())) return cast(x, DataType::i64);
+        return in_f64 && x.element() != DataType::f32 ? cast(x, DataType::f64) : widened(x);
+    };
+    const Tensor start = operand(0);
+    const Tensor delta = operand(2);
+    Tensor values = cast(node.iota(range_size(node, start, operand(1), delta)), start.element());
+    if (known_whole(node, delta) != 1) values = values * delta;
+    if (known_whole(node, start) != 0) values = values + start;
+    return {cast(values, node.input(0).element())};
 }
 
 Tensors eye_like(NodeContext& node) {

@@ -67,7 +67,7 @@ TEST_CASE("malformed graphs are explained in the user's names") {
 
 TEST_CASE("opsets that are too old or too new are refused") {
     SourceModel model = model_of({2}, {node("Relu", {"x"}, "y")});
-    for (const int opset : {6, 28}) {
+    for (const int opset : {5, 28}) {
         model.opsets[""] = opset;
         CHECK_THROWS_WITH(lower(model), ContainsSubstring(concatenate("uses opset ", opset)));
     }
