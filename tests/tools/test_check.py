@@ -44,6 +44,11 @@ class Check(CommandTest):
             "test_data_set_10: output 'y' differs in 2 of 3 elements, most at [2]: 7, but 9 was expected",
         )
 
+    def test_the_error_is_that_of_the_worst_data_set(self):
+        data_sets = [([floats([x, 8])], [floats([1, 8])]) for x in (1.5, 3, 1)]
+        found = self.judge(self.case("near", identity("float"), *data_sets), "passed", "--atol", "2")
+        self.assertEqual(found["error"], 2 / 8)
+
     def test_new_sizes_compile_nothing(self):
         inputs = [np.ones((batch, 3), np.float32) for batch in (1, 5, 40)]
         found = self.judge(self.case("sizes", LAYER, *(([x], [layer(x)]) for x in inputs)), "passed")

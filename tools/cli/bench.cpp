@@ -21,9 +21,6 @@ constexpr std::size_t most_runs = 100'000;
 constexpr std::size_t most_profiled_runs = 20;
 constexpr std::size_t steps_shown = 15;
 
-/// JSON has no infinity, and null would read as no error at all.
-constexpr double unbounded_error = std::numeric_limits<double>::max();
-
 struct DeviceProfile {
     std::string device;
     std::optional<ProfileSummary> summary;  ///< Absent if the device has no profiler.

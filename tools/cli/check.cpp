@@ -24,6 +24,7 @@ struct CaseReport {
     std::string message;
     std::uint64_t data_sets = 0;  ///< How many ran.
     std::optional<std::uint64_t> compilations;
+    std::optional<double> error;  ///< Of the worst output that was compared.
 };
 
 struct CheckReport {
@@ -40,6 +41,7 @@ void describe_fields(RecordOf<CaseReport> auto& report, auto& field) {
     field("message", report.message);
     field("data_sets", report.data_sets);
     field("compilations", report.compilations);
+    field("error", report.error);
 }
 
 void describe_fields(RecordOf<CheckReport> auto& report, auto& field) {
@@ -61,13 +63,14 @@ struct Finding {
 
 /// Describes the first output that is wrong. Random draws excuse other values, but not other types or shapes.
 Finding check_data_set(Context& context, const Signature& signature, const fs::path& data_set,
-                       Tolerance tolerance) {
+                       Tolerance tolerance, std::optional<double>& worst_error) {
     bind_inputs(context, read_data_set(data_set, "input", signature.inputs));
     context.run();
     Finding finding;
     for (const auto& [name, expected] : read_data_set(data_set, "output", signature.outputs)) {
         const PortValue actual = context.output_value(name);
-        const std::string mismatch = compare(actual, expected, tolerance).mismatch;
+        const auto [error, mismatch] = compare(actual, expected, tolerance);
+        worst_error = std::clamp(error, worst_error.value_or(0), unbounded_error);
         if (mismatch.empty()) continue;
         const std::string message =
             fmt::format("{}: output '{}' {}", data_set.filename().string(), name, mismatch);
@@ -91,7 +94,7 @@ CaseReport check_case(const Runtime& runtime, const SharedArguments& shared, con
         const CompiledModel compiled(runtime, model, shared.placement, shared.compilation);
         Context context(compiled);
         for (const fs::path& data_set : data_sets) {
-            const Finding finding = check_data_set(context, signature, data_set, tolerance);
+            const Finding finding = check_data_set(context, signature, data_set, tolerance, report.error);
             ++report.data_sets;
             if (finding.result == Result::passed) continue;
             report.result = finding.result;

@@ -1,8 +1,13 @@
 #pragma once
 
+#include <limits>
+
 #include <backplane/record_transport.hpp>
 
 namespace backplane::cli {
+
+/// JSON has no infinity, and null would read as no error at all.
+inline constexpr double unbounded_error = std::numeric_limits<double>::max();
 
 void print_json_field(const Field& root);
 
