@@ -4,7 +4,8 @@
 make_microsoft_cases.py OUT_DIR
 
 The cases go into the subfolders `float` and `float16`. Those in `specified` are forms that ONNX Runtime
-specifies but does not run on a CPU. tools/compare-models holds the others against ONNX Runtime.
+specifies, but does not run on a CPU or leaves partly undefined. tools/compare-models holds the others against
+ONNX Runtime.
 """
 
 import sys
@@ -211,11 +212,18 @@ def group_query_cases():
     for stage, name in (1, "scores"), (2, "weights"):
         options = {"past": "past", "softcap": 2.0, "qk_output": stage, "outputs": (0, 1, 2, 3)}
         yield f"group_{name}", attend([8], *unused(3), bias, **options)
-    yield "group_chunks", attend([8, 6], *unused(9), whole([5, 2], "batch"), past="capacity")
+    yield "group_chunks", attend([8, 6], *unused(9), whole([5, 5], "batch"), past="capacity")
+    yield "group_padded_chunks", attend([8, 6], *unused(9), whole([5, 2], "batch"), past="capacity")
     yield "group_norms", attend([5, 5], *unused(7), reals(HEAD), reals(HEAD), qk_norm_epsilon=0.5)
 
 
-ONLY_SPECIFIED = {"attention_buffer", "group_norms", "multi_head_packed", "multi_head_packed_memory"}
+ONLY_SPECIFIED = {
+    "attention_buffer",
+    "group_norms",
+    "group_padded_chunks",
+    "multi_head_packed",
+    "multi_head_packed_memory",
+}
 ALSO_IN_FLOAT16 = {"bias_gelu", "embed", "group_rotary_step", "multi_head_past", "rotary", "skip_norm_sum"}
 
 

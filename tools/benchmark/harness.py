@@ -1,4 +1,4 @@
-"""What the benchmark and the long checks share."""
+"""What the benchmark, the long checks and the comparison of models share."""
 
 import json
 import subprocess
@@ -6,8 +6,12 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import onnx
+from numpy.typing import NDArray
+
 HERE = Path(__file__).resolve().parent
 BACKPLANE = HERE.parents[1] / "build" / "bin" / "backplane"
+ONLY_CPU = ["--json", "--device", "cpu", "--no-fallback"]
 
 DENSE_WORKLOADS = [
     "resnet18",
@@ -25,15 +29,28 @@ DEFAULT_WORKLOADS = [*DENSE_WORKLOADS, "gated_norm", "tiny_mlp"]
 TOLERANCE = 1e-4
 
 Report = dict[str, Any]
+Tensors = dict[str, NDArray[Any]]
 
 
 class CommandError(Exception):
     """A command gave no report."""
 
 
-def workload_cases(names: list[str]) -> dict[str, Path]:
+def read_tensors(data_set: Path, kind: str) -> Tensors:
+    tensors = (onnx.load_tensor(file) for file in sorted(data_set.glob(f"{kind}_*.pb")))
+    return {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in tensors}
+
+
+def write_tensors(data_set: Path, kind: str, tensors: Tensors) -> None:
+    data_set.mkdir(parents=True, exist_ok=True)
+    for position, (name, value) in enumerate(tensors.items()):
+        onnx.save_tensor(onnx.numpy_helper.from_array(value, name), data_set / f"{kind}_{position}.pb")
+
+
+def workload_cases(names: list[str], exports: bool = False) -> dict[str, Path]:
     """The folder of each workload, written first if it is missing."""
-    result = subprocess.run([HERE / "workloads", *names], stdout=subprocess.PIPE, text=True)
+    flags = ["--exports"] if exports else []
+    result = subprocess.run([HERE / "workloads", *flags, *names], stdout=subprocess.PIPE, text=True)
     if result.returncode != 0:
         sys.exit("error: the workloads could not be written")
     return {name: Path(result.stdout.removesuffix("\n")) / name for name in names}

@@ -10,25 +10,23 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
 import onnxruntime
 from numpy.typing import NDArray
+
+from harness import read_tensors
 
 # The same as in `backplane bench`.
 LEAST_RUNS = 3
 WARM_UP_SHARE = 0.1
 
 
-def open_session(model: Path, threads: int) -> Any:
+def open_session(model: Path, threads: int, optimised: bool = True) -> Any:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
+    if not optimised:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     return onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
-
-
-def read_tensors(case: Path, kind: str) -> dict[str, NDArray[Any]]:
-    tensors = (onnx.load_tensor(file) for file in case.glob(f"test_data_set_0/{kind}_*.pb"))
-    return {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in tensors}
 
 
 def peak_megabytes() -> float:
@@ -38,7 +36,11 @@ def peak_megabytes() -> float:
 
 
 def relative_error(actual: NDArray[Any], expected: NDArray[Any]) -> float:
-    error = np.abs(actual.astype(np.float64) - expected).max() / np.abs(expected).max()
+    if actual.shape != expected.shape:
+        return sys.float_info.max
+    if np.array_equal(actual, expected):
+        return 0
+    error = np.abs(actual.astype(np.float64) - expected).max() / (np.abs(expected).max() or 1)
     return float(error) if np.isfinite(error) else sys.float_info.max
 
 
@@ -48,7 +50,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, required=True)
     parser.add_argument("--seconds", type=float, required=True)
     arguments = parser.parse_args()
-    inputs = read_tensors(arguments.case, "input")
+    inputs = read_tensors(arguments.case / "test_data_set_0", "input")
 
     opened = time.perf_counter()
     session = open_session(arguments.case / "model.onnx", arguments.threads)
@@ -68,7 +70,7 @@ def main() -> None:
     time_runs(arguments.seconds * WARM_UP_SHARE, 0)
     median = statistics.median(time_runs(arguments.seconds, LEAST_RUNS))
     report = {"first_ms": first * 1e3, "median_ms": median * 1e3, "rss_mb": peak_megabytes()}
-    expected = read_tensors(arguments.case, "output")
+    expected = read_tensors(arguments.case / "test_data_set_0", "output")
     outputs = zip(names, session.run(names, inputs), strict=True)
     report["error"] = max(relative_error(actual, expected[name]) for name, actual in outputs)
     print(json.dumps(report))

@@ -1,4 +1,4 @@
-# What make_workloads.py needs. It is installed only when a workload is missing.
+# What make_workloads.py and make_exports.py need. It is installed only when one of their models is missing.
 name: backplane-workloads
 channels:
   - conda-forge
@@ -10,4 +10,5 @@ dependencies:
   - transformers=5.17.0
   - pytorch_geometric=2.7.0
   - onnx=1.21.0
+  - onnxscript=0.5.6
   - numpy=2.4.6
