@@ -65,6 +65,7 @@ backplane_add_library(backplane_import
         text_form/scanner.cpp
         text_form/types.cpp
         lowering/axes.cpp
+        lowering/conversions.cpp
         lowering/node_context.cpp
         lowering/repeat.cpp
         lowering/structured.cpp

@@ -25,6 +25,10 @@ bool is_small(const TensorType& type) {
     return type.is_static() && count_of(type) <= few_elements;
 }
 
+bool widens_bytes(DataType from, DataType to) {
+    return is_integer(from) && size_of(from) == 1 && size_of(to) > 1;
+}
+
 bool has_symbolic_attribute(const Node& node) {
     return std::ranges::any_of(node.attributes, [](const auto& attribute) {
         const auto* dims = std::get_if<Shape>(&attribute.second);
@@ -134,7 +138,7 @@ const FoldingBuilder::Facts& FoldingBuilder::facts(ValueId value) {
 
 FoldingBuilder::Facts FoldingBuilder::derive_facts(const Node& node, const TensorType& result) const {
     Facts derived;
-    if (node.op == Op::other) return derived;
+    if (node.op == Op::other || is_storage_only(result.element)) return derived;
     derived.is_fixed = result.is_static() && !has_symbolic_attribute(node);
     derived.is_index = node.op == Op::iota;
     if (node.op == Op::dim) derived.dims = node.dims("values");
@@ -149,9 +153,13 @@ FoldingBuilder::Facts FoldingBuilder::derive_facts(const Node& node, const Tenso
         const Facts& operand = facts_[input];
         derived.is_fixed = derived.is_fixed && operand.is_fixed;
         derived.is_index = derived.is_index || (keeps_index && operand.is_index);
+        derived.is_decoded = derived.is_decoded || operand.is_decoded;
         derived.largest = std::max(derived.largest, operand.largest);
         if (operand.is_fixed) derived.stored = detail::checked_add(derived.stored, operand.stored);
     }
+    if (node.op == Op::cast && widens_bytes(element(node.inputs.front()), result.element))
+        derived.is_decoded = true;
+    derived.is_decoded = derived.is_decoded && !is_small(result);
     return derived;
 }
 
@@ -186,7 +194,7 @@ std::vector<ValueId> FoldingBuilder::simplify_and_place(Node node, std::vector<T
             const bool bloats = derived.largest > std::max(derived.stored, few_elements);
             const bool copies =
                 !is_small(result) && is_one_of(node.op, {Op::reshape, Op::transpose, Op::slice});
-            if (!is_view && !bloats && !copies) return fold_constants(node, results);
+            if (!is_view && !bloats && !copies && !derived.is_decoded) return fold_constants(node, results);
         } else {
             dims = symbolic_elements(node, result);
         }

@@ -14,7 +14,8 @@ namespace backplane::core {
 /// give values that exist already, and may leave dead nodes behind for `remove_dead_nodes`.
 ///
 /// Constants are folded unless that would bloat the graph or copy a mapped weight. Broadcasts and
-/// arithmetic on `iota` always stay nodes, because code generators read them as views.
+/// arithmetic on `iota` always stay nodes, because code generators read them as views. So does
+/// the decoding of quantised weights, and all that involves a type which only stores numbers.
 ///
 /// Arithmetic on shapes becomes `dim` nodes. Where it would wrap, or divide by a symbol that is zero, the
 /// graph gets a requirement that fails the run instead.
@@ -40,6 +41,7 @@ private:
         std::optional<std::size_t> node;
         bool is_fixed = false;     ///< Depends on neither inputs nor symbols.
         bool is_index = false;     ///< Is arithmetic on an `iota`.
+        bool is_decoded = false;   ///< Is large, and computed from bytes that were cast to a wider type.
         std::int64_t stored = 0;   ///< If fixed: how many elements of constants it is made from.
         std::int64_t largest = 0;  ///< If fixed: the elements of the largest tensor computed on the way.
         Weight elements;           ///< Of a constant, or of a small fixed value that was evaluated.

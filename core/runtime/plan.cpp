@@ -16,8 +16,8 @@ std::shared_ptr<const Device> landlord_of(const Program& program, Place place) {
 Plan::Plan(Resolution resolution, Workspace& workspace, const Services& services)
     : resolution_(std::move(resolution)), workspace_(workspace) {
     const Program& program = *resolution_.program;
-    for (const ValueId output : program.graph.outputs) {
-        output_shapes_.push_back(evaluate(program.graph.shape(output), resolution_.symbols));
+    for (const TensorType& output : program.output_types) {
+        output_shapes_.push_back(evaluate(output.shape, resolution_.symbols));
     }
     for (std::size_t index = 0; index < program.stages.size(); ++index) {
         const Stage& stage = program.stages[index];
@@ -42,8 +42,7 @@ bool Plan::holds_for(std::span<const SharedTensor> inputs) {
 }
 
 DataType Plan::output_element(std::size_t index) const {
-    const Graph& graph = resolution_.program->graph;
-    return graph.type(graph.outputs[index]).element;
+    return resolution_.program->output_types[index].element;
 }
 
 void Plan::arrange(const BindingLayout& layout) {

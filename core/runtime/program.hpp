@@ -11,6 +11,7 @@ struct Program {
     /// The values and requirements. Of the nodes only the constants that are outputs remain, so that
     /// weights which providers have packed can be freed.
     Graph graph;
+    std::vector<TensorType> output_types;   ///< As the caller sees them: the graph may give their bytes.
     std::deque<Stage> stages;               ///< Each reads only earlier ones.
     std::vector<NodePlacement> placements;  ///< For each of the user's nodes.
 

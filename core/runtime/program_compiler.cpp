@@ -3,6 +3,7 @@
 #include "interpreter/reference.hpp"
 #include "partition/partition.hpp"
 #include "passes/passes.hpp"
+#include "passes/storage_types.hpp"
 #include "runtime/device_options.hpp"
 
 namespace backplane::core {
@@ -131,7 +132,9 @@ PartitionRequest ProgramCompiler::line_up(const Devices& fallbacks, Devices& dev
 
 std::shared_ptr<const Program> ProgramCompiler::compile(Graph graph, const CompileTerms& terms) const {
     terms.report("optimising", 0, 1);
-    graph = optimize(std::move(graph), kernels_->options.optimization_level);
+    const auto program = std::make_shared<Program>();
+    for (const ValueId output : graph.outputs) program->output_types.push_back(graph.type(output));
+    graph = optimize(expand_storage_types(std::move(graph)), kernels_->options.optimization_level);
 
     // Looking for host devices loads every plugin, so it waits until a node turns out to need one.
     terms.report("partitioning", 0, 1);
@@ -144,7 +147,6 @@ std::shared_ptr<const Program> ProgramCompiler::compile(Graph graph, const Compi
     }
     graph = {};
 
-    const auto program = std::make_shared<Program>();
     program->placements = placements_of(*source_, *divided, devices);
     program->graph = without_computation(std::move(divided->graph));
     warn_of_fallback(*program);

@@ -2,6 +2,8 @@
 
 #include <random>
 
+#include <backplane/storage_codes.hpp>
+
 #include "terminal.hpp"
 
 namespace backplane::cli {
@@ -9,7 +11,23 @@ namespace {
 
 constexpr std::size_t random_sequence_length = 2;
 
+void fill_with_codes(const Tensor& tensor, std::mt19937_64& random) {
+    const DataType type = tensor.element();
+    const std::span<std::byte> bytes = tensor.bytes();
+    const double least = is_floating(type) ? -1 : 0;
+    std::vector<int> codes;
+    for (int code = 0; code < code_count(type); ++code) {
+        if (const double value = value_of_code(type, code); value >= least && value <= 1)
+            codes.push_back(code);
+    }
+    std::ranges::fill(bytes, std::byte{0});
+    const std::size_t bits = info(type).bits;
+    for (std::size_t bit = 0, end = tensor.element_count() * bits; bit < end; bit += bits)
+        bytes[bit / 8] |= static_cast<std::byte>(codes[random() % codes.size()] << (bit % 8));
+}
+
 void fill_randomly(const Tensor& tensor, bool is_mask, std::mt19937_64& random) {
+    if (is_storage_only(tensor.element())) return fill_with_codes(tensor, random);
     // The standard fixes the engine's bits, but not those of its distributions.
     visit_elements(tensor, [&]<typename T>(std::span<T> elements) {
         for (T& element : elements) {

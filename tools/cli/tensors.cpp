@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <backplane/storage_codes.hpp>
+
 namespace backplane::cli {
 namespace {
 
@@ -58,7 +60,22 @@ Differences differences(const T* actual, std::span<T> expected, Tolerance tolera
     return found;
 }
 
+template <typename T>
+Tensor decoded_as(const Tensor& tensor) {
+    const DataType type = tensor.element();
+    const std::span<const std::byte> bytes = tensor.bytes();
+    std::vector<T> numbers(tensor.element_count());
+    for (std::size_t i = 0; i < numbers.size(); ++i)
+        numbers[i] = static_cast<T>(value_of_code(type, code_at(bytes, type, i)));
+    return Tensor::of(tensor.shape(), std::move(numbers));
+}
+
 }  // namespace
+
+Tensor decoded(const Tensor& tensor) {
+    if (!is_storage_only(tensor.element())) return tensor;
+    return is_floating(tensor.element()) ? decoded_as<float>(tensor) : decoded_as<std::int8_t>(tensor);
+}
 
 std::string element_text(const Tensor& tensor, std::size_t index, std::optional<int> digits) {
     return visit_elements(tensor, [&]<typename T>(std::span<T> elements) {
@@ -77,7 +94,8 @@ Comparison compare(const Tensor& actual, const Tensor& expected, Tolerance toler
     if (actual.element() != expected.element() || actual.shape() != expected.shape()) {
         return {infinity, fmt::format("is {}, but {} was expected", type_text(actual), type_text(expected))};
     }
-    const void* computed = actual.bytes().data();
+    const Tensor numbers = decoded(actual);
+    const void* computed = numbers.bytes().data();
     const Differences found = visit_elements(expected, [&]<typename T>(std::span<T> elements) {
         return differences(static_cast<const T*>(computed), elements, tolerance);
     });

@@ -12,9 +12,13 @@ inline std::string type_text(const Tensor& tensor) {
     return concatenate(tensor.element(), list_text(tensor.shape()));
 }
 
-/// Calls `visit` with a span of the tensor's elements. Booleans are bytes.
+/// The tensor itself, or a copy as f32 or i8 if its type only stores numbers.
+Tensor decoded(const Tensor& tensor);
+
+/// Calls `visit` with a span of the elements of the `decoded` tensor. Booleans are bytes.
 template <typename Visit>
-auto visit_elements(const Tensor& tensor, const Visit& visit) {
+auto visit_elements(const Tensor& given, const Visit& visit) {
+    const Tensor tensor = decoded(given);
     const auto as = [&]<typename T>(T) {
         return visit(
             std::span(static_cast<T*>(static_cast<void*>(tensor.bytes().data())), tensor.element_count()));

@@ -148,6 +148,7 @@ Tensor widened(Tensor x) {
 }
 
 Tensor scalar_like(Tensor like, double value) {
+    if (is_storage_only(like.element())) return cast(scalar_like(widened(like), value), like.element());
     return {like.builder(), like.builder().scalar(like.element(), value)};
 }
 

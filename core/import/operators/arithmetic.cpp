@@ -1,5 +1,6 @@
 #include <numbers>
 
+#include "import/lowering/conversions.hpp"
 #include "import/operators/operators.hpp"
 
 namespace backplane::core::lowering {
@@ -128,15 +129,12 @@ Tensor hyperbolic_arctangent(NodeContext&, Tensor x) {
     return (log1p(x) - log1p(-x)) * 0.5;
 }
 
-/// The other attributes concern 8-bit floats alone.
 Tensors convert(NodeContext& node) {
-    node.ignore({"saturate", "round_mode"});
-    return {cast(node.input(0), node.element_type("to"))};
+    return {converted(node, node.input(0), node.element_type("to"))};
 }
 
 Tensors convert_like(NodeContext& node) {
-    node.ignore({"saturate", "round_mode"});
-    return {cast(node.input(0), node.input(1).element())};
+    return {converted(node, node.input(0), node.input(1).element())};
 }
 
 Tensors reinterpret(NodeContext& node) {
@@ -144,7 +142,7 @@ Tensors reinterpret(NodeContext& node) {
     const Tensor bits = x.element() == DataType::boolean ? cast(x, DataType::u8) : x;
     const DataType to = node.element_type("to");
     const DataType stored = to == DataType::boolean ? DataType::u8 : to;
-    return {cast(apply(Op::bitcast, {bits}, {{"type", to_attribute(stored)}}), to)};
+    return {cast(bitcast(bits, stored), to)};
 }
 
 }  // namespace

@@ -1,3 +1,5 @@
+#include "import/operators/pooling.hpp"
+
 #include "import/lowering/structured.hpp"
 #include "import/operators/operators.hpp"
 #include "import/operators/window.hpp"
@@ -47,11 +49,7 @@ Tensor padded_average(Tensor x, const Pool& pool) {
 }
 
 Tensors average_pool(NodeContext& node) {
-    const Tensor x = node.input(0);
-    const Pool pool = read_pool(node, x);
-    if (node.flag("count_include_pad")) return {average(x, pool, pool.window.low, pool.declared_high)};
-    const Shape none(pool.window.sizes.size(), 0);
-    return {average(x, pool, none, none)};
+    return {pooled_average(node, node.input(0))};
 }
 
 /// Where in the flattened `x` each of the maxima is first found.
@@ -180,6 +178,13 @@ Tensor local_response_norm(NodeContext& node, Tensor x) {
 }
 
 }  // namespace
+
+Tensor pooled_average(NodeContext& node, Tensor x) {
+    const Pool pool = read_pool(node, x);
+    if (node.flag("count_include_pad")) return average(x, pool, pool.window.low, pool.declared_high);
+    const Shape none(pool.window.sizes.size(), 0);
+    return average(x, pool, none, none);
+}
 
 Family pooling_operators() {
     return {
