@@ -1,32 +1,19 @@
 #include <backplane/graph/text.hpp>
 
 #include "api/handles.hpp"
+#include "api/stored_tensors.hpp"
 
 using namespace backplane;
 using namespace backplane::core;
 
 namespace {
 
-/// Bytes that stay valid for as long as their owner lives.
-class LentWeight final : public WeightStorage {
-public:
-    LentWeight(std::span<const std::byte> bytes, std::shared_ptr<const void> owner)
-        : bytes_(bytes), owner_(std::move(owner)) {}
-    [[nodiscard]] std::span<const std::byte> bytes() const override { return bytes_; }
-
-private:
-    std::span<const std::byte> bytes_;
-    std::shared_ptr<const void> owner_;
-};
-
 ConstantTensor constant_of(const bp_tensor* handle) {
     const SharedTensor& tensor = required(handle, "tensor").tensor;
     if (!is_host_accessible(tensor->buffer)) {
         fail(ErrorCode::invalid_argument, "a constant must be in host memory. Copy the tensor there first");
     }
-    const std::span<const std::byte> bytes(host_address(tensor->buffer), tensor->buffer.size);
-    return {{tensor->element, {tensor->shape.begin(), tensor->shape.end()}},
-            std::make_shared<const LentWeight>(bytes, tensor)};
+    return to_stored(tensor);
 }
 
 template <typename Container>

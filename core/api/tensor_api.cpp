@@ -59,7 +59,8 @@ bp_code bp_tensor_load(const char* path, bp_tensor** tensor, const bp_sink* erro
 
 bp_code bp_tensor_save(const bp_tensor* tensor, const char* path, const char* name, const bp_sink* error) {
     return guarded(error, [&] {
-        write_tensor_file(required_text(path, "path"), {optional_text(name), to_stored(tensor_of(tensor))});
+        write_tensor_file(required_text(path, "path"),
+                          {optional_text(name), to_stored(required(tensor, "tensor").tensor)});
     });
 }
 

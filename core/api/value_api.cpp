@@ -60,7 +60,7 @@ bp_code bp_value_save(const bp_value* value, const char* path, const char* name,
         const UserValue& saved = value_of(value);
         StoredValue stored{saved.kind, {}};
         stored.tensors.reserve(saved.tensors.size());
-        for (const SharedTensor& tensor : saved.tensors) stored.tensors.push_back({{}, to_stored(*tensor)});
+        for (const SharedTensor& tensor : saved.tensors) stored.tensors.push_back({{}, to_stored(tensor)});
         write_value_file(required_text(path, "path"), stored, optional_text(name), is_optional != 0);
     });
 }

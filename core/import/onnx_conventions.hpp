@@ -9,6 +9,10 @@ namespace backplane::core {
 /// Bounds the recursion of all that walks a model's bodies.
 inline constexpr int deepest_graph = 32;
 
+[[noreturn]] inline void refuse_nesting() {
+    fail(ErrorCode::unsupported, "it is nested more than ", deepest_graph, " deep");
+}
+
 inline std::string domain_named(std::string_view name) {
     return std::string(name == "ai.onnx" ? "" : name);
 }

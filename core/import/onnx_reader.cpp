@@ -118,6 +118,13 @@ private:
         return graph;
     }
 
+    Body read_body(const onnx_GraphProto* message) {
+        if (++depth_ > deepest_graph) refuse_nesting();
+        Body body = std::make_shared<const SourceGraph>(read_graph(message));
+        --depth_;
+        return body;
+    }
+
     SourceFunction read_function(const onnx_FunctionProto* message) {
         SourceFunction function;
         function.domain = domain_named(text(onnx_FunctionProto_domain(message)));
@@ -198,8 +205,7 @@ private:
             case onnx_AttributeProto_STRINGS: return texts(repeated(onnx_AttributeProto_strings, message));
             case onnx_AttributeProto_SPARSE_TENSOR:
                 return read_tensor(onnx_AttributeProto_sparse_tensor(message));
-            case onnx_AttributeProto_GRAPH:
-                return std::make_shared<const SourceGraph>(read_graph(onnx_AttributeProto_g(message)));
+            case onnx_AttributeProto_GRAPH: return read_body(onnx_AttributeProto_g(message));
             case onnx_AttributeProto_TYPE_PROTO: return element_number(onnx_AttributeProto_tp(message));
             case onnx_AttributeProto_UNDEFINED: fail(ErrorCode::invalid_model, "it does not say its type");
             default: fail(ErrorCode::unsupported, no_other_lists);
@@ -220,15 +226,19 @@ private:
     Weight source_;
     ExternalData external_data_;
     SparseTensors sparse_tensors_;
+    int depth_ = 0;
 };
 
 std::string_view describe_unreadable(std::string_view content) {
     // A model starts with its IR version, a small number in field 1.
     constexpr char ir_version_tag = 0x08;
-    return describe_foreign_file(content).value_or(
-        content.starts_with(ir_version_tag) ? "is not a whole ONNX model: it is truncated, damaged or a "
-                                              "tensor file. Download or export it again."
-                                            : "is not an ONNX model");
+    if (const auto description = describe_foreign_file(content)) return *description;
+    if (!content.starts_with(ir_version_tag)) return "is not an ONNX model";
+    if (content.size() > protobuf::largest_message) {
+        return "is over 2 GiB, which is more than an ONNX file can hold. Save it with external data.";
+    }
+    return "is not a whole ONNX model: it is truncated, damaged or a tensor file. Download or export it "
+           "again.";
 }
 
 /// Absent if the bytes are no whole binary model.

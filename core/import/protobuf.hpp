@@ -52,9 +52,7 @@ bool decode(std::span<const std::byte> bytes, Message* message, const upb_MiniTa
         static_cast<int>(upb_DecodeOptions_MaxDepth(deepest_message) | kUpb_DecodeOption_AliasString),
         arena.get());
     made(status != kUpb_DecodeStatus_OutOfMemory);
-    if (status == kUpb_DecodeStatus_MaxDepthExceeded) {
-        fail(ErrorCode::unsupported, "it is nested more than ", deepest_graph, " deep");
-    }
+    if (status == kUpb_DecodeStatus_MaxDepthExceeded) refuse_nesting();
     return status == kUpb_DecodeStatus_Ok;
 }
 

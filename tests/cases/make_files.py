@@ -67,6 +67,61 @@ def write_models() -> None:
         archive.writestr("data.pkl", b"")
 
 
+def sparse(indices: list[int] | list[list[int]], shape: list[int]) -> onnx.SparseTensorProto:
+    values = numpy_helper.from_array(np.array([5, 7], np.float32), "w")
+    return helper.make_sparse_tensor(values, numpy_helper.from_array(np.array(indices)), shape)
+
+
+def write_sparse_models() -> None:
+    weights = {
+        "positions": sparse([1, 5], [2, 3]),
+        "coordinates": sparse([[0, 1], [1, 2]], [2, 3]),
+        "outside": sparse([[0, 1], [0, 3]], [2, 3]),
+        "negative": sparse([-1, 0], [2, 3]),
+        "twice": sparse([1, 1], [2, 3]),
+        "unsuited": sparse([1], [2, 3]),
+        "vast": sparse([0, 1], [2**20, 2**20]),
+    }
+    for name, weight in weights.items():
+        node = helper.make_node("Constant", [], ["c"], sparse_value=weight)
+        graph = helper.make_graph([node], "sparse", [], [], sparse_initializer=[weight])
+        onnx.save(helper.make_model(graph), f"sparse_{name}.onnx")
+
+
+def field(number: int, content: bytes) -> bytes:
+    """Protobuf's own code refuses to nest as deep as the tests do."""
+    size, encoded = len(content), [8 * number + 2]
+    while size >= 128:
+        encoded.append(128 + size % 128)
+        size //= 128
+    return bytes([*encoded, size]) + content
+
+
+def write_nested_models() -> None:
+    """Each graph but the innermost has one node, with the next graph as its attribute `body`."""
+    innermost = "g (float[2] x) => (x) {}"
+    attribute = onnx.AttributeProto(name="body", type=onnx.AttributeProto.GRAPH).SerializeToString()
+    header = onnx.ModelProto(ir_version=10, opset_import=[helper.make_opsetid("", 21)]).SerializeToString()
+    for depth in 32, 33, 1000:
+        graph = onnx.parser.parse_graph(innermost).SerializeToString()
+        for _ in range(depth):
+            graph = field(1, field(4, b"Loop") + field(5, attribute + field(6, graph)))
+        Path(f"nested_{depth}.onnx").write_bytes(header + field(7, graph))
+        text = "g () => () { y = Loop () <body = " * depth + innermost + "> }" * depth
+        Path(f"nested_{depth}.onnxtxt").write_text('<opset_import: ["" : 21]>' + text)
+
+
+STRUCTURED = """
+<ir_version: 10, opset_import: ["" : 21, "local" : 1]>
+g (seq(float[n]) s, optional(seq(int64[])) o, bool c) => (optional(float[2, ?]) y) {
+    y = If (c) <then_branch = a () => (t) <float k = {3}> { t = local.scale:fast <by = 2.5> (k) },
+                else_branch = b () => (e) { e = Optional <type = double[1]> () }>
+}
+<domain: "local", overload: "fast", opset_import: ["ai.onnx" : 18]>
+scale <unused, by: float = 1.5> (x) => (y) { y = LeakyRelu <alpha: float = @by> (x) }
+"""
+
+
 def write_tensors() -> None:
     """Each holds 0 to 5 in two rows."""
     numbers = np.arange(6).reshape(2, 3)
@@ -78,6 +133,8 @@ def write_tensors() -> None:
     onnx.save_tensor(numpy_helper.from_array(numbers.astype("f4"), "raw"), "raw.pb")
     np.save("columns.npy", np.asfortranarray(numbers.astype("f4")))
     np.save("big_endian.npy", numbers.astype(">i4"))
+    np.savez("stored.npz", x=numbers)
+    np.savez_compressed("deflated.npz", x=numbers)
     np.save("complex.npy", numbers.astype("c8"))
     Path("short.npy").write_bytes(Path("f4.npy").read_bytes()[:-1])
     Path("headless.npy").write_bytes(Path("f4.npy").read_bytes()[:40])
@@ -89,4 +146,8 @@ if __name__ == "__main__":
     folder.mkdir(parents=True)
     os.chdir(folder)
     write_models()
+    write_sparse_models()
+    write_nested_models()
+    onnx.save(onnx.parser.parse_model(STRUCTURED), "structured.onnx")
+    Path("structured.onnxtxt").write_text(STRUCTURED)
     write_tensors()

@@ -76,10 +76,7 @@ private:
 
     /// name {(value, ...)} => (value, ...) {<value, ...>} nodes
     SourceGraph read_graph() {
-        if (depth_ > deepest_graph) {
-            scanner_.fail_at(scanner_.next(), ErrorCode::unsupported,
-                             concatenate("graphs are nested more than ", deepest_graph, " deep"));
-        }
+        if (depth_ > deepest_graph) scanner_.at(scanner_.next(), refuse_nesting);
         ++depth_;
         SourceGraph graph;
         scanner_.name("the name of a graph");

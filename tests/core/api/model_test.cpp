@@ -40,6 +40,33 @@ TEST_CASE("the API works from C") {
     CHECK(check_misuse_from_c() == 0);
 }
 
+TEST_CASE("a value shares its tensors, and refuses those that do not suit its kind") {
+    using Kind = PortValue::Kind;
+    const Tensor first = row({1, 2});
+    const PortValue sequence = PortValue::sequence({first, row({3})});
+    CHECK(sequence.kind() == Kind::sequence);
+    CHECK(sequence.tensors().at(0).bytes().data() == first.bytes().data());
+    CHECK(PortValue::nothing().tensors().empty());
+    CHECK_THROWS_WITH(PortValue::of(Kind::tensor, {}), ContainsSubstring("0 tensors"));
+    CHECK_THROWS_WITH(PortValue::of(Kind::nothing, {first}), ContainsSubstring("without a value"));
+    CHECK_THROWS_WITH(PortValue::of(static_cast<Kind>(3), {}), ContainsSubstring("number 3"));
+    CHECK_THROWS_WITH(PortValue::sequence({first, Tensor::of<double>({1}, {1})}),
+                      ContainsSubstring("f32 and f64"));
+    bp_tensor* beyond = nullptr;
+    CHECK(bp_value_get_tensor(sequence.get(), 2, &beyond, nullptr) == BP_INVALID_ARGUMENT);
+}
+
+TEST_CASE_METHOD(Folder, "an empty sequence is saved as one, and differs from an absent optional") {
+    const Port port{.name = "s", .sequence = true, .optional = GENERATE(false, true)};
+    for (const char* name : {"s.pb", "s.npz"}) {
+        PortValue::sequence({}).save(path / name, port);
+        CHECK(PortValue::load(path / name, port).kind() == PortValue::Kind::sequence);
+        CHECK(PortValue::load(path / name, port).tensors().empty());
+    }
+    CHECK_THROWS_WITH(PortValue::sequence({}).save(path / "s.npy", port), ContainsSubstring(".npz or .pb"));
+    CHECK_THROWS_WITH(PortValue::nothing().save(path / "s.npz", port), ContainsSubstring("only the .pb"));
+}
+
 TEST_CASE_METHOD(Folder, "the C example runs a model file on a tensor file") {
     std::ofstream(path / "neg.onnx", std::ios::binary) << negation_onnx();
     row({1, -2}).save(path / "x.npy");

@@ -4,6 +4,7 @@
 
 #include "core/import/support.hpp"
 #include "import/mapped_file.hpp"
+#include "import/npz.hpp"
 
 namespace backplane::testing {
 namespace {
@@ -36,6 +37,15 @@ TEST_CASE("a faulty model file gets a message that names it and its fault") {
         {"few_elements.onnx", "takes 12 bytes, but 4"},
         {"negative.onnx", "negative dimension"},
         {"vast.onnx", "overflows"},
+        {"sparse_outside.onnx", "index [0, 3] is outside [2, 3]"},
+        {"sparse_negative.onnx", "index [-1] is outside [6]"},
+        {"sparse_twice.onnx", "element 1 twice"},
+        {"sparse_unsuited.onnx", "does not suit 2 values"},
+        {"sparse_vast.onnx", "over 2 GiB"},
+        {"nested_33.onnx", "nested more than 32 deep"},
+        {"nested_33.onnxtxt", "nested more than 32 deep"},
+        {"nested_1000.onnx", "nested more than 32 deep"},
+        {"nested_1000.onnxtxt", "nested more than 32 deep"},
         {"data_missing.onnx", "absent.bin' does not exist"},
         {"data_short.onnx", "too short"},
         {"data_length.onnx", "has length 8"},
@@ -51,6 +61,58 @@ TEST_CASE("a model that is cut off anywhere is refused") {
     const std::string whole = content_of(files / "external.onnx");
     for (std::size_t size = 0; size < whole.size(); ++size) {
         CHECK_THROWS_AS(core::parse_onnx_model(copy_to_weight(std::span(whole.data(), size)), files), Error);
+    }
+}
+
+TEST_CASE("a text model that is cut off anywhere is refused") {
+    const std::string whole = content_of(files / "nested_32.onnxtxt");
+    for (std::size_t size = 0; size < whole.size(); ++size) {
+        CHECK_THROWS_AS(core::parse_onnx_model(copy_to_weight(std::span(whole.data(), size)), files), Error);
+    }
+}
+
+TEST_CASE("bodies, functions, sequences and optionals are read from both forms") {
+    const auto model = read_onnx_model(files / GENERATE("structured.onnx", "structured.onnxtxt"));
+    const auto facts = [](const core::Declaration& each) {
+        return concatenate(each.is_optional ? "optional " : "", each.is_sequence ? "sequence " : "",
+                           *each.element, each.shape ? list_text(*each.shape) : "");
+    };
+    CHECK(facts(model.inputs.at(0)) == "sequence f32[n]");
+    CHECK(facts(model.inputs.at(1)) == "optional sequence i64");
+    CHECK(facts(model.inputs.at(2)) == "bool[]");
+    CHECK(facts(model.outputs.at(0)) == "optional f32[2, y_dim1]");
+
+    const core::SourceGraph& taken = *std::get<core::Body>(model.nodes.at(0).attributes.at("then_branch"));
+    const core::SourceGraph& other = *std::get<core::Body>(model.nodes.at(0).attributes.at("else_branch"));
+    const core::SourceNode& call = taken.nodes.at(0);
+    CHECK(copy_of(taken.initializers.at("k")).numbers() == Numbers{3});
+    CHECK(concatenate(call.domain, ' ', call.op_type, ' ', call.overload) == "local scale fast");
+    CHECK(std::get<double>(call.attributes.at("by")) == 2.5);
+    CHECK(std::get<std::int64_t>(other.nodes.at(0).attributes.at("type")) == BP_F64);
+
+    const core::SourceFunction& function = model.functions.at(0);
+    CHECK(concatenate(function.domain, ' ', function.name, ' ', function.overload) == "local scale fast");
+    CHECK(function.opsets == core::Opsets{{"", 18}});
+    CHECK(function.inputs.at(0).name + function.outputs.at(0).name == "xy");
+    CHECK(function.defaults.size() == 1);
+    CHECK(std::get<double>(function.defaults.at("by")) == 1.5);
+    CHECK(std::get<core::AttributeReference>(function.nodes.at(0).attributes.at("alpha")).name == "by");
+}
+
+TEST_CASE("graphs may be nested 32 deep") {
+    const auto model = read_onnx_model(files / GENERATE("nested_32.onnx", "nested_32.onnxtxt"));
+    const core::SourceGraph* graph = &model;
+    for (int depth = 0; depth < 32; ++depth)
+        graph = std::get<core::Body>(graph->nodes.at(0).attributes.at("body")).get();
+    CHECK(graph->inputs.at(0).shape == Shape{2});
+}
+
+TEST_CASE("sparse initializers and constants become dense") {
+    const auto model = read_onnx_model(files / GENERATE("sparse_positions.onnx", "sparse_coordinates.onnx"));
+    const auto constant = std::get<core::ConstantTensor>(model.nodes.at(0).attributes.at("value"));
+    for (const core::ConstantTensor& dense : {model.initializers.at("w"), constant}) {
+        CHECK(dense.type == TensorType{DataType::f32, {2, 3}});
+        CHECK(copy_of(dense).numbers() == Numbers{0, 5, 0, 0, 0, 7});
     }
 }
 
@@ -98,6 +160,26 @@ TEST_CASE("tensors are read from NumPy's files and from ONNX's typed fields") {
 TEST_CASE("column-major and big-endian arrays are converted") {
     const auto found = read_tensor_file(files / GENERATE("columns.npy", "big_endian.npy"));
     CHECK(copy_of(found.tensor).numbers() == Numbers{0, 1, 2, 3, 4, 5});
+}
+
+TEST_CASE("an archive that is damaged anywhere is refused, or still gives its numbers") {
+    const std::string whole = content_of(files / GENERATE("stored.npz", "deflated.npz"));
+    const auto parse = [](std::string_view content) {
+        return core::parse_npz(copy_to_weight(std::span(content)));
+    };
+    CHECK(parse(whole).at(0).name == "x");
+    for (std::size_t position = 0; position < whole.size(); ++position) {
+        CHECK_THROWS_AS(parse(whole.substr(0, position)), Error);
+        std::string damaged = whole;
+        damaged[position] = static_cast<char>(~damaged[position]);
+        std::vector<core::NamedTensor> arrays;
+        try {
+            arrays = parse(damaged);
+        } catch (const Error&) {
+            continue;
+        }
+        CHECK(copy_of(arrays.at(0).tensor).numbers() == Numbers{0, 1, 2, 3, 4, 5});
+    }
 }
 
 TEST_CASE("tensor files are written byte for byte as NumPy and ONNX write them") {
