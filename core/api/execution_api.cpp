@@ -114,9 +114,7 @@ bp_code bp_context_bind_input(bp_context* context, const char* name, const bp_te
 bp_code bp_context_bind_value(bp_context* context, const char* name, const bp_value* value,
                               const bp_sink* error) {
     return guarded(error, [&] {
-        const UserValue& given = required(value, "value").value;
-        if (given.kind != ValueKind::tensor) fail(ErrorCode::unsupported, "only tensors can be bound");
-        idle(context).bind_input(required_text(name, "name"), given.tensors.front());
+        idle(context).bind_value(required_text(name, "name"), required(value, "value").value);
     });
 }
 
@@ -153,9 +151,7 @@ bp_code bp_context_get_output(const bp_context* context, const char* name, bp_te
 
 bp_code bp_context_get_value(const bp_context* context, const char* name, bp_value** value,
                              const bp_sink* error) {
-    return give_handle(value, error, [&] {
-        return UserValue{ValueKind::tensor, {idle(context).output(required_text(name, "name"))}};
-    });
+    return give_handle(value, error, [&] { return idle(context).output_value(required_text(name, "name")); });
 }
 
 bp_code bp_context_start(bp_context* context, bp_completion completion, void* argument,

@@ -49,13 +49,17 @@ backplane_add_library(backplane_import
     SOURCES
         external_data.cpp
         foreign_files.cpp
+        iteration_forms.cpp
         lower.cpp
         mapped_file.cpp
         node_order.cpp
+        normalize.cpp
         npy.cpp
         npz.cpp
         onnx_reader.cpp
         onnx_types.cpp
+        operator_lookup.cpp
+        piece.cpp
         sparse_tensor.cpp
         tensor_file.cpp
         tensor_proto.cpp
@@ -66,13 +70,17 @@ backplane_add_library(backplane_import
         text_form/types.cpp
         lowering/axes.cpp
         lowering/conversions.cpp
+        lowering/enclosure.cpp
+        lowering/environment.cpp
         lowering/node_context.cpp
         lowering/repeat.cpp
         lowering/structured.cpp
         lowering/tensor.cpp
+        lowering/unknown_elements.cpp
         operators/activations.cpp
         operators/arithmetic.cpp
         operators/attention.cpp
+        operators/control_flow.cpp
         operators/convolutions.cpp
         operators/detection.cpp
         operators/einsum.cpp
@@ -101,7 +109,9 @@ backplane_add_library(backplane_import
         operators/regions.cpp
         operators/resize.cpp
         operators/sampling.cpp
+        operators/scans.cpp
         operators/selections.cpp
+        operators/sequences.cpp
         operators/shapes.cpp
         operators/signals.cpp
         operators/sources.cpp

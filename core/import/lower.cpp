@@ -1,175 +1,325 @@
-#include <unordered_map>
+#include <ranges>
+#include <unordered_set>
 
-#include "import/node_order.hpp"
-#include "import/operators/operators.hpp"
-#include "passes/folding_builder.hpp"
-#include "passes/passes.hpp"
+#include "import/lowering/environment.hpp"
+#include "import/lowering/unknown_elements.hpp"
+#include "import/operator_lookup.hpp"
 
 namespace backplane::core {
 namespace {
 
 using namespace lowering;
 
-std::string_view domain_of(const SourceNode& node) {
-    return node.domain == "ai.onnx" ? std::string_view() : node.domain;
+constexpr std::size_t most_symbols_in_a_size = 64;
+
+/// A node whose outputs this piece's graph does not have. With neither work nor a reason, it reads another.
+struct Deferred {
+    const SourceNode* node;
+    std::optional<HostWork> work;
+    std::string reason;
+    Prerequisites prerequisites;
+};
+
+template <typename Visit>
+void for_each_read(const SourceNode& node, const Visit& visit) {
+    std::ranges::for_each(node.inputs, visit);
+    std::ranges::for_each(node.captures, visit);
 }
 
-std::optional<Operator> find_operator(const SourceNode& node) {
-    if (node.domain == own_domain && parse_op(node.op_type) != Op::other) {
-        return Operator{node.op_type, own_operation};
+/// Our own operations name the declared dimensions, which a specialisation may have replaced.
+SourceNode with_dims_of(const Substitution& fixed, SourceNode node) {
+    for (auto& attribute : node.attributes) {
+        auto* texts = std::get_if<std::vector<std::string>>(&attribute.second);
+        if (texts == nullptr) continue;
+        for (std::string& text : *texts) {
+            if (fixed.contains(text)) text = concatenate(fixed.at(text));
+        }
     }
-    const auto found = onnx_operators().find({domain_of(node), node.op_type});
-    if (found == onnx_operators().end()) return std::nullopt;
-    return found->second;
+    return node;
 }
 
-/// Reports every kind that is missing at once, each with its first node.
-void expect_known_operators(const SourceModel& model) {
-    std::set<std::pair<std::string_view, std::string_view>> kinds;
-    std::string list;
-    for (std::size_t position = 0; position < model.nodes.size(); ++position) {
-        const SourceNode& node = model.nodes[position];
-        if (find_operator(node) || !kinds.emplace(domain_of(node), node.op_type).second) continue;
-        list += concatenate(list.empty() ? "" : ", ", node.op_type, " (domain '",
-                            node.domain.empty() ? "ai.onnx" : node.domain, "', node '",
-                            origin_of(node, position).name, "')");
-    }
-    if (kinds.empty()) return;
-    fail(ErrorCode::unsupported, "the model uses ",
-         kinds.size() == 1 ? "an operator that is" : "operators that are", " not supported: ", list,
-         ". The manual's page on ONNX lists those that are.");
-}
-
-/// Zero if the model does not import the default domain.
-std::int64_t default_opset(const SourceModel& model) {
-    auto found = model.opsets.find("");
-    if (found == model.opsets.end()) found = model.opsets.find("ai.onnx");
-    return found == model.opsets.end() ? 0 : found->second;
-}
-
-class ModelLowering final : Surroundings {
+class ScopeLowering final : Surroundings {
 public:
-    Tensors keep(const SourceNode&, const Tensors& tensors) override { return tensors; }
-    Tensors call(const SourceGraph&, const Tensors&) override { refuse("a graph"); }
-    Tensor random_state() override { refuse("drawing random numbers"); }
-    explicit ModelLowering(const SourceModel& model) : model_(model), opset_(default_opset(model)) {}
+    ScopeLowering(const Scope& scope, const Specialization& specialization)
+        : scope_(scope),
+          environment_(scope, specialization),
+          ahead_(scope.nodes.rbegin(), scope.nodes.rend()) {}
 
-    Graph run(const Specialization& specialization) && {
-        expect_known_operators(model_);
-        const std::vector<std::size_t> order = topological_order(model_);
-        for (const Declaration& input : model_.inputs) {
-            const auto facts = specialization.find(input.name);
-            add_input(input, facts == specialization.end() ? InputFacts() : facts->second);
+    Piece run() && {
+        while (!ahead_.empty()) {
+            const SourceNode& node = *ahead_.back();
+            ahead_.pop_back();
+            visit(node);
         }
-        for (const std::size_t position : order) {
-            const Origin origin = origin_of(model_.nodes[position], position);
-            builder_.set_origins({origin});
-            const SourceNode& node = model_.nodes[position];
-            concerning(origin, [&] {
-                if (node.domain == own_domain) return add_node(with_actual_dims(node));
-                add_node(node);
-            });
-        }
-        for (const Declaration& output : model_.outputs) add_output(output);
-        return remove_dead_nodes(std::move(graph_));
+        const std::set<std::string> needed = drop_unneeded();
+        ask_for_what_is_known_already();
+        return deferred_.empty() ? last_piece() : piece_before(needed);
     }
 
 private:
-    void add_input(const Declaration& input, const InputFacts& facts) {
-        expect(input.element.has_value(), "input '", input.name, "' does not declare its element type");
-        const std::optional<Shape>& shape = facts.shape ? facts.shape : input.shape;
-        if (!shape) throw NeedsSpecialization(concatenate("input '", input.name, "' declares no shape"), {});
-        const TensorType type{*input.element, *shape};
-        if (input.shape && input.shape->size() == type.rank()) {
-            for (std::size_t axis = 0; axis < type.rank(); ++axis) {
-                const std::string* name = (*input.shape)[axis].as_symbol();
-                if (name != nullptr) actual_dims_.emplace(*name, type.shape[axis]);
-            }
+    FoldingBuilder& builder() { return environment_.builder(); }
+
+    void visit(const SourceNode& node) {
+        bool is_ready = true;
+        for_each_read(node,
+                      [&](const std::string& name) { is_ready = is_ready && !unready_.contains(name); });
+        if (!is_ready) return defer({&node});
+        visited_ = &node;
+        const Origin origin = origin_of(node);
+        builder().set_origins({origin});
+        try {
+            concerning(origin, [&] { take(node, outcome_of(node)); });
+        } catch (const NeedsSpecialization& need) {
+            defer({&node, {}, need.what(), {.symbols = need.wants.symbols}});
+        } catch (const UnknownElements& unknown) {
+            const auto find = [&] { return prerequisites_of(builder(), unknown, operands_of(node)); };
+            defer(
+                {&node, {}, concatenate(origin, ": its shape or axes depend on "), concerning(origin, find)});
+            deferred_.back().reason += describe(deferred_.back().prerequisites);
         }
-        const ValueId value = builder_.input(input.name, type);
-        builder_.set_origins({{input.name, "Input"}});
-        define(input.name, facts.elements ? builder_.constant(type, facts.elements) : value);
     }
 
-    /// Our own operations name the declared dimensions, which a specialisation may have replaced.
-    [[nodiscard]] SourceNode with_actual_dims(SourceNode node) const {
-        for (auto& attribute : node.attributes) {
-            auto* texts = std::get_if<std::vector<std::string>>(&attribute.second);
-            if (texts == nullptr) continue;
-            for (std::string& text : *texts) {
-                if (actual_dims_.contains(text)) text = concatenate(actual_dims_.at(text));
-            }
+    Outcome outcome_of(const SourceNode& node) {
+        std::vector<Binding> operands;
+        operands.reserve(node.inputs.size());
+        for (const std::string& name : node.inputs) operands.push_back(environment_.read(name));
+        if (const std::optional<Structure> structure = find_structure(node)) {
+            expect_opset_from(node, 1);
+            expect(operands.size() <= structure->most_operands, "it has too many inputs");
+            NodeContext context(builder(), *this, node, {});
+            const auto enclose = [&] {
+                return environment_.enclose({node.captures.begin(), node.captures.end()});
+            };
+            Outcome outcome = structure->lower({node, context, std::move(operands), enclose});
+            context.expect_all_read();
+            return outcome;
         }
-        return node;
+        const bool is_identity = node.domain.empty() && node.op_type == "Identity" && operands.size() == 1;
+        if (is_identity && operands.front().kind != ValueKind::tensor) return operands;
+        if (node.domain == own_domain)
+            return lower_tensors(with_dims_of(environment_.fixed(), node), operands);
+        return lower_tensors(node, operands);
     }
 
-    void add_node(SourceNode node) {
-        node.opset = opset_;
-        const Operator entry = *find_operator(node);
-        if (node.domain.empty()) expect_opset_from(entry.since);
-        std::vector<std::optional<Tensor>> inputs;
-        inputs.reserve(node.inputs.size());
-        for (const std::string& name : node.inputs) {
-            inputs.push_back(name.empty() ? std::nullopt
-                                          : std::optional(Tensor(builder_, value_named(name))));
+    std::vector<Binding> lower_tensors(const SourceNode& node, const std::vector<Binding>& operands) {
+        const Operator entry = find_operator(node).value();
+        expect_opset_from(node, entry.since);
+        std::vector<std::optional<Tensor>> inputs(operands.size());
+        for (std::size_t index = 0; index < operands.size(); ++index) {
+            if (node.inputs[index].empty()) continue;
+            expect(operands[index].kind == ValueKind::tensor, "'", node.inputs[index], "' is ",
+                   kind_text(operands[index].kind), ", but must be a tensor");
+            inputs[index].emplace(builder(), operands[index].tensors.front());
         }
-        NodeContext context(builder_, *this, node, std::move(inputs));
+        NodeContext context(builder(), *this, node, std::move(inputs));
         const Tensors results = entry.lower(context);
         context.expect_all_read();
-        for (std::size_t index = 0; index < node.outputs.size(); ++index) {
-            if (!context.wants_output(index)) continue;
-            if (index >= results.size()) refuse("output ", index, " ('", node.outputs[index], "')");
-            if (std::ranges::any_of(results[index].shape(),
-                                    [](const Dim& dim) { return is_larger_than(dim, 64); })) {
+        std::vector<Binding> outputs;
+        outputs.reserve(results.size());
+        for (const Tensor& result : results) {
+            const auto is_intricate = [](const Dim& dim) {
+                return is_larger_than(dim, most_symbols_in_a_size);
+            };
+            if (std::ranges::any_of(result.shape(), is_intricate))
                 throw NeedsSpecialization("its shape is too intricate to keep symbolic", {});
+            outputs.push_back(binding_of(result));
+        }
+        return outputs;
+    }
+
+    void take(const SourceNode& node, Outcome outcome) {
+        if (auto* work = std::get_if<HostWork>(&outcome)) {
+            expect(node.outputs.size() <= 1 || !work->step.bodies.empty(), "it has too many outputs");
+            defer({&node, std::move(*work)});
+        } else if (const Body* body = std::get_if<Body>(&outcome)) {
+            for (const SourceNode& inner : std::views::reverse((*body)->nodes)) ahead_.push_back(&inner);
+        } else {
+            define_outputs(node, std::get<std::vector<Binding>>(outcome));
+        }
+    }
+
+    void define_outputs(const SourceNode& node, const std::vector<Binding>& results) {
+        for (std::size_t index = 0; index < node.outputs.size(); ++index) {
+            if (node.outputs[index].empty()) continue;
+            if (index >= results.size()) refuse("output ", index, " ('", node.outputs[index], "')");
+            environment_.define(node.outputs[index], results[index]);
+        }
+    }
+
+    void defer(Deferred deferred) {
+        unready_.insert(deferred.node->outputs.begin(), deferred.node->outputs.end());
+        unready_.erase("");
+        deferred_.push_back(std::move(deferred));
+    }
+
+    /// All the tensors that the node can find again when it starts over.
+    std::vector<ValueId> operands_of(const SourceNode& node) {
+        std::vector<ValueId> operands;
+        const auto add = [&](const BindingKey& key) {
+            if (const Binding* binding = environment_.find(key))
+                operands.insert(operands.end(), binding->tensors.begin(), binding->tensors.end());
+        };
+        for_each_read(node, add);
+        add(&node);
+        return operands;
+    }
+
+    std::string describe(const Prerequisites& needed) {
+        if (needed.values.empty()) return "the exact values of " + list_text(needed.symbols);
+        std::vector<std::string> names;
+        names.reserve(needed.values.size());
+        for (const ValueId value : needed.values) names.push_back(builder().graph().values[value].name);
+        return "the values of inputs " + list_text(names);
+    }
+
+    Tensors keep(const SourceNode& node, const Tensors& tensors) override {
+        if (&node != visited_) refuse("a size that depends on data, in this graph,");
+        if (const Binding* kept = environment_.find(&node)) return tensors_of(builder(), kept->tensors);
+        environment_.define(&node, {ValueKind::sequence, ids_of(tensors)});
+        return tensors;
+    }
+
+    Tensors call(const SourceGraph& body, const Tensors& arguments) override {
+        expect(body.inputs.size() == arguments.size(), "a graph has ", body.inputs.size(),
+               " inputs instead of ", arguments.size());
+        for (std::size_t index = 0; index < arguments.size(); ++index)
+            environment_.define(body.inputs[index].name, binding_of(arguments[index]));
+        lower_in_place(body);
+        Tensors results;
+        for (const Declaration& output : body.outputs) {
+            const Binding result = environment_.read(output.name);
+            expect(result.kind == ValueKind::tensor, "a graph's output '", output.name, "' is no tensor");
+            results.emplace_back(builder(), result.tensors.front());
+        }
+        return results;
+    }
+
+    void lower_in_place(const SourceGraph& body) {
+        for (const SourceNode& node : body.nodes) {
+            concerning(origin_of(node), [&] {
+                const Outcome outcome = outcome_of(node);
+                if (std::holds_alternative<HostWork>(outcome)) refuse("work for the host in this graph");
+                if (const Body* branch = std::get_if<Body>(&outcome)) return lower_in_place(**branch);
+                define_outputs(node, std::get<std::vector<Binding>>(outcome));
+            });
+        }
+    }
+
+    Tensor random_state() override { return {builder(), environment_.random_state()}; }
+
+    /// Gives the names that the outputs and the remaining nodes read.
+    std::set<std::string> drop_unneeded() {
+        std::set<std::string> needed;
+        const auto need = [&](const std::string& name) {
+            if (!name.empty()) needed.insert(name);
+        };
+        const auto is_needed = [&](const std::string& name) { return needed.contains(name); };
+        const auto is_unneeded = [&](const Deferred& deferred) {
+            return std::ranges::none_of(deferred.node->outputs, is_needed);
+        };
+        for (const Declaration& output : scope_.outputs) need(output.name);
+        for (const Deferred& deferred : std::views::reverse(deferred_)) {
+            if (!deferred.work && !is_unneeded(deferred)) for_each_read(*deferred.node, need);
+        }
+        std::erase_if(deferred_, is_unneeded);
+        return needed;
+    }
+
+    /// Parameters and symbols have their values before this piece runs, so no node need wait for them.
+    void ask_for_what_is_known_already() {
+        Wants wants;
+        std::string reason;
+        for (const Deferred& deferred : deferred_) {
+            const Prerequisites& needed = deferred.prerequisites;
+            bool asks = !deferred.reason.empty() && needed.values.empty();
+            if (asks) wants.symbols.insert(needed.symbols.begin(), needed.symbols.end());
+            for (const ValueId value : needed.values) {
+                const std::optional<SlotId> parameter = environment_.parameter_of(value);
+                if (!parameter) continue;
+                (needed.form == UnknownElements::Form::sizes ? wants.sizes : wants.numbers)
+                    .insert(*parameter);
+                asks = true;
             }
-            define(node.outputs[index], results[index].id());
+            if (asks && reason.empty()) reason = deferred.reason;
         }
+        if (!reason.empty()) throw NeedsSpecialization(reason, std::move(wants));
     }
 
-    void add_output(const Declaration& output) {
-        builder_.set_origins({{output.name, "Output"}});
-        const ValueId value = graph_.outputs.emplace_back(value_named(output.name));
-        const DataType computed = builder_.element(value);
-        expect(output.element.value_or(computed) == computed, "output '", output.name, "' is declared as ",
-               output.element.value_or(computed), ", but the model computes ", computed);
-    }
-
-    void expect_opset_from(std::int64_t since) const {
-        expect(opset_ != 0, "the model does not say which opset of ONNX it uses");
-        if (opset_ >= since && opset_ <= newest_opset) return;
-        fail(ErrorCode::unsupported, "the model uses opset ", opset_, ", but opsets ", oldest_opset, " to ",
-             newest_opset, " are supported. Convert it with onnx.version_converter.");
-    }
-
-    /// An initializer enters the graph where it is first read.
-    ValueId value_named(const std::string& name) {
-        if (!values_.contains(name)) {
-            const ConstantTensor& initializer = model_.initializers.at(name);
-            concerning(concatenate("initializer '", name, "'"),
-                       [&] { define(name, builder_.constant(initializer.type, initializer.elements)); });
+    Piece last_piece() {
+        std::vector<Reference> results;
+        for (const Declaration& output : scope_.outputs) {
+            builder().set_origins({{output.name, "Output"}});
+            const Binding result = environment_.read(output.name);
+            for (const ValueId tensor : result.tensors) {
+                const DataType computed = builder().element(tensor);
+                expect(output.element.value_or(computed) == computed, "output '", output.name,
+                       "' is declared as ", output.element.value_or(computed), ", but the model computes ",
+                       computed);
+            }
+            const bool is_copied = scope_.copies_outputs && result.kind == ValueKind::tensor;
+            results.push_back(is_copied ? Reference{{environment_.add_output(result.tensors.front())}}
+                                        : environment_.refer_to(result));
         }
-        return values_.at(name);
+        Piece piece = std::move(environment_).finish();
+        piece.results = std::move(results);
+        return piece;
     }
 
-    /// Folding can give one value several names. It keeps the first.
-    void define(const std::string& name, ValueId value) {
-        values_.emplace(name, value);
-        if (graph_.values[value].name.empty()) graph_.values[value].name = name;
+    /// The piece that runs before the deferred nodes, which read the `needed` names.
+    Piece piece_before(const std::set<std::string>& needed) {
+        std::vector<BindingKey> keys(needed.begin(), needed.end());
+        std::vector<ValueId> awaited;
+        for (const Deferred& deferred : deferred_) {
+            keys.emplace_back(deferred.node);
+            awaited.insert(awaited.end(), deferred.prerequisites.values.begin(),
+                           deferred.prerequisites.values.end());
+        }
+        auto [next, arguments] = environment_.enclose(keys, awaited);
+        next.outputs = scope_.outputs;
+        next.copies_outputs = scope_.copies_outputs;
+        std::vector<Reference> results = refer_to(arguments);
+        std::vector<HostStep> steps;
+        for (Deferred& deferred : deferred_) {
+            if (!deferred.work) {
+                next.nodes.push_back(deferred.node);
+                continue;
+            }
+            HostStep& step = steps.emplace_back(std::move(deferred.work->step));
+            step.origin = origin_of(*deferred.node);
+            step.operands = refer_to(deferred.work->operands);
+            for (const std::string& output : deferred.node->outputs) {
+                step.results.push_back(environment_.add_slot());
+                if (!needed.contains(output)) continue;
+                next.parameters.emplace_back(output);
+                results.push_back({{step.results.back()}});
+            }
+        }
+        Piece piece = std::move(environment_).finish();
+        piece.steps = std::move(steps);
+        piece.next = std::make_shared<const Scope>(std::move(next));
+        piece.results = std::move(results);
+        return piece;
     }
 
-    const SourceModel& model_;
-    std::int64_t opset_;
-    Substitution actual_dims_;
-    Graph graph_;
-    FoldingBuilder builder_{graph_};
-    std::unordered_map<std::string, ValueId> values_;
+    std::vector<Reference> refer_to(const std::vector<Binding>& bindings) {
+        std::vector<Reference> references;
+        references.reserve(bindings.size());
+        for (const Binding& binding : bindings) references.push_back(environment_.refer_to(binding));
+        return references;
+    }
+
+    const Scope& scope_;
+    Environment environment_;
+    std::vector<const SourceNode*> ahead_;  ///< The next one last.
+    std::vector<Deferred> deferred_;
+    std::unordered_set<std::string> unready_;  ///< Their outputs.
+    const SourceNode* visited_ = nullptr;      ///< Not one of a graph that it calls.
 };
 
 }  // namespace
 
-Graph lower(const SourceModel& model, const Specialization& specialization) {
-    return ModelLowering(model).run(specialization);
+Piece lower(const Scope& scope, const Specialization& specialization) {
+    return ScopeLowering(scope, specialization).run();
 }
 
 }  // namespace backplane::core

@@ -16,7 +16,7 @@ auto concerning(const Subject& subject, const Work& work) {
     try {
         return work();
     } catch (const NeedsSpecialization& need) {
-        throw NeedsSpecialization(concatenate(subject, ": ", need.what()), need.inputs_with_values);
+        throw NeedsSpecialization(concatenate(subject, ": ", need.what()), need.wants);
     } catch (const Error& error) {
         fail(error.code(), subject, ": ", error.what());
     }
@@ -25,6 +25,11 @@ auto concerning(const Subject& subject, const Work& work) {
 /// How the node at `position` of a model's list is named. One without a name is called "Add#3".
 inline Origin origin_of(const SourceNode& node, std::size_t position) {
     return {node.name.empty() ? concatenate(node.op_type, '#', position) : node.name, node.op_type};
+}
+
+/// The user's node that a normalised one is, or is a piece of.
+inline Origin origin_of(const SourceNode& node) {
+    return {node.name, node.stands_for.empty() ? node.op_type : node.stands_for};
 }
 
 }  // namespace backplane::core

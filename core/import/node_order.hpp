@@ -4,8 +4,8 @@
 
 namespace backplane::core {
 
-/// The positions of the model's nodes, each after those it reads and otherwise as listed.
-/// Throws if a tensor is undefined or defined twice, or if nodes form a cycle.
-std::vector<std::size_t> topological_order(const SourceModel& model);
+/// Puts each node after those that it or its bodies read, and otherwise keeps the order. Names that none of
+/// them defines come from outside. Throws if nodes form a cycle.
+std::vector<SourceNode> in_topological_order(std::vector<SourceNode> nodes);
 
 }  // namespace backplane::core

@@ -89,27 +89,20 @@ SourceModel read_onnx_model(const std::filesystem::path& file);
 /// Weights point into `bytes`. Without `data_folder`, external data is an error.
 SourceModel parse_onnx_model(const Weight& bytes, const std::optional<std::filesystem::path>& data_folder);
 
-/// What is known about one input beyond its declaration.
-struct InputFacts {
-    std::optional<Shape> shape;
-    Weight elements;  ///< If set, `shape` is fixed and the input is lowered as this constant.
+/// What lowering has to be told about a run before it can go on. If nothing: the values of all symbols.
+struct Wants {
+    std::set<std::size_t> sizes;    ///< The parameters whose elements it can take as symbols.
+    std::set<std::size_t> numbers;  ///< The parameters whose elements it needs as constants.
+    std::set<std::string> symbols;
 };
 
-using Specialization = std::map<std::string, InputFacts, std::less<>>;
-
-/// Thrown by `lower` when the graph's structure depends on something that `Specialization` could say.
+/// Thrown by `lower` when the graph's structure depends on something that a `Specialization` could say.
 class NeedsSpecialization : public Error {
 public:
-    NeedsSpecialization(const std::string& message, std::vector<std::string> inputs)
-        : Error(ErrorCode::unsupported, message), inputs_with_values(std::move(inputs)) {}
+    NeedsSpecialization(const std::string& message, Wants wanted)
+        : Error(ErrorCode::unsupported, message), wants(std::move(wanted)) {}
 
-    /// The inputs whose elements are needed. If none, the shapes of all inputs are.
-    std::vector<std::string> inputs_with_values;
+    Wants wants;
 };
-
-/// Lowers to primitives and composites, with constants and shapes folded and dead nodes removed.
-/// The graph has one input and one output per declaration, in order. An output may be an input, a
-/// constant or the same value as another output.
-Graph lower(const SourceModel& model, const Specialization& specialization = {});
 
 }  // namespace backplane::core

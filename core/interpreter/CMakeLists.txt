@@ -1,5 +1,5 @@
 backplane_add_library(backplane_interpreter
-    SOURCES contractions.cpp interpreter.cpp movement.cpp pointwise.cpp reductions.cpp reference.cpp
+    SOURCES contractions.cpp control.cpp interpreter.cpp movement.cpp pointwise.cpp reductions.cpp reference.cpp
             tensor.cpp)
 
 # The oracle gives the same bits whether or not the processor can fuse a product into a sum.

@@ -2,7 +2,8 @@
 
 #include "interpreter/interpreter.hpp"
 
-// What `interpret` dispatches to. Except for `scatter`, they are called only for results with elements.
+// What `interpret` dispatches to. Except for `scatter` and control flow, they are called only for results
+// with elements.
 
 namespace backplane::core::evaluators {
 
@@ -32,6 +33,10 @@ void scan(const Evaluation& call);
 void sort(const Evaluation& call);
 void softmax(const Evaluation& call);
 void layer_norm(const Evaluation& call);
+
+// control.cpp
+void branch(const Evaluation& call);
+void loop(const Evaluation& call);
 
 // contractions.cpp
 void dot(const Evaluation& call);

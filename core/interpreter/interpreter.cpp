@@ -38,6 +38,8 @@ constexpr auto rows = std::to_array<Row>({
     {Op::convolution, evaluators::convolution},
     {Op::max_pool, evaluators::max_pool},
     {Op::average_pool, evaluators::average_pool},
+    {Op::branch, evaluators::branch},
+    {Op::loop, evaluators::loop},
 });
 
 }  // namespace
@@ -47,7 +49,7 @@ void interpret(const Evaluation& evaluation) {
     if (node.op == Op::other) fail(ErrorCode::unsupported, "'", name_of(node), "' is not built in");
     evaluation.cancellation.throw_if_requested();
     // An update of an empty tensor is out of range, which must still be reported.
-    if (evaluation.result().count() == 0 && node.op != Op::scatter) return;
+    if (evaluation.result().count() == 0 && node.op != Op::scatter && !is_control_flow(node.op)) return;
 
     if (const auto* row = std::ranges::find(rows, node.op, &Row::op); row != rows.end()) {
         row->evaluator(evaluation);

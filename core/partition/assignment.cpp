@@ -81,7 +81,8 @@ public:
         mark_shape_arithmetic(graph, verdicts_);
         for (std::size_t index = 0; index < graph.nodes.size(); ++index) {
             verdicts_[index].accepted_by.resize(request.devices.size());
-            if (graph.nodes[index].op != Op::constant)
+            verdicts_[index].is_control_flow = is_control_flow(graph.nodes[index].op);
+            if (graph.nodes[index].op != Op::constant && !verdicts_[index].is_control_flow)
                 verdicts_[index].pin = pin_of(graph.nodes[index], request);
             graph_.nodes[index].origins.push_back({std::to_string(index), std::string(root_marker)});
         }
@@ -110,6 +111,9 @@ private:
         if (verdict.device) return false;
         if (verdict.pin) return *verdict.pin == device;
         const Candidate& candidate = request_.devices[device];
+        if (candidate.role == Candidate::Role::driver) return verdict.is_control_flow;
+        // A device that took a region whole would not heed the pins inside it.
+        if (verdict.is_control_flow && !request_.pins.empty()) return false;
         if (candidate.role != Candidate::Role::fallback) return candidate.role == Candidate::Role::wanted;
         return candidate.is_interpreter || !verdict.is_shape_arithmetic;
     }

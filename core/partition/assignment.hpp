@@ -9,6 +9,7 @@ struct Verdict {
     std::optional<std::size_t> device;
     std::optional<std::size_t> pin;
     bool is_shape_arithmetic = false;
+    bool is_control_flow = false;
     std::vector<bool> accepted_by;  ///< By device.
     std::string objections;         ///< Those of the devices that were asked first.
 };

@@ -49,6 +49,8 @@ Seat seat_of(const Verdict& verdict, std::size_t device, const PartitionRequest&
     if (request.devices[device].role == Candidate::Role::wanted) {
         return {device, verdict.objections.empty() ? "supported by the first choice" : verdict.objections};
     }
+    if (request.devices[device].role == Candidate::Role::driver)
+        return {device, std::string(driven_by_the_host)};
     if (verdict.is_shape_arithmetic) return {device, "shape arithmetic, done on the host"};
     return {device, verdict.objections.empty() ? "no other device is available" : verdict.objections, true};
 }

@@ -4,6 +4,8 @@
 
 namespace backplane::core {
 
+inline constexpr std::string_view driven_by_the_host = "the host drives control flow and sequences";
+
 /// Where one of the user's nodes runs. If its parts run in several places, this is the least wanted.
 struct Seat {
     std::size_t device;

@@ -8,6 +8,7 @@ namespace backplane::core {
 struct Candidate {
     enum class Role : std::uint8_t {
         wanted,    ///< The caller asked for it.
+        driver,    ///< Takes the control flow that the wanted ones decline, and places its regions anew.
         fallback,  ///< Takes what the wanted ones decline.
         pinned,    ///< Takes only the nodes that are pinned to it.
     };

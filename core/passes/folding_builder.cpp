@@ -107,16 +107,6 @@ Weight FoldingBuilder::known_constant(ValueId value) {
     return elements_of(value);
 }
 
-std::vector<ValueId> FoldingBuilder::inputs_behind(ValueId value) {
-    std::set<ValueId> read{value};
-    for (const std::size_t index : nodes_behind(value, [](const Facts& known) { return known.is_fixed; })) {
-        read.insert(graph().nodes[index].inputs.begin(), graph().nodes[index].inputs.end());
-    }
-    std::vector<ValueId> inputs = graph().inputs;
-    std::erase_if(inputs, [&](ValueId input) { return !read.contains(input); });
-    return inputs;
-}
-
 const Node* FoldingBuilder::producer(ValueId value) {
     const std::optional<std::size_t> index = facts(value).node;
     return index ? &graph().nodes[*index] : nullptr;
@@ -138,7 +128,10 @@ const FoldingBuilder::Facts& FoldingBuilder::facts(ValueId value) {
 
 FoldingBuilder::Facts FoldingBuilder::derive_facts(const Node& node, const TensorType& result) const {
     Facts derived;
-    if (node.op == Op::other || is_storage_only(result.element)) return derived;
+    if (node.op == Op::other || is_control_flow(node.op)) return derived;
+    derived.follows_from_symbols =
+        std::ranges::all_of(node.inputs, [&](ValueId input) { return facts_[input].follows_from_symbols; });
+    if (is_storage_only(result.element)) return derived;
     derived.is_fixed = result.is_static() && !has_symbolic_attribute(node);
     derived.is_index = node.op == Op::iota;
     if (node.op == Op::dim) derived.dims = node.dims("values");
@@ -178,6 +171,7 @@ std::set<std::size_t> FoldingBuilder::nodes_behind(ValueId value,
 
 std::vector<ValueId> FoldingBuilder::simplify_and_place(Node node, std::vector<TensorType> results) {
     if (node.op == Op::constant) return place_once(std::move(node), std::move(results));
+    if (is_control_flow(node.op)) return place(std::move(node), std::move(results));
     const TensorType result = results.front();
     if (results.size() == 1 && node.op != Op::scatter && result.is_static() && count_of(result) == 0) {
         return {constant(result, make_weight({}))};

@@ -31,14 +31,15 @@ public:
     std::optional<std::vector<Dim>> known_dims(ValueId value);
     /// The elements, if they depend on neither inputs nor symbols; otherwise null. They may be unaligned.
     Weight known_constant(ValueId value);
-    /// The graph's inputs on whose elements `value` depends, in the graph's order.
-    std::vector<ValueId> inputs_behind(ValueId value);
+    /// Whether only a run can compute `value`: it takes more than constants and symbols.
+    bool needs_a_run(ValueId value) { return !facts(value).follows_from_symbols; }
     /// The node that computes `value`; null for an input. Valid until the next node is added.
     const Node* producer(ValueId value);
 
 private:
     struct Facts {
         std::optional<std::size_t> node;
+        bool follows_from_symbols = false;
         bool is_fixed = false;     ///< Depends on neither inputs nor symbols.
         bool is_index = false;     ///< Is arithmetic on an `iota`.
         bool is_decoded = false;   ///< Is large, and computed from bytes that were cast to a wider type.

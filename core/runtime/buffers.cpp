@@ -88,6 +88,12 @@ bool overlap(const UserTensor& first, const UserTensor& second) {
            intersect(one.offset, other.offset);
 }
 
+void expect_fit(std::string_view output, const UserTensor& bound, DataType element, const Integers& shape) {
+    if (bound.element == element && bound.shape == shape) return;
+    fail(ErrorCode::invalid_argument, "output '", output, "' is bound to ",
+         type_text(bound.element, bound.shape), ", but for these inputs it is ", type_text(element, shape));
+}
+
 void copy_buffer(Place source, const DeviceBuffer& from, Place target, const DeviceBuffer& to,
                  Stream* stream) {
     if (from.size == 0) return;
@@ -119,6 +125,12 @@ void copy_tensor(const UserTensor& from, const UserTensor& to) {
     const Weight staged = snapshot(from);
     copy_buffer(nullptr, host_buffer(staged->bytes().data(), from.buffer.size), to.place(), to.buffer,
                 nullptr);
+}
+
+SharedTensor copy_on_host(const UserTensor& tensor) {
+    auto copy = std::make_shared<const UserTensor>(allocate_tensor(nullptr, tensor.element, tensor.shape));
+    copy_tensor(tensor, *copy);
+    return copy;
 }
 
 Weight snapshot(const UserTensor& tensor) {

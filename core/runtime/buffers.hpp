@@ -40,6 +40,16 @@ using SharedTensor = std::shared_ptr<const UserTensor>;
 struct UserValue {
     ValueKind kind = ValueKind::nothing;
     std::vector<SharedTensor> tensors;  ///< One for a tensor. Those of a sequence have one element type.
+
+    // These keep the list's memory.
+    void clear() {
+        kind = ValueKind::nothing;
+        tensors.clear();
+    }
+    void assign(const SharedTensor& tensor) {
+        kind = ValueKind::tensor;
+        tensors.assign(1, tensor);
+    }
 };
 
 /// Such as "f32[2, 3]".
@@ -53,6 +63,8 @@ UserTensor allocate_tensor(std::shared_ptr<const Device> device, DataType elemen
 UserTensor wrap_tensor(std::shared_ptr<const Device> device, DataType element, Integers shape,
                        const DeviceBuffer& buffer, std::shared_ptr<const void> owner);
 bool overlap(const UserTensor& first, const UserTensor& second);
+/// Throws unless the tensor that is bound to an output has the output's type.
+void expect_fit(std::string_view output, const UserTensor& bound, DataType element, const Integers& shape);
 
 /// Copies within one place, or between the host and a device. `stream` is that device's, or null.
 void copy_buffer(Place source, const DeviceBuffer& from, Place target, const DeviceBuffer& to,
@@ -61,5 +73,6 @@ void copy_buffer(Place source, const DeviceBuffer& from, Place target, const Dev
 void copy_to_host(const UserTensor& from, std::span<std::byte> to);
 void copy_tensor(const UserTensor& from, const UserTensor& to);
 Weight snapshot(const UserTensor& tensor);
+SharedTensor copy_on_host(const UserTensor& tensor);
 
 }  // namespace backplane::core

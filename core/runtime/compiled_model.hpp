@@ -1,18 +1,9 @@
 #pragma once
 
-#include "runtime/buffers.hpp"
 #include "runtime/model.hpp"
-#include "runtime/program_compiler.hpp"
+#include "runtime/routine.hpp"
 
 namespace backplane::core {
-
-/// What runs for one set of inputs.
-struct Resolution {
-    std::shared_ptr<const Program> program;
-    std::vector<std::shared_ptr<const Kernel>> kernels;  ///< By stage.
-    SymbolValues symbols;
-    std::map<std::size_t, Weight> assumed_elements;  ///< Of the inputs that the program took as constants.
-};
 
 struct SizeRange {
     std::int64_t first;
@@ -29,34 +20,23 @@ public:
     [[nodiscard]] const SourceModel& source() const { return compiler_.source(); }
     [[nodiscard]] Executor executor() const { return compiler_.runtime().executor(); }
     [[nodiscard]] const KernelCompiler& kernel_compiler() const { return compiler_.kernel_compiler(); }
-    [[nodiscard]] CompileTerms::Mode mode_in_runs() const { return mode_in_runs_; }
+    [[nodiscard]] CompileTerms::Mode mode_in_runs() const { return compiler_.mode_in_runs(); }
+    [[nodiscard]] const Routine& routine() const { return routine_; }
+    [[nodiscard]] bool draws_random_numbers() const { return draws_random_numbers_; }
 
-    /// Finds or compiles what inputs of these shapes need. `tensors` holds them, or is empty if only
-    /// their shapes are known.
-    [[nodiscard]] Resolution resolve(const std::vector<Integers>& shapes,
-                                     std::span<const SharedTensor> tensors, const CompileTerms& terms) const;
+    /// Finds or compiles what inputs of these shapes need. Throws if that depends on more than the shapes.
+    [[nodiscard]] Resolution resolve(const std::vector<Integers>& shapes, const CompileTerms& terms) const;
     void warm_up(const std::map<std::string, SizeRange>& ranges, const CompileTerms& terms) const;
 
-    /// Describes the program for all inputs, or else the most recently chosen one.
+    /// Describes what was most recently chosen.
     [[nodiscard]] Explanation explain() const;
     [[nodiscard]] ModelStats statistics() const;
 
 private:
-    /// A program, or else what the importer has to be told to make one.
-    struct Lowering {
-        std::shared_ptr<const Program> program;
-        std::optional<NeedsSpecialization> need;
-    };
-
-    [[nodiscard]] std::shared_ptr<const Lowering> specialize(const Specialization& facts,
-                                                             const CompileTerms& terms) const;
-    /// The one that `explain` describes last.
-    [[nodiscard]] std::vector<std::shared_ptr<const Program>> programs() const;
-
     ProgramCompiler compiler_;
-    CompileTerms::Mode mode_in_runs_;
-    std::shared_ptr<const Lowering> general_;
-    mutable VariantCache<Lowering> specialized_;
+    Routine routine_;
+    bool draws_random_numbers_;
+    std::string reason_to_wait_;  ///< Why nothing is compiled before the inputs are known.
 };
 
 }  // namespace backplane::core

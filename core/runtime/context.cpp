@@ -1,117 +1,136 @@
 #include "runtime/context.hpp"
 
+#include <random>
+
 namespace backplane::core {
 
 Context::Context(std::shared_ptr<const CompiledModel> model)
     : model_(std::move(model)),
       inputs_(model_->source().inputs.size()),
-      bound_outputs_(model_->source().outputs.size()),
-      outputs_(bound_outputs_.size()),
-      layout_{std::vector<Place>(inputs_.size()), std::vector<Place>(outputs_.size()),
-              std::vector<bool>(outputs_.size())},
+      targets_(model_->source().outputs.size()),
+      activation_(std::make_unique<Activation>(model_->routine(), state_)),
       cancellation_{sizeof(bp_cancellation), this, [](void* self) -> std::int32_t {
                         return static_cast<Context*>(self)->is_cancelled_ ? 1 : 0;
-                    }} {}
+                    }} {
+    if (!model_->draws_random_numbers()) return;
+    std::random_device entropy;
+    state_.random.back() = std::uniform_int_distribution<std::uint64_t>()(entropy);
+}
 
-void Context::bind_input(std::string_view name, SharedTensor tensor) {
+void Context::bind_input(std::string_view name, const SharedTensor& tensor) {
     const std::size_t index = find_port(model_->source().inputs, name, "input");
-    check_input(model_->source().inputs[index], tensor->element, tensor->shape);
-    if (!inputs_[index] || inputs_[index]->shape != tensor->shape) plan_.reset();
-    inputs_[index] = std::move(tensor);
-    is_arranged_ = false;
+    check_input(model_->source().inputs[index], ValueKind::tensor, {&tensor, 1});
+    UserValue& input = inputs_[index];
+    if (input.kind != ValueKind::tensor || input.tensors.front()->shape != tensor->shape) symbols_.reset();
+    input.assign(tensor);
+}
+
+void Context::bind_value(std::string_view name, const UserValue& value) {
+    if (value.kind == ValueKind::tensor) return bind_input(name, value.tensors.front());
+    const std::size_t index = find_port(model_->source().inputs, name, "input");
+    check_input(model_->source().inputs[index], value.kind, value.tensors);
+    inputs_[index] = value;
 }
 
 void Context::bind_output(std::string_view name, SharedTensor tensor) {
     const std::size_t index = find_port(model_->source().outputs, name, "output");
-    outputs_[index] = tensor;
-    bound_outputs_[index] = std::move(tensor);
-    is_arranged_ = false;
+    targets_[index] = std::move(tensor);
+    are_targets_separate_ = false;
     has_results_ = false;
 }
 
 std::pair<DataType, std::span<const std::int64_t>> Context::output_type(std::string_view name) {
     const std::size_t index = find_port(model_->source().outputs, name, "output");
-    const Plan& plan = current_plan();
-    return {plan.output_element(index), plan.output_shape(index)};
+    const Piece& piece = activation_->prepare(hand_over_inputs(), terms_in_runs());
+    if (piece.next)
+        fail(ErrorCode::unsupported, "only running the model tells the type of output '", name, "'");
+    const Reference& result = piece.results[index];
+    const auto output = std::ranges::find_first_of(piece.outputs, result.slots);
+    if (result.gathers || output == piece.outputs.end())
+        fail(ErrorCode::invalid_argument, "output '", name, "' is not a tensor");
+    return activation_->output_type(output - piece.outputs.begin());
 }
 
 void Context::warm_up(const CompileTerms& terms) {
-    make_plan(terms);
+    // A new activation asks for everything again, which is what makes the model keep it.
+    activation_ = std::make_unique<Activation>(model_->routine(), state_);
+    if (!activation_->prepare(hand_over_inputs(), terms).next) return;
+    const auto random = state_.random;
+    std::vector<UserValue> unwanted;
+    activation_->run(hand_over_inputs(), terms, unwanted);
+    state_.random = random;
 }
 
 void Context::run() {
     has_results_ = false;
-    Plan& plan = current_plan();
-    if (!is_arranged_) arrange();
-    provide_outputs();
-    plan.run(inputs_, outputs_, services());
+    for (UserValue& result : results_) result.clear();
+    expect_separate_targets();
+    activation_->run(hand_over_inputs(), terms_in_runs(), results_, targets_);
+    deliver_results();
     has_results_ = true;
 }
 
 const SharedTensor& Context::output(std::string_view name) const {
+    const UserValue& value = output_value(name);
+    if (value.kind != ValueKind::tensor)
+        fail(ErrorCode::invalid_argument, "output '", name, "' is ", kind_text(value.kind),
+             ". Ask for it as a value");
+    return value.tensors.front();
+}
+
+const UserValue& Context::output_value(std::string_view name) const {
     const std::size_t index = find_port(model_->source().outputs, name, "output");
     if (!has_results_)
         fail(ErrorCode::invalid_argument, "output '", name, "' has no value until a run succeeds");
-    return outputs_[index];
+    return results_[index];
 }
 
-Plan& Context::current_plan() {
-    if (!plan_ || !plan_->holds_for(inputs_)) make_plan({model_->mode_in_runs(), services(), {}});
-    return *plan_;
-}
-
-void Context::make_plan(const CompileTerms& terms) {
-    plan_.reset();
-    is_arranged_ = false;
-    std::vector<Integers> shapes;
-    for (std::size_t index = 0; index < inputs_.size(); ++index) {
-        if (!inputs_[index]) {
-            fail(ErrorCode::invalid_argument, "input '", model_->source().inputs[index].name,
-                 "' has not been given");
+const SymbolValues& Context::hand_over_inputs() {
+    const std::vector<Declaration>& declared = model_->source().inputs;
+    if (!symbols_) {
+        std::vector<Integers> shapes;
+        for (std::size_t index = 0; index < inputs_.size(); ++index) {
+            const UserValue& input = inputs_[index];
+            if (input.kind == ValueKind::nothing && !declared[index].is_optional)
+                fail(ErrorCode::invalid_argument, "input '", declared[index].name, "' has not been given");
+            shapes.push_back(input.kind == ValueKind::tensor ? input.tensors.front()->shape : Integers());
         }
-        shapes.push_back(inputs_[index]->shape);
+        symbols_ = bind_input_symbols(declared, shapes);
     }
-    plan_.emplace(model_->resolve(shapes, inputs_, terms), workspace_, terms.services);
+    std::ranges::copy(inputs_, activation_->arguments().begin());
+    return *symbols_;
 }
 
-void Context::arrange() {
+void Context::expect_separate_targets() {
     const std::vector<Declaration>& declared = model_->source().outputs;
-    for (std::size_t index = 0; index < inputs_.size(); ++index)
-        layout_.inputs[index] = inputs_[index]->place();
-    for (std::size_t index = 0; index < outputs_.size(); ++index) {
-        const UserTensor* output = bound_outputs_[index].get();
-        const auto overlaps = [&](const SharedTensor& other) { return other && overlap(*output, *other); };
-        layout_.outputs[index] = output != nullptr ? output->place() : nullptr;
-        layout_.overlaps_an_input[index] = output != nullptr && std::ranges::any_of(inputs_, overlaps);
-        if (output == nullptr) continue;
-        if (output->element != plan_->output_element(index) || output->shape != plan_->output_shape(index)) {
-            fail(ErrorCode::invalid_argument, "output '", declared[index].name, "' is bound to ",
-                 type_text(output->element, output->shape), ", but for these inputs it is ",
-                 type_text(plan_->output_element(index), plan_->output_shape(index)));
-        }
-        for (std::size_t earlier = 0; earlier < index; ++earlier) {
-            if (!overlaps(bound_outputs_[earlier])) continue;
+    for (std::size_t index = 0; !are_targets_separate_ && index < targets_.size(); ++index) {
+        for (std::size_t earlier = 0; targets_[index] && earlier < index; ++earlier) {
+            if (!targets_[earlier] || !overlap(*targets_[earlier], *targets_[index])) continue;
             fail(ErrorCode::invalid_argument, "outputs '", declared[earlier].name, "' and '",
                  declared[index].name, "' are bound to the same memory");
         }
     }
-    plan_->arrange(layout_);
-    is_arranged_ = true;
+    are_targets_separate_ = true;
 }
 
-void Context::provide_outputs() {
-    for (std::size_t index = 0; index < outputs_.size(); ++index) {
-        SharedTensor& output = outputs_[index];
-        if (bound_outputs_[index]) continue;
-        const DataType element = plan_->output_element(index);
-        const Integers& shape = plan_->output_shape(index);
-        if (output.use_count() == 1 && output->element == element && output->shape == shape) {
-            // The count is read relaxed, and its last other holder may have been another thread.
-            std::atomic_thread_fence(std::memory_order_acquire);
-            continue;
-        }
-        output.reset();
-        output = std::make_shared<const UserTensor>(allocate_tensor(nullptr, element, shape));
+void Context::deliver_results() {
+    // A sequence may hold inputs, and a target may be one of those. So these are copied first.
+    for (UserValue& result : results_) {
+        if (result.kind != ValueKind::sequence) continue;
+        for (SharedTensor& tensor : result.tensors) tensor = copy_on_host(*tensor);
+    }
+    for (std::size_t index = 0; index < targets_.size(); ++index) {
+        UserValue& result = results_[index];
+        const std::string& name = model_->source().outputs[index].name;
+        if (!targets_[index]) continue;
+        if (result.kind != ValueKind::tensor)
+            fail(ErrorCode::invalid_argument, "output '", name, "' is bound to a tensor, but is ",
+                 kind_text(result.kind));
+        SharedTensor& tensor = result.tensors.front();
+        if (tensor == targets_[index]) continue;
+        expect_fit(name, *targets_[index], tensor->element, tensor->shape);
+        copy_tensor(*tensor, *targets_[index]);
+        tensor = targets_[index];
     }
 }
 

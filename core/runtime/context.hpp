@@ -1,6 +1,7 @@
 #pragma once
 
-#include "runtime/plan.hpp"
+#include "runtime/activation.hpp"
+#include "runtime/compiled_model.hpp"
 
 namespace backplane::core {
 
@@ -13,7 +14,8 @@ public:
 
     [[nodiscard]] const CompiledModel& model() const { return *model_; }
 
-    void bind_input(std::string_view name, SharedTensor tensor);
+    void bind_input(std::string_view name, const SharedTensor& tensor);
+    void bind_value(std::string_view name, const UserValue& value);
     /// Null leaves the output to the context again.
     void bind_output(std::string_view name, SharedTensor tensor);
     /// For the bound inputs. The shape lasts until the next call.
@@ -22,27 +24,30 @@ public:
 
     void run();
     [[nodiscard]] const SharedTensor& output(std::string_view name) const;
+    [[nodiscard]] const UserValue& output_value(std::string_view name) const;
 
     /// Makes runs end early until `forget_cancellation`.
     void cancel() { is_cancelled_ = true; }
     void forget_cancellation() { is_cancelled_.store(false, std::memory_order_relaxed); }
 
 private:
-    [[nodiscard]] Services services() const { return {model_->executor(), Cancellation(&cancellation_)}; }
-    Plan& current_plan();
-    void make_plan(const CompileTerms& terms);
-    void arrange();
-    void provide_outputs();
+    [[nodiscard]] CompileTerms terms_in_runs() const {
+        return {model_->mode_in_runs(), {model_->executor(), Cancellation(&cancellation_)}, {}};
+    }
+    /// Gives the activation the inputs, and returns their symbols.
+    const SymbolValues& hand_over_inputs();
+    void expect_separate_targets();
+    void deliver_results();
 
     std::shared_ptr<const CompiledModel> model_;
-    std::vector<SharedTensor> inputs_;
-    std::vector<SharedTensor> bound_outputs_;  ///< Null where the caller has bound none.
-    std::vector<SharedTensor> outputs_;        ///< Those that runs write: the caller's, or our own.
+    std::vector<UserValue> inputs_;
+    std::optional<SymbolValues> symbols_;  ///< Absent when a shape has changed.
+    std::vector<SharedTensor> targets_;    ///< The bound outputs. Null where the caller has bound none.
+    bool are_targets_separate_ = true;
+    std::vector<UserValue> results_;
     bool has_results_ = false;
-    bool is_arranged_ = false;
-    BindingLayout layout_;
-    Workspace workspace_;
-    std::optional<Plan> plan_;
+    RunState state_;
+    std::unique_ptr<Activation> activation_;
     std::atomic<bool> is_cancelled_ = false;
     bp_cancellation cancellation_;
 };

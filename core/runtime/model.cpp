@@ -1,20 +1,11 @@
 #include "runtime/model.hpp"
 
-#include "import/messages.hpp"
-
 namespace backplane::core {
 namespace {
 
-/// Pins and explanations need a name for every node.
-SourceModel with_named_nodes(SourceModel source) {
-    for (std::size_t index = 0; index < source.nodes.size(); ++index) {
-        source.nodes[index].name = origin_of(source.nodes[index], index).name;
-    }
-    return source;
-}
-
-Port port_of(const std::string& name, std::optional<DataType> element, const std::optional<Shape>& shape) {
-    Port port{name, element, std::nullopt};
+Port port_of(const Declaration& declared) {
+    Port port{declared.name, declared.element, std::nullopt, declared.is_sequence, declared.is_optional};
+    const std::optional<Shape>& shape = declared.shape;
     if (!shape) return port;
     port.shape.emplace();
     for (const Dim& dim : *shape) {
@@ -26,10 +17,9 @@ Port port_of(const std::string& name, std::optional<DataType> element, const std
 
 }  // namespace
 
-Model::Model(SourceModel source)
-    : source_(std::make_shared<const SourceModel>(with_named_nodes(std::move(source)))) {
+Model::Model(const SourceModel& source) : scope_(std::make_shared<const Scope>(scope_of(source))) {
     try {
-        lowered_ = lower(*source_);
+        lowered_ = lower(*scope_);
     } catch (const NeedsSpecialization& need) {
         lowered_ = need;
     }
@@ -37,20 +27,26 @@ Model::Model(SourceModel source)
 
 const Graph& Model::graph() const {
     if (const auto* need = std::get_if<NeedsSpecialization>(&lowered_)) throw NeedsSpecialization(*need);
-    return std::get<Graph>(lowered_);
+    const auto& piece = std::get<Piece>(lowered_);
+    if (piece.next)
+        fail(ErrorCode::unsupported, "the model is no single graph: its runs decide how it goes on");
+    return piece.graph;
 }
 
 Signature Model::signature() const {
-    Signature signature;
-    for (const Declaration& input : source_->inputs) {
-        signature.inputs.push_back(port_of(input.name, input.element, input.shape));
-    }
-    const Graph* lowered = std::get_if<Graph>(&lowered_);
-    for (std::size_t index = 0; index < source_->outputs.size(); ++index) {
-        const Declaration& output = source_->outputs[index];
-        const TensorType* type = lowered != nullptr ? &lowered->type(lowered->outputs[index]) : nullptr;
-        signature.outputs.push_back(type != nullptr ? port_of(output.name, type->element, type->shape)
-                                                    : port_of(output.name, output.element, output.shape));
+    const Piece* piece = std::get_if<Piece>(&lowered_);
+    // Only lowering tells whether a Dropout is switched on.
+    Signature signature{.draws_random_numbers = piece != nullptr && !piece->next
+                                                    ? piece->random_state.has_value()
+                                                    : draws_random_numbers(*scope_->model)};
+    std::ranges::transform(scope_->model->inputs, std::back_inserter(signature.inputs), port_of);
+    for (Declaration output : scope_->outputs) {
+        if (piece != nullptr && piece->is_whole()) {
+            const TensorType& type = piece->graph.type(piece->graph.outputs[signature.outputs.size()]);
+            output.element = type.element;
+            output.shape = type.shape;
+        }
+        signature.outputs.push_back(port_of(output));
     }
     return signature;
 }
@@ -64,12 +60,19 @@ std::size_t find_port(const std::vector<Declaration>& ports, std::string_view na
          names.empty() ? "none" : names);
 }
 
-void check_input(const Declaration& input, DataType element, const Integers& shape) {
-    if (input.element && element != *input.element) {
-        fail(ErrorCode::invalid_argument, "input '", input.name, "' has type ", element,
+void check_input(const Declaration& input, ValueKind kind, std::span<const SharedTensor> tensors) {
+    const ValueKind declared = input.is_sequence ? ValueKind::sequence : ValueKind::tensor;
+    if (kind != declared && (kind != ValueKind::nothing || !input.is_optional)) {
+        fail(ErrorCode::invalid_argument, "input '", input.name, "' is ", kind_text(kind),
+             ", but the model takes ", kind_text(declared));
+    }
+    if (tensors.empty()) return;
+    if (input.element && tensors.front()->element != *input.element) {
+        fail(ErrorCode::invalid_argument, "input '", input.name, "' has type ", tensors.front()->element,
              ", but the model takes ", *input.element);
     }
-    if (!input.shape) return;
+    if (!input.shape || input.is_sequence) return;
+    const Integers& shape = tensors.front()->shape;
     if (shape.size() != input.shape->size()) {
         fail(ErrorCode::invalid_argument, "input '", input.name, "' has shape ", list_text(shape),
              " of rank ", shape.size(), ", but the model takes ", list_text(*input.shape), " of rank ",
@@ -89,6 +92,7 @@ SymbolValues bind_input_symbols(const std::vector<Declaration>& inputs, const st
     std::map<std::string_view, std::string_view> sources;
     for (std::size_t index = 0; index < inputs.size(); ++index) {
         const Declaration& input = inputs[index];
+        if (input.is_sequence || input.is_optional) continue;
         for (std::size_t axis = 0; input.shape && axis < input.shape->size(); ++axis) {
             const std::string* symbol = (*input.shape)[axis].as_symbol();
             if (symbol == nullptr) continue;

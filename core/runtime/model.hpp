@@ -2,7 +2,8 @@
 
 #include <backplane/api/reports.hpp>
 
-#include "import/source_model.hpp"
+#include "import/piece.hpp"
+#include "runtime/buffers.hpp"
 
 namespace backplane::core {
 
@@ -10,25 +11,29 @@ namespace backplane::core {
 class Model {
 public:
     /// Throws what is wrong with the model.
-    explicit Model(SourceModel source);
+    explicit Model(const SourceModel& source);
 
-    [[nodiscard]] const std::shared_ptr<const SourceModel>& source() const { return source_; }
-    /// Throws `NeedsSpecialization` if the graph's structure depends on the inputs.
+    [[nodiscard]] const std::shared_ptr<const Scope>& scope() const { return scope_; }
+    /// The first piece, or else why there is none for all inputs.
+    [[nodiscard]] const std::variant<Piece, NeedsSpecialization>& lowered() const { return lowered_; }
+    /// Throws unless one graph serves all inputs.
     [[nodiscard]] const Graph& graph() const;
     [[nodiscard]] Signature signature() const;
 
 private:
-    std::shared_ptr<const SourceModel> source_;
-    std::variant<Graph, NeedsSpecialization> lowered_;
+    std::shared_ptr<const Scope> scope_;
+    std::variant<Piece, NeedsSpecialization> lowered_;
 };
 
 /// The position of the input or output called `name`. `kind` is "input" or "output".
 std::size_t find_port(const std::vector<Declaration>& ports, std::string_view name, std::string_view kind);
 
-/// Throws unless the element type, the rank and the fixed dimensions are those declared.
-void check_input(const Declaration& input, DataType element, const Integers& shape);
+/// Throws unless the kind and the element type are those declared, and for a tensor the rank and the fixed
+/// dimensions.
+void check_input(const Declaration& input, ValueKind kind, std::span<const SharedTensor> tensors);
 
-/// The symbols' values for one shape per input, each of which has passed `check_input`.
+/// The symbols' values for one shape per input, each of which has passed `check_input`. Sequences and
+/// optionals give none.
 SymbolValues bind_input_symbols(const std::vector<Declaration>& inputs, const std::vector<Integers>& shapes);
 
 }  // namespace backplane::core

@@ -16,9 +16,6 @@ std::shared_ptr<const Device> landlord_of(const Program& program, Place place) {
 Plan::Plan(Resolution resolution, Workspace& workspace, const Services& services)
     : resolution_(std::move(resolution)), workspace_(workspace) {
     const Program& program = *resolution_.program;
-    for (const TensorType& output : program.output_types) {
-        output_shapes_.push_back(evaluate(output.shape, resolution_.symbols));
-    }
     for (std::size_t index = 0; index < program.stages.size(); ++index) {
         const Stage& stage = program.stages[index];
         const Kernel& kernel = *resolution_.kernels[index];
@@ -33,18 +30,6 @@ Plan::Plan(Resolution resolution, Workspace& workspace, const Services& services
     }
 }
 
-bool Plan::holds_for(std::span<const SharedTensor> inputs) {
-    return std::ranges::all_of(resolution_.assumed_elements, [&](const auto& assumed) {
-        current_elements_.resize(assumed.second->bytes().size());
-        copy_to_host(*inputs[assumed.first], current_elements_);
-        return std::ranges::equal(current_elements_, assumed.second->bytes());
-    });
-}
-
-DataType Plan::output_element(std::size_t index) const {
-    return resolution_.program->output_types[index].element;
-}
-
 void Plan::arrange(const BindingLayout& layout) {
     if (layout_ == layout) return;
     layout_.reset();
@@ -55,7 +40,11 @@ void Plan::arrange(const BindingLayout& layout) {
     schedule_ =
         make_schedule(*resolution_.program, resolution_.symbols, layout, scratch_bytes, workspace_.streams);
     grow_arenas();
+    locate_buffers();
+    layout_ = layout;
+}
 
+void Plan::locate_buffers() {
     buffers_.clear();
     for (const Slot& slot : schedule_.slots) {
         DeviceBuffer& buffer = buffers_.emplace_back();
@@ -68,22 +57,25 @@ void Plan::arrange(const BindingLayout& layout) {
             buffer.size = slot.size;
         }
     }
-    layout_ = layout;
+    growths_seen_ = workspace_.growths;
 }
 
 void Plan::grow_arenas() {
     for (const auto& [place, size] : schedule_.arena_sizes) {
         std::optional<Allocation>& arena = workspace_.arenas[place];
-        if (!arena || arena->buffer().size < size)
-            arena.emplace(landlord_of(*resolution_.program, place), size);
+        if (arena && arena->buffer().size >= size) continue;
+        ++workspace_.growths;
+        arena.emplace(landlord_of(*resolution_.program, place), size);
     }
 }
 
-void Plan::run(std::span<const SharedTensor> inputs, std::span<const SharedTensor> outputs,
+void Plan::run(std::span<const DeviceBuffer> inputs, std::span<const DeviceBuffer> outputs,
                const Services& services) {
-    auto buffer = buffers_.begin();
-    for (const SharedTensor& input : inputs) *buffer++ = input->buffer;
-    for (const SharedTensor& output : outputs) *buffer++ = output->buffer;
+    if (growths_seen_ != workspace_.growths) {
+        grow_arenas();  // Another plan may have failed to, and left none.
+        locate_buffers();
+    }
+    std::ranges::copy(outputs, std::ranges::copy(inputs, buffers_.begin()).out);
     try {
         for (const Step& step : schedule_.steps) perform(step, services);
     } catch (...) {

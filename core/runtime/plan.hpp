@@ -1,13 +1,14 @@
 #pragma once
 
-#include "runtime/compiled_model.hpp"
+#include "runtime/buffers.hpp"
 #include "runtime/schedule.hpp"
 
 namespace backplane::core {
 
-/// The streams and arenas of one context. They outlast its plans, and arenas only grow.
+/// The streams and arenas of plans that run one after another. They outlast the plans, and arenas only grow.
 struct Workspace {
     std::map<Place, std::optional<Allocation>> arenas;
+    std::uint64_t growths = 0;  ///< Each moves an arena.
     Streams streams;
 };
 
@@ -16,15 +17,12 @@ class Plan {
 public:
     Plan(Resolution resolution, Workspace& workspace, const Services& services);
 
-    /// Whether the inputs, of the planned shapes, also have the elements that were compiled in.
-    [[nodiscard]] bool holds_for(std::span<const SharedTensor> inputs);
-    [[nodiscard]] DataType output_element(std::size_t index) const;
-    [[nodiscard]] const Integers& output_shape(std::size_t index) const { return output_shapes_[index]; }
+    [[nodiscard]] const SymbolValues& symbols() const { return resolution_.symbols; }
 
     /// Schedules copies and memory for the caller's tensors, unless that is done already.
     void arrange(const BindingLayout& layout);
     /// Leaves no work queued, whether it returns or throws.
-    void run(std::span<const SharedTensor> inputs, std::span<const SharedTensor> outputs,
+    void run(std::span<const DeviceBuffer> inputs, std::span<const DeviceBuffer> outputs,
              const Services& services);
 
 private:
@@ -37,6 +35,7 @@ private:
     };
 
     void grow_arenas();
+    void locate_buffers();
     void perform(const Step& step, const Services& services);
     void launch(const Step& step, const Services& services);
     void drain_streams() noexcept;
@@ -45,11 +44,10 @@ private:
     Resolution resolution_;
     Workspace& workspace_;
     std::vector<Launch> launches_;  ///< By stage.
-    std::vector<Integers> output_shapes_;
     std::optional<BindingLayout> layout_;
     Schedule schedule_;
     std::vector<DeviceBuffer> buffers_;  ///< By slot.
-    std::vector<std::byte> current_elements_;
+    std::uint64_t growths_seen_ = 0;
 };
 
 }  // namespace backplane::core

@@ -6,18 +6,38 @@
 
 namespace backplane::core {
 
-/// One lowering of a model, placed on devices and compiled.
+/// Stands where a device's id would for what core does itself.
+inline constexpr std::string_view host_id = "host";
+
+/// Where the user's nodes run. Those for which nothing runs are absent.
+using Placements = std::map<Origin, NodePlacement>;
+
+/// Of two places where parts of one node run, keeps the one that says most: a fallback, or else a device.
+void add_placement(Placements& placements, const NodePlacement& placement);
+
+/// One graph, placed on devices and compiled.
 struct Program {
     /// The values and requirements. Of the nodes only the constants that are outputs remain, so that
     /// weights which providers have packed can be freed.
     Graph graph;
-    std::vector<TensorType> output_types;   ///< As the caller sees them: the graph may give their bytes.
-    std::deque<Stage> stages;               ///< Each reads only earlier ones.
-    std::vector<NodePlacement> placements;  ///< For each of the user's nodes.
-
-    [[nodiscard]] std::size_t fallback_nodes() const {
-        return std::ranges::count(placements, true, &NodePlacement::fallback);
-    }
+    std::vector<TensorType> output_types;  ///< As the caller sees them: the graph may give their bytes.
+    std::deque<Stage> stages;              ///< Each reads only earlier ones.
+    /// Those that its stages drive, however deep they are nested.
+    std::vector<std::shared_ptr<const Program>> regions;
+    Placements placements;  ///< With those of the regions.
 };
+
+/// What runs for one set of shapes.
+struct Resolution {
+    std::shared_ptr<const Program> program;
+    std::vector<std::shared_ptr<const Kernel>> kernels;  ///< By stage.
+    SymbolValues symbols;
+};
+
+/// Finds or compiles each stage's kernel.
+Resolution resolve(std::shared_ptr<const Program> program, SymbolValues symbols, const CompileTerms& terms);
+
+/// The first of the requirements that the symbols break, or null.
+const Dim* broken_requirement(std::span<const Dim> requirements, const SymbolValues& symbols);
 
 }  // namespace backplane::core

@@ -1,10 +1,13 @@
 #include "runtime/program_compiler.hpp"
 
+#include "import/messages.hpp"
+#include "import/normalize.hpp"
 #include "interpreter/reference.hpp"
 #include "partition/partition.hpp"
 #include "passes/passes.hpp"
 #include "passes/storage_types.hpp"
 #include "runtime/device_options.hpp"
+#include "runtime/region_driver.hpp"
 
 namespace backplane::core {
 namespace {
@@ -63,20 +66,15 @@ Devices open_host_devices(Runtime& runtime) {
     return devices;
 }
 
-std::vector<NodePlacement> placements_of(const SourceModel& source, const Partition& divided,
-                                         const Devices& devices) {
-    std::vector<NodePlacement> placements;
-    placements.reserve(source.nodes.size());
-    for (const SourceNode& node : source.nodes) {
-        NodePlacement& placement = placements.emplace_back(
-            NodePlacement{node.name, node.op_type, {}, "folded away or unused: nothing runs for it"});
-        const auto found = divided.seats.find({node.name, node.op_type});
-        if (found == divided.seats.end()) continue;
-        placement.device = devices[found->second.device]->id();
-        placement.reason = found->second.reason;
-        placement.fallback = found->second.is_fallback;
+std::vector<Origin> nodes_of(const SourceModel& source) {
+    std::vector<Origin> nodes;
+    std::set<Origin> seen;
+    for (const SourceNode& outer : source.nodes) {
+        for_each_within(outer, [&](const SourceNode& node) {
+            if (seen.insert(origin_of(node)).second) nodes.push_back(origin_of(node));
+        });
     }
-    return placements;
+    return nodes;
 }
 
 Graph without_computation(Graph graph) {
@@ -95,13 +93,17 @@ ProgramCompiler::ProgramCompiler(std::shared_ptr<Runtime> runtime, std::shared_p
     : runtime_(std::move(runtime)),
       source_(std::move(source)),
       kernels_(std::make_shared<KernelCompiler>()),
+      nodes_(nodes_of(*source_)),
       no_fallback_(request.no_fallback),
+      mode_in_runs_(request.no_compiling_in_runs ? CompileTerms::Mode::forbidden
+                                                 : CompileTerms::Mode::allowed),
       wanted_(open_wanted(*runtime_, request.devices, weight_bytes(*source_))),
+      host_(make_host_device()),
       interpreter_(open_interpreter(*runtime_)) {
     kernels_->options = request.options;
     Devices chosen = wanted_;
     std::set<std::string_view> names;
-    for (const SourceNode& node : source_->nodes) names.insert(node.name);
+    for (const Origin& node : nodes_) names.insert(node.name);
     for (const auto& [node, device] : request.pins) {
         if (!names.contains(node))
             fail(ErrorCode::not_found, "cannot pin '", node, "': the model has no such node");
@@ -124,6 +126,7 @@ PartitionRequest ProgramCompiler::line_up(const Devices& fallbacks, Devices& dev
         return devices.size() - 1;
     };
     for (const auto& device : wanted_) add(device, Candidate::Role::wanted);
+    add(host_, Candidate::Role::driver);
     for (const auto& device : fallbacks) add(device, Candidate::Role::fallback);
     if (interpreter_) add(interpreter_, Candidate::Role::fallback);
     for (const auto& [node, device] : pins_) request.pins.emplace(node, add(device, Candidate::Role::pinned));
@@ -131,6 +134,13 @@ PartitionRequest ProgramCompiler::line_up(const Devices& fallbacks, Devices& dev
 }
 
 std::shared_ptr<const Program> ProgramCompiler::compile(Graph graph, const CompileTerms& terms) const {
+    std::shared_ptr<const Program> program = compile_quietly(std::move(graph), terms);
+    warn_of_fallback(*program);
+    return program;
+}
+
+std::shared_ptr<const Program> ProgramCompiler::compile_quietly(Graph graph,
+                                                                const CompileTerms& terms) const {
     terms.report("optimising", 0, 1);
     const auto program = std::make_shared<Program>();
     for (const ValueId output : graph.outputs) program->output_types.push_back(graph.type(output));
@@ -147,25 +157,53 @@ std::shared_ptr<const Program> ProgramCompiler::compile(Graph graph, const Compi
     }
     graph = {};
 
-    program->placements = placements_of(*source_, *divided, devices);
+    for (const auto& [node, seat] : divided->seats)
+        add_placement(program->placements,
+                      {node.name, node.op, devices[seat.device]->id(), seat.reason, seat.is_fallback});
     program->graph = without_computation(std::move(divided->graph));
-    warn_of_fallback(*program);
     const std::size_t total = divided->subgraphs.size();
     for (Subgraph& subgraph : divided->subgraphs) {
         terms.report("compiling", program->stages.size(), total);
-        program->stages.emplace_back(devices[subgraph.device], std::move(subgraph), kernels_, terms.services);
+        if (devices[subgraph.device] == host_) {
+            add_driven_stage(*program, std::move(subgraph), terms);
+        } else {
+            program->stages.emplace_back(devices[subgraph.device], std::move(subgraph), kernels_,
+                                         terms.services);
+        }
     }
     terms.report("compiling", total, total);
     return program;
 }
 
+void ProgramCompiler::add_driven_stage(Program& program, Subgraph subgraph, const CompileTerms& terms) const {
+    std::vector<std::shared_ptr<const Program>> regions;
+    for (const Graph& graph : subgraph.graph.nodes.back().regions) {
+        const auto& region = regions.emplace_back(compile_quietly(graph, {terms.mode, terms.services, {}}));
+        program.regions.push_back(region);
+        program.regions.insert(program.regions.end(), region->regions.begin(), region->regions.end());
+        for (const auto& placement : region->placements) add_placement(program.placements, placement.second);
+    }
+    // What iterations pass on stays in the memory of the device that computes them.
+    std::shared_ptr<Device> home = host_;
+    for (const Stage& stage : regions.front()->stages) {
+        const Device& device = *stage.device();
+        if (!device.is_on_host() && !device.capability().allocates_outputs) home = stage.device();
+    }
+    auto driver = make_region_driver(subgraph.graph, std::move(regions), home, mode_in_runs_);
+    program.stages.emplace_back(home, std::move(subgraph), std::move(driver));
+}
+
 void ProgramCompiler::warn_of_fallback(const Program& program) const {
-    const auto first = std::ranges::find(program.placements, true, &NodePlacement::fallback);
-    if (first == program.placements.end() || has_warned_.exchange(true)) return;
-    runtime_->logger().warning("falling back for ", program.fallback_nodes(), " of ",
-                               program.placements.size(), " nodes. The first, ",
-                               Origin{first->name, first->op}, ", runs on ", first->device, " (",
-                               first->reason, ")");
+    const auto falls_back = [&](const Origin& node) {
+        const auto found = program.placements.find(node);
+        return found != program.placements.end() && found->second.fallback;
+    };
+    const auto first = std::ranges::find_if(nodes_, falls_back);
+    if (first == nodes_.end() || has_warned_.exchange(true)) return;
+    const NodePlacement& placement = program.placements.at(*first);
+    runtime_->logger().warning("falling back for ", std::ranges::count_if(nodes_, falls_back), " of ",
+                               nodes_.size(), " nodes. The first, ", *first, ", runs on ", placement.device,
+                               " (", placement.reason, ")");
 }
 
 }  // namespace backplane::core

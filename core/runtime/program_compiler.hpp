@@ -25,21 +25,30 @@ public:
     [[nodiscard]] Runtime& runtime() const { return *runtime_; }
     [[nodiscard]] const SourceModel& source() const { return *source_; }
     [[nodiscard]] const KernelCompiler& kernel_compiler() const { return *kernels_; }
+    [[nodiscard]] CompileTerms::Mode mode_in_runs() const { return mode_in_runs_; }
+    /// The user's nodes in the model's order, with those of bodies and functions.
+    [[nodiscard]] const std::vector<Origin>& nodes() const { return nodes_; }
 
     [[nodiscard]] std::shared_ptr<const Program> compile(Graph graph, const CompileTerms& terms) const;
 
 private:
     using Devices = std::vector<std::shared_ptr<Device>>;
 
-    /// The wanted devices, `fallbacks`, the interpreter and the pinned devices, each once.
+    /// The wanted devices, the host, `fallbacks`, the interpreter and the pinned devices, each once.
     [[nodiscard]] PartitionRequest line_up(const Devices& fallbacks, Devices& devices) const;
+    [[nodiscard]] std::shared_ptr<const Program> compile_quietly(Graph graph,
+                                                                 const CompileTerms& terms) const;
+    void add_driven_stage(Program& program, Subgraph subgraph, const CompileTerms& terms) const;
     void warn_of_fallback(const Program& program) const;
 
     std::shared_ptr<Runtime> runtime_;
     std::shared_ptr<const SourceModel> source_;
     std::shared_ptr<KernelCompiler> kernels_;
+    std::vector<Origin> nodes_;
     bool no_fallback_;
+    CompileTerms::Mode mode_in_runs_;
     Devices wanted_;
+    std::shared_ptr<Device> host_;
     std::shared_ptr<Device> interpreter_;  ///< Null if it is denied.
     std::map<std::string, std::shared_ptr<Device>> pins_;
     mutable std::atomic<bool> has_warned_ = false;

@@ -7,9 +7,9 @@ set(environment
     # For the project that is built on an installation.
     CC=${CMAKE_C_COMPILER} CXX=${CMAKE_CXX_COMPILER} CMAKE_GENERATOR=${CMAKE_GENERATOR})
 
-foreach(subject bad_input bench check devices explain install large_models microsoft onnx_cases operators
-                opsets quantization random recurrent run scripts selections storage_types tensor_files
-                terminal text_form)
+file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.py)
+list(TRANSFORM modules REPLACE "^test_(.*)[.]py$" "\\1" OUTPUT_VARIABLE subjects)
+foreach(subject IN LISTS subjects)
     add_test(NAME "tools: ${subject}" COMMAND Python3::Interpreter -m unittest --verbose test_${subject}
              WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
     set_tests_properties("tools: ${subject}" PROPERTIES ENVIRONMENT "${environment}")

@@ -1,5 +1,6 @@
 #include "import/lowering/node_context.hpp"
 
+#include "import/lowering/unknown_elements.hpp"
 #include "import/onnx_types.hpp"
 #include "passes/folding_builder.hpp"
 
@@ -10,20 +11,6 @@ constexpr std::array<std::string_view, std::variant_size_v<SourceAttribute>> att
     "an integer",         "a number",          "a text",
     "a list of integers", "a list of numbers", "a list of texts",
     "a tensor",           "a graph",           "a reference to a function's attribute"};
-
-[[noreturn]] void ask_for_elements(Tensor x) {
-    const Graph& graph = x.builder().graph();
-    std::vector<std::string> names;
-    for (const ValueId input : x.builder().inputs_behind(x.id())) names.push_back(graph.values[input].name);
-    if (!names.empty()) {
-        throw NeedsSpecialization("its shape or axes depend on the values of inputs " + list_text(names),
-                                  names);
-    }
-    if (std::ranges::all_of(graph.inputs, [&](ValueId input) { return graph.type(input).is_static(); })) {
-        refuse("computing a shape or axes from tensors this large");
-    }
-    throw NeedsSpecialization("its shape or axes depend on the exact shapes of the inputs", {});
-}
 
 }  // namespace
 
@@ -168,7 +155,7 @@ std::vector<Dim> dims_in(Tensor x) {
     expect(!is_floating(x.element()), "integers are needed, not ", x.type());
     if (x.type().element_count() == 0) return {};
     if (auto dims = x.known_dims()) return std::move(*dims);
-    ask_for_elements(x);
+    throw UnknownElements(x.id(), UnknownElements::Form::sizes);
 }
 
 Dim dim_in(Tensor x) {
@@ -186,7 +173,7 @@ std::int64_t integer_in(Tensor x) {
 std::vector<double> reals_in(Tensor x) {
     if (x.type().element_count() == 0) return {};
     if (auto reals = x.known_reals()) return std::move(*reals);
-    ask_for_elements(x);
+    throw UnknownElements(x.id(), UnknownElements::Form::numbers);
 }
 
 double real_in(Tensor x) {
@@ -194,14 +181,14 @@ double real_in(Tensor x) {
 }
 
 std::int64_t fixed(const Dim& dim) {
-    if (!dim.is_constant()) throw NeedsSpecialization(concatenate("it needs the exact value of ", dim), {});
-    return dim.offset();
+    return fixed(Shape{dim}).front();
 }
 
 Integers fixed(const Shape& dims) {
-    Integers values;
-    for (const Dim& dim : dims) values.push_back(fixed(dim));
-    return values;
+    Wants wants;
+    for (const Dim& dim : dims) collect_symbols(dim, wants.symbols);
+    if (wants.symbols.empty()) return evaluate(dims, {});
+    throw NeedsSpecialization("it needs the exact values of " + list_text(dims), wants);
 }
 
 }  // namespace backplane::core::lowering

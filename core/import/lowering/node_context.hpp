@@ -31,7 +31,8 @@ public:
                 std::vector<std::optional<Tensor>> inputs);
 
     [[nodiscard]] std::int64_t opset() const { return node_.opset; }
-    [[nodiscard]] const std::string& name() const { return node_.name; }
+    /// Differs between any two nodes of a model, which their names need not.
+    [[nodiscard]] std::string identity() const { return list_text(node_.outputs); }
     [[nodiscard]] const std::string& op_type() const { return node_.op_type; }
     [[nodiscard]] std::size_t output_count() const { return node_.outputs.size(); }
     [[nodiscard]] bool wants_output(std::size_t index) const;

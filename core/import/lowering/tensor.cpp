@@ -6,12 +6,6 @@
 namespace backplane::core::lowering {
 namespace {
 
-std::vector<ValueId> ids_of(const Tensors& tensors) {
-    std::vector<ValueId> ids(tensors.size());
-    std::ranges::transform(tensors, ids.begin(), &Tensor::id);
-    return ids;
-}
-
 Tensor broadcast_and_apply(Op op, Tensors operands, Attributes attributes) {
     Shape shape;
     for (const Tensor& operand : operands) shape = common_shape(shape, operand.shape());
@@ -68,6 +62,19 @@ std::optional<std::vector<double>> Tensor::known_reals() const {
     return reals;
 }
 
+std::vector<ValueId> ids_of(const Tensors& tensors) {
+    std::vector<ValueId> ids(tensors.size());
+    std::ranges::transform(tensors, ids.begin(), &Tensor::id);
+    return ids;
+}
+
+Tensors tensors_of(FoldingBuilder& builder, std::span<const ValueId> ids) {
+    Tensors tensors;
+    tensors.reserve(ids.size());
+    for (const ValueId id : ids) tensors.emplace_back(builder, id);
+    return tensors;
+}
+
 Tensor Operand::beside(Tensor other) const {
     return tensor() != nullptr ? *tensor() : scalar_like(other, std::get<double>(value_));
 }
@@ -75,12 +82,8 @@ Tensor Operand::beside(Tensor other) const {
 Tensors apply_all(Op op, const Tensors& operands, Attributes attributes) {
     expect(!operands.empty(), "it has no inputs");
     FoldingBuilder& builder = operands.front().builder();
-    Tensors results;
-    for (const ValueId id :
-         builder.append({.op = op, .inputs = ids_of(operands), .attributes = std::move(attributes)})) {
-        results.emplace_back(builder, id);
-    }
-    return results;
+    return tensors_of(
+        builder, builder.append({.op = op, .inputs = ids_of(operands), .attributes = std::move(attributes)}));
 }
 
 Tensor apply(Op op, const Tensors& operands, Attributes attributes) {
@@ -166,8 +169,11 @@ Shape common_shape(const Shape& left, const Shape& right) {
         const auto may_be_one = [](const Dim& dim) { return !dim.is_constant() && !provably_less(1, dim); };
         if (*x != 1 && *y != 1 && (may_be_one(*x) || may_be_one(*y)) &&
             (provably_less(*x, *y) || provably_less(*y, *x))) {
+            Wants wants;
+            collect_symbols(*x, wants.symbols);
+            collect_symbols(*y, wants.symbols);
             throw NeedsSpecialization(concatenate(*x, " and ", *y, " broadcast only if one of them is 1"),
-                                      {});
+                                      wants);
         }
     }
     return GraphBuilder::common_shape(left, right);

@@ -41,6 +41,9 @@ private:
 
 using Tensors = std::vector<Tensor>;
 
+std::vector<ValueId> ids_of(const Tensors& tensors);
+Tensors tensors_of(FoldingBuilder& builder, std::span<const ValueId> ids);
+
 /// An operand of a pointwise function: a tensor, or a number that takes the type of the tensors beside it.
 class Operand {
 public:

@@ -52,7 +52,7 @@ Tensor key_of(NodeContext& node, Tensor entropy) {
         return scalar_like(entropy, Dim(std::bit_cast<std::int64_t>(value)));
     };
     return node.attribute("seed") ? bits(node.real("seed"))
-                                  : exclusive_or(entropy, bits(hash_of(node.name())));
+                                  : exclusive_or(entropy, bits(hash_of(node.identity())));
 }
 
 /// Takes as many bits as f32 or f64 holds exactly, so that the result is never rounded up to 1.

@@ -1,7 +1,7 @@
 include(${PROJECT_SOURCE_DIR}/tests/cases/cases.cmake)
 
 backplane_add_tests(import
-    SOURCES cases_test.cpp lowering_test.cpp reading_test.cpp
+    SOURCES lowering_test.cpp manual_test.cpp reading_test.cpp
     LIBRARIES backplane_import backplane_test_running)
 target_compile_definitions(import_tests PRIVATE
     SOURCE_FOLDER="${PROJECT_SOURCE_DIR}" BUILD_FOLDER="${PROJECT_BINARY_DIR}" ONNX_FOLDER="${BACKPLANE_ONNX_DIR}")

@@ -2,12 +2,12 @@
 #include <catch2/matchers/catch_matchers_string.hpp>
 
 #include "core/import/support.hpp"
+#include "import/piece.hpp"
 
 namespace backplane::testing {
 namespace {
 
 using Catch::Matchers::ContainsSubstring;
-using core::lower;
 using core::SourceModel;
 using core::SourceNode;
 
@@ -25,7 +25,17 @@ SourceNode integers(std::string output, Integers values) {
 
 /// From the input "x" to the output "y".
 SourceModel model_of(Shape shape, std::vector<SourceNode> nodes) {
-    return {{{"", 18}}, {{"x", DataType::f32, std::move(shape)}}, {{"y"}}, {}, std::move(nodes)};
+    return {{{{"x", DataType::f32, std::move(shape)}}, {{"y"}}, {}, std::move(nodes)}, {{"", 18}}};
+}
+
+Graph lower(const SourceModel& model, const core::Specialization& facts = {}) {
+    core::Piece piece = core::lower(core::scope_of(model), facts);
+    REQUIRE(piece.is_whole());
+    return std::move(piece.graph);
+}
+
+core::Specialization with_tokens(std::int64_t size) {
+    return {.symbols = {{"tokens", size}}};
 }
 
 Tensor counting(std::int64_t count) {
@@ -105,7 +115,7 @@ TEST_CASE("a symbolic slice is right whenever its requirements hold, and a fixed
                 CAPTURE(start, end, step, size);
                 const SymbolValues symbols{{"tokens", size}};
                 const bool fits = meets_requirements(general, symbols);
-                const Graph graph = fits ? general : lower(model, {{"x", {Shape{size}}}});
+                const Graph graph = fits ? general : lower(model, with_tokens(size));
                 CHECK(run(graph, {counting(size)}, symbols).front().numbers() ==
                       sliced(size, start, end, step));
             }
@@ -130,7 +140,7 @@ TEST_CASE("sizes that can never be equal still broadcast when one of them turns 
         model_of({tokens}, {integers("start", {1}), integers("end", {INT64_MAX}),
                             node("Slice", {"x", "start", "end"}, "rest"), node("Add", {"rest", "x"}, "y")});
     CHECK_THROWS_AS(lower(model), core::NeedsSpecialization);
-    CHECK(run(lower(model, {{"x", {Shape{2}}}}), {counting(2)}, {}).front().numbers() == Numbers{1, 2});
+    CHECK(run(lower(model, with_tokens(2)), {counting(2)}, {}).front().numbers() == Numbers{1, 2});
 }
 
 TEST_CASE("a shape that is an input asks for that input's values") {
@@ -140,10 +150,24 @@ TEST_CASE("a shape that is an input asks for that input's values") {
         lower(model);
         FAIL("it was lowered");
     } catch (const core::NeedsSpecialization& need) {
-        CHECK(need.inputs_with_values == std::vector<std::string>{"shape"});
+        CHECK(need.wants.sizes == std::set<std::size_t>{1});
     }
-    const Graph graph = lower(model, {{"shape", {Shape{2}, copy_to_weight<std::int64_t>(Integers{3, 2})}}});
-    CHECK(graph.shape(graph.outputs.front()) == Shape{3, 2});
+    const Graph graph = lower(model, {.parameters = {{1, {.sizes = Shape{tokens, 2}}}}});
+    CHECK(graph.shape(graph.outputs.front()) == Shape{tokens, 2});
+}
+
+TEST_CASE("of a shape with one computed size only that size waits for the run") {
+    const core::Piece piece = core::lower(core::scope_of(model_of(
+        {batch, 6},
+        {node("ReduceMax", {"x"}, "top", {{"keepdims", 0}}), node("Cast", {"top"}, "size", {{"to", 7}}),
+         integers("one", {1}), node("Reshape", {"size", "one"}, "last"), node("Shape", {"x"}, "lead"),
+         node("Concat", {"lead", "last"}, "shape", {{"axis", 0}}),
+         node("ConstantOfShape", {"shape"}, "y")})));
+    REQUIRE(piece.next);
+    REQUIRE(piece.graph.outputs.size() == 1);
+    CHECK(piece.graph.values[piece.graph.outputs.front()].name == "size");
+    const Graph rest = core::lower(*piece.next, {.parameters = {{0, {.sizes = Shape{tokens}}}}}).graph;
+    CHECK(rest.shape(rest.outputs.front()) == Shape{batch, 6, tokens});
 }
 
 TEST_CASE("Backplane's own operations name dimensions, which follow a specialisation") {
@@ -152,7 +176,7 @@ TEST_CASE("Backplane's own operations name dimensions, which follow a specialisa
         model_of({2, tokens}, {{"", "ai.backplane", "reshape", {"x"}, {"y"}, {{"shape", shape}}}});
     const Graph general = lower(model);
     CHECK(general.shape(general.outputs.front()) == Shape{tokens, 2});
-    const Graph special = lower(model, {{"x", {Shape{2, 5}}}});
+    const Graph special = lower(model, with_tokens(5));
     CHECK(special.shape(special.outputs.front()) == Shape{5, 2});
 }
 

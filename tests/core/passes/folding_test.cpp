@@ -122,14 +122,12 @@ TEST_CASE_METHOD(Folding, "expressions stop growing before they explode") {
     CHECK_FALSE(builder.known_dims(x));
 }
 
-TEST_CASE_METHOD(Folding, "a value knows the inputs whose elements it needs") {
-    const ValueId first = input({2}, i64);
-    const ValueId second = input({n}, i64);
-    const ValueId third = input({2}, i64);
-    const ValueId shape = builder.dim(builder.shape(second)[0]);
-    CHECK(builder.inputs_behind(builder.add(builder.mul(third, shape), first)) == std::vector{first, third});
-    CHECK(builder.inputs_behind(second) == std::vector{second});
-    CHECK(builder.inputs_behind(shape).empty());
+TEST_CASE_METHOD(Folding, "a value needs a run if it reads the elements of an input, but not its shape") {
+    const ValueId x = input({n}, i64);
+    const ValueId shape = builder.dim(builder.shape(x)[0]);
+    CHECK(builder.needs_a_run(x));
+    CHECK(builder.needs_a_run(builder.mul(x, shape)));
+    CHECK_FALSE(builder.needs_a_run(builder.add(builder.iota({n}, 0), shape)));
 }
 
 TEST_CASE_METHOD(Folding, "chains of views collapse") {

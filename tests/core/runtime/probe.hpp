@@ -112,9 +112,7 @@ struct ProbeMachine {
     /// A model that applies ONNX operators, one after another, to `x: f32[n]`, and gives `y`.
     [[nodiscard]] std::shared_ptr<const core::CompiledModel> compile(
         const std::vector<std::string>& ops, const core::CompileRequest& request = {}) const {
-        core::SourceModel source{.opsets = {{"", 17}},
-                                 .inputs = {{"x", DataType::f32, Shape{Dim::symbol("n")}}},
-                                 .outputs = {{"y"}}};
+        core::SourceModel source{{{{"x", DataType::f32, Shape{Dim::symbol("n")}}}, {{"y"}}}, {{"", 17}}};
         std::string value = "x";
         for (const std::string& op : ops) {
             const std::string result = &op == &ops.back() ? "y" : value + "'";

@@ -21,7 +21,7 @@ struct Planner : testing::ProbeMachine {
     /// The steps, as words.
     std::string plan(const std::vector<std::string>& ops, const BindingLayout& layout,
                      const std::string& devices = "card,socket") {
-        resolution = compile(ops, {.devices = devices, .no_fallback = true})->resolve({{1000}}, {}, {});
+        resolution = compile(ops, {.devices = devices, .no_fallback = true})->resolve({{1000}}, {});
         const Program& program = *resolution.program;
         for (const Stage& stage : program.stages)
             streams[stage.device().get()] = stage.device()->provider().create_stream();

@@ -1,0 +1,70 @@
+#include "import/operator_lookup.hpp"
+
+#include "import/iteration_forms.hpp"
+#include "import/normalize.hpp"
+
+namespace backplane::core::lowering {
+namespace {
+
+bool may_use_its_domain(const SourceNode& node) {
+    return node.domain != scan_domain || !node.stands_for.empty();
+}
+
+template <typename Entry>
+std::optional<Entry> find_in(const std::map<OperatorName, Entry>& table, const SourceNode& node) {
+    const auto found = table.find({node.domain, node.op_type});
+    return found != table.end() && may_use_its_domain(node) ? std::optional(found->second) : std::nullopt;
+}
+
+template <typename Entry>
+std::map<OperatorName, Entry> table_of(std::initializer_list<std::vector<Entry>> families) {
+    std::map<OperatorName, Entry> table;
+    for (const std::vector<Entry>& family : families) {
+        for (const Entry& entry : family) table.emplace(OperatorName(entry.domain, entry.name), entry);
+    }
+    return table;
+}
+
+}  // namespace
+
+const std::map<OperatorName, Structure>& onnx_structures() {
+    static const auto table = table_of({control_flow_structures(), sequence_structures()});
+    return table;
+}
+
+std::optional<Operator> find_operator(const SourceNode& node) {
+    static const auto of_scans = table_of({scan_operators()});
+    if (node.domain == own_domain && parse_op(node.op_type) != Op::other)
+        return Operator{node.op_type, own_operation};
+    return find_in(node.domain == scan_domain ? of_scans : onnx_operators(), node);
+}
+
+std::optional<Structure> find_structure(const SourceNode& node) {
+    return find_in(onnx_structures(), node);
+}
+
+void expect_known_operators(const SourceModel& model) {
+    std::set<OperatorName> kinds;
+    std::string list;
+    const auto look_up = [&](const SourceNode& node) {
+        if (find_operator(node) || find_structure(node) || !kinds.emplace(node.domain, node.op_type).second)
+            return;
+        list += concatenate(list.empty() ? "" : ", ", node.op_type, " (domain '",
+                            node.domain.empty() ? "ai.onnx" : node.domain, "', node '", node.name, "')");
+    };
+    for (const SourceNode& node : model.nodes) for_each_within(node, look_up);
+    if (kinds.empty()) return;
+    fail(ErrorCode::unsupported, "the model uses ",
+         kinds.size() == 1 ? "an operator that is" : "operators that are", " not supported: ", list,
+         ". The manual's page on ONNX lists those that are.");
+}
+
+void expect_opset_from(const SourceNode& node, std::int64_t since) {
+    if (!node.domain.empty()) return;
+    expect(node.opset != 0, "the model does not say which opset of ONNX it uses");
+    if (node.opset >= since && node.opset <= newest_opset) return;
+    fail(ErrorCode::unsupported, "the model uses opset ", node.opset, ", but opsets ", oldest_opset, " to ",
+         newest_opset, " are supported. Convert it with onnx.version_converter.");
+}
+
+}  // namespace backplane::core::lowering

@@ -1,0 +1,29 @@
+#include "runtime/program.hpp"
+
+namespace backplane::core {
+
+void add_placement(Placements& placements, const NodePlacement& placement) {
+    const auto rank = [](const NodePlacement& place) {
+        return std::pair(place.fallback, place.device != host_id);
+    };
+    NodePlacement& kept = placements.try_emplace({placement.name, placement.op}, placement).first->second;
+    if (rank(placement) > rank(kept)) kept = placement;
+}
+
+Resolution resolve(std::shared_ptr<const Program> program, SymbolValues symbols, const CompileTerms& terms) {
+    Resolution resolution{std::move(program), {}, std::move(symbols)};
+    for (const Stage& stage : resolution.program->stages) {
+        const Kernel& kernel = *resolution.kernels.emplace_back(stage.kernel_for(resolution.symbols, terms));
+        if (terms.mode != CompileTerms::Mode::warm_up) continue;
+        kernel.code().warm_up(kernel.arguments(resolution.symbols), terms.services);
+    }
+    return resolution;
+}
+
+const Dim* broken_requirement(std::span<const Dim> requirements, const SymbolValues& symbols) {
+    const auto found =
+        std::ranges::find_if(requirements, [&](const Dim& dim) { return evaluate(dim, symbols) < 0; });
+    return found == requirements.end() ? nullptr : &*found;
+}
+
+}  // namespace backplane::core

@@ -1,0 +1,84 @@
+#include "runtime/routine.hpp"
+
+namespace backplane::core {
+
+Variant::Variant(const ProgramCompiler& compiler, Piece piece)
+    : compiler_(compiler),
+      graph_(std::exchange(piece.graph, {})),
+      piece_(std::move(piece)),
+      requirements_(graph_.requirements),
+      bodies_(piece_.steps.size()) {
+    for (std::size_t step = 0; step < bodies_.size(); ++step) {
+        for (const auto& body : piece_.steps[step].bodies) bodies_[step].emplace_back(compiler, body);
+    }
+    if (piece_.next) next_ = std::make_unique<const Routine>(compiler, piece_.next);
+}
+
+std::shared_ptr<const Program> Variant::program(const CompileTerms& terms) const {
+    return program_.find_or_compile({}, terms, [&] {
+        std::shared_ptr<const Program> program = compiler_.compile(graph_, terms);
+        graph_ = {};
+        return program;
+    });
+}
+
+std::shared_ptr<const Program> Variant::compiled() const {
+    const auto programs = program_.variants();
+    return programs.empty() ? nullptr : programs.front();
+}
+
+void Routine::start_from(Piece general, const CompileTerms& terms) const {
+    const auto variant = std::make_shared<const Variant>(compiler_, std::move(general));
+    variant->program(terms);
+    lowerings_.find_or_compile({}, {CompileTerms::Mode::warm_up, terms.services, {}},
+                               [&] { return std::make_shared<const Lowering>(variant); });
+}
+
+std::shared_ptr<const Routine::Lowering> Routine::lower_for(const Specialization& facts) const {
+    try {
+        return std::make_shared<const Lowering>(
+            std::make_shared<const Variant>(compiler_, lower(*scope_, facts)));
+    } catch (const NeedsSpecialization& need) {
+        return std::make_shared<const Lowering>(need);
+    } catch (const Error& error) {
+        if (error.code() != ErrorCode::invalid_model) throw;
+        fail(ErrorCode::invalid_argument, "the inputs do not fit the model: ", error.what());
+    }
+}
+
+Choice Routine::choose(std::span<const UserValue> arguments, const SymbolValues& symbols,
+                       const CompileTerms& terms) const {
+    Disclosure disclosure(*scope_, arguments, symbols);
+    disclosure.tell_open_parameters(history_, terms.mode != CompileTerms::Mode::forbidden);
+    for (;;) {
+        const auto lowering = lowerings_.find_or_compile(disclosure.key(), terms,
+                                                         [&] { return lower_for(disclosure.facts()); });
+        if (const auto* need = std::get_if<NeedsSpecialization>(lowering.get())) {
+            if (!disclosure.tell(need->wants)) fail(need->code(), need->what());
+            continue;
+        }
+        // Nothing is compiled that these arguments cannot use. Decomposing may require a little more.
+        const auto& variant = std::get<std::shared_ptr<const Variant>>(*lowering);
+        const Dim* broken = broken_requirement(variant->requirements(), disclosure.symbols());
+        if (broken == nullptr) {
+            const std::shared_ptr<const Program> program = variant->program(terms);
+            broken = broken_requirement(program->graph.requirements, disclosure.symbols());
+            if (broken == nullptr)
+                return {variant, resolve(program, disclosure.symbols(), terms), disclosure.elements()};
+        }
+        if (!disclosure.tell_symbols_of(*broken))
+            fail(ErrorCode::invalid_argument, "the inputs do not fit the model: ", *broken,
+                 " must not be negative");
+    }
+}
+
+std::vector<std::shared_ptr<const Variant>> Routine::variants() const {
+    std::vector<std::shared_ptr<const Variant>> found;
+    for (const auto& lowering : lowerings_.variants()) {
+        const auto* variant = std::get_if<std::shared_ptr<const Variant>>(lowering.get());
+        if (variant != nullptr && (*variant)->compiled()) found.push_back(*variant);
+    }
+    return found;
+}
+
+}  // namespace backplane::core

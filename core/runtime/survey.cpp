@@ -1,0 +1,59 @@
+#include "runtime/survey.hpp"
+
+#include <ranges>
+
+#include "import/messages.hpp"
+#include "import/normalize.hpp"
+#include "partition/partition.hpp"
+
+namespace backplane::core {
+namespace {
+
+/// `held` has the most recently chosen one last.
+template <typename Item>
+std::vector<Item> those(std::vector<Item> held, Variants which) {
+    if (which == Variants::latest && !held.empty()) held.erase(held.begin(), held.end() - 1);
+    return held;
+}
+
+void add_kernels(const Program& program, Variants which, std::vector<KernelReport>& reports) {
+    for (const Stage& stage : program.stages) {
+        for (const auto& kernel : those(stage.kernels(), which)) reports.push_back(kernel->report());
+    }
+}
+
+void add_variant(const Variant& variant, Variants which, Survey& found) {
+    const std::shared_ptr<const Program> program = variant.compiled();
+    for (const auto& placement : program->placements) add_placement(found.placements, placement.second);
+    for (const HostStep& step : variant.piece().steps) {
+        add_placement(found.placements, {step.origin.name, step.origin.op, std::string(host_id),
+                                         std::string(driven_by_the_host)});
+    }
+    add_kernels(*program, which, found.kernels);
+    for (const auto& region : program->regions) add_kernels(*region, which, found.kernels);
+}
+
+}  // namespace
+
+Survey survey(const Routine& routine, Variants which) {
+    Survey found;
+    std::vector<std::shared_ptr<const Variant>> owners;  // Another thread may evict them meanwhile.
+    for (std::vector<const Routine*> ahead{&routine}; !ahead.empty();) {
+        const Routine& current = *ahead.back();
+        ahead.pop_back();
+        const auto variants = those(current.variants(), which);
+        for (const auto& variant : variants) {
+            add_variant(*owners.emplace_back(variant), which, found);
+            if (variant->next() != nullptr) ahead.push_back(variant->next());
+            for (const std::deque<Routine>& bodies : std::views::reverse(variant->bodies())) {
+                for (const Routine& body : std::views::reverse(bodies)) ahead.push_back(&body);
+            }
+        }
+        if (!variants.empty()) continue;
+        for (const SourceNode* outer : current.scope().nodes)
+            for_each_within(*outer, [&](const SourceNode& node) { found.unreached.insert(origin_of(node)); });
+    }
+    return found;
+}
+
+}  // namespace backplane::core

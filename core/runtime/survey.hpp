@@ -1,0 +1,18 @@
+#pragma once
+
+#include "runtime/routine.hpp"
+
+namespace backplane::core {
+
+/// What has been compiled of a routine, of its bodies and of what follows it.
+struct Survey {
+    Placements placements;
+    std::set<Origin> unreached;  ///< The nodes of the scopes for which nothing is compiled.
+    std::vector<KernelReport> kernels;
+};
+
+enum class Variants : std::uint8_t { latest, all };
+
+Survey survey(const Routine& routine, Variants which);
+
+}  // namespace backplane::core
