@@ -130,6 +130,14 @@ class StorageTypes(SweepTest):
         sweep.expect(y, steps)
         self.check(sweep)
 
+    def test_a_weight_reaches_the_device_as_it_is_stored(self):
+        for dtype in ml_dtypes.int4, FLOAT8[0], np.int8:
+            sweep = Sweep()
+            weights = sweep.node("DequantizeLinear", np.ones((64, 64), dtype), np.float32(2))
+            sweep.add(0, "MatMul", sweep.input(self.normal(1, 64)), weights)
+            decoding = self.report("explain", self.model(sweep.model()), "--device", "reference")["nodes"][0]
+            self.assertEqual((decoding["op"], decoding["device"]), ("DequantizeLinear", "reference:0"))
+
     def test_the_command_makes_up_shows_saves_and_compares_them(self):
         for name, dtype in ("int4", ml_dtypes.int4), ("float8e5m2", ml_dtypes.float8_e5m2):
             graph = f"same ({name}[3] x) => ({name}[3] y) {{ y = Identity (x) }}"
