@@ -96,6 +96,11 @@ bp_code bp_compiled_model_statistics(const bp_compiled_model* compiled, const bp
     return give_record(writer, error, [&] { return model_of(compiled).statistics(); });
 }
 
+bp_code bp_compiled_model_verification(const bp_compiled_model* compiled, const bp_record_writer* writer,
+                                       const bp_sink* error) {
+    return give_record(writer, error, [&] { return model_of(compiled).kernel_compiler().findings->get(); });
+}
+
 bp_code bp_context_create(const bp_compiled_model* compiled, bp_context** context, const bp_sink* error) {
     return give_handle(context, error, [&] { return AsyncContext(required(compiled, "compiled").model); });
 }

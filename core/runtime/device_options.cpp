@@ -1,17 +1,16 @@
 #include "runtime/device_options.hpp"
 
 #include <algorithm>
-#include <array>
+
+#include "support/precision_name.hpp"
 
 namespace backplane::core {
 namespace {
 
-constexpr std::array<std::string_view, 5> precision_names{"model", "tf32", "bf16", "fp16", "int8"};
-
 /// Resets each option that is set and whose name `keep` rejects.
 template <typename Keep>
 void keep_options_if(CompilationOptions& options, const Keep& keep) {
-    const std::string_view precision = precision_names.at(static_cast<std::size_t>(options.precision));
+    const std::string_view precision = precision_name(options.precision);
     if (options.precision != Precision::model && !keep(concatenate("precision=", precision))) {
         options.precision = Precision::model;
     }

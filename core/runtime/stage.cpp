@@ -2,9 +2,11 @@
 
 #include <backplane/graph/operations.hpp>
 
+#include "interpreter/reference.hpp"
 #include "passes/passes.hpp"
 #include "runtime/device_options.hpp"
 #include "support/blame.hpp"
+#include "verify/verifier.hpp"
 
 namespace backplane::core {
 namespace {
@@ -33,15 +35,20 @@ KernelInfo outline(const Graph& subgraph) {
 
 }  // namespace
 
-Kernel::Kernel(std::shared_ptr<Device> device, const Graph& subgraph, const CompilationOptions& options,
+Kernel::Kernel(std::shared_ptr<Device> device, const Graph& subgraph, const KernelCompiler& compiler,
                const Services& services)
     : device_(std::move(device)), symbols_(symbols_of(subgraph)), known_(outline(subgraph)) {
+    const CompilationOptions options = options_for(*device_, compiler.options);
     const Clock::time_point start = Clock::now();
     blaming("compiling for", device_->id(), [&] {
-        code_ = device_->provider().compile(subgraph, options_for(*device_, options), services);
+        code_ = device_->provider().compile(subgraph, options, services);
         if (!code_) fail(ErrorCode::compile_failed, "its provider returned no kernel");
     });
     known_.compile_ms = std::chrono::duration<double, std::milli>(Clock::now() - start).count();
+    if (options.verify && device_->provider().name() != reference_plugin_name) {
+        const Suspect suspect{device_->details(), device_->provider(), options};
+        verifier_ = std::make_shared<const Verifier>(suspect, subgraph, compiler.findings);
+    }
 }
 
 Kernel::Kernel(std::shared_ptr<Device> device, const Graph& subgraph, std::unique_ptr<CustomKernel> code)
@@ -55,6 +62,11 @@ Integers Kernel::arguments(const SymbolValues& symbols) const {
 }
 
 void Kernel::execute(const Execution& execution) const {
+    if (!verifier_) return launch(execution);
+    verifier_->watch(execution, [&] { launch(execution); });
+}
+
+void Kernel::launch(const Execution& execution) const {
     const Clock::time_point start = Clock::now();
     blaming("running on", device_->id(), [&] { code_->execute(execution); });
     std::optional<std::chrono::nanoseconds> duration;
@@ -109,7 +121,7 @@ std::vector<std::shared_ptr<const Kernel>> Stage::kernels() const {
 
 std::shared_ptr<const Kernel> Stage::compile(const Graph& subgraph, const Services& services) const {
     ++compiler_->compilations;
-    return std::make_shared<const Kernel>(device_, subgraph, compiler_->options, services);
+    return std::make_shared<const Kernel>(device_, subgraph, *compiler_, services);
 }
 
 }  // namespace backplane::core

@@ -5,13 +5,23 @@
 #include "partition/subgraphs.hpp"
 #include "runtime/device.hpp"
 #include "runtime/variant_cache.hpp"
+#include "verify/findings.hpp"
 
 namespace backplane::core {
+
+class Verifier;
+
+/// What all the kernels of one compiled model have in common.
+struct KernelCompiler {
+    CompilationOptions options;
+    std::atomic<std::uint64_t> compilations = 0;
+    std::shared_ptr<Findings> findings = std::make_shared<Findings>();
+};
 
 /// A provider's kernel, with what the host knows about it.
 class Kernel {
 public:
-    Kernel(std::shared_ptr<Device> device, const Graph& subgraph, const CompilationOptions& options,
+    Kernel(std::shared_ptr<Device> device, const Graph& subgraph, const KernelCompiler& compiler,
            const Services& services);
     /// The host's own code, which works in the memory of `device`.
     Kernel(std::shared_ptr<Device> device, const Graph& subgraph, std::unique_ptr<CustomKernel> code);
@@ -23,17 +33,14 @@ public:
     [[nodiscard]] KernelReport report() const;
 
 private:
+    void launch(const Execution& execution) const;
+
     std::shared_ptr<Device> device_;
     std::unique_ptr<CustomKernel> code_;
+    std::shared_ptr<const Verifier> verifier_;  ///< Null unless executions are verified.
     std::vector<std::string> symbols_;
     KernelInfo known_;
     mutable RunTimes times_;
-};
-
-/// What all the kernels of one compiled model have in common.
-struct KernelCompiler {
-    CompilationOptions options;
-    std::atomic<std::uint64_t> compilations = 0;
 };
 
 /// One subgraph of a program. Any thread may call any method.

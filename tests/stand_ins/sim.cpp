@@ -3,7 +3,12 @@
 //
 //   sim:0 plain    sim:1 static shapes only    sim:2 allocates its outputs    sim:3 two nodes a group
 //
-// With the setting "fail" = "1", executions fail with `device_lost`.
+// With the setting "fail" = "1", executions fail with `device_lost`. The options below each plant a fault,
+// and their value is its relative error, which may be "nan":
+//
+//   wrong_mul         the last element of each product
+//   wrong_fused_add   the last element of a sum that reads a product of the same kernel
+//   wrong_once        the last element of each product, in the first kernel that is compiled
 
 #include <deque>
 
@@ -177,11 +182,31 @@ float element_of(const Graph& graph, const Node& node, const std::vector<std::ve
     return first[source];
 }
 
+struct PlantedErrors {
+    float mul = 0;
+    float fused_add = 0;
+
+    [[nodiscard]] float of(const Graph& graph, const Node& node) const {
+        const auto is_read_product = [&](const Node& other) {
+            return other.op == Op::mul && std::ranges::count(node.inputs, other.output()) != 0;
+        };
+        if (node.op == Op::add && fused_add != 0 && std::ranges::any_of(graph.nodes, is_read_product))
+            return fused_add;
+        return node.op == Op::mul ? mul : 0;
+    }
+};
+
+float error_option(const CompilationOptions& options, std::string_view key) {
+    const auto found = options.provider_options.find(key);
+    return found == options.provider_options.end() ? 0 : std::stof(found->second);
+}
+
 constexpr std::array saved_form{std::byte{'s'}, std::byte{'i'}, std::byte{'m'}};
 
 class SimKernel final : public CustomKernel {
 public:
-    SimKernel(Device& device, Graph graph) : device_(device), graph_(std::move(graph)) {}
+    SimKernel(Device& device, Graph graph, PlantedErrors errors = {})
+        : device_(device), graph_(std::move(graph)), errors_(errors) {}
 
     void execute(const Execution& execution) override {
         execution.services.cancellation.throw_if_requested();
@@ -221,6 +246,7 @@ private:
             std::vector<float>& result = values[node.output()];
             for (std::size_t i = 0; i < result.size(); ++i)
                 result[i] = element_of(graph_, node, values, symbols, i);
+            if (!result.empty()) result.back() *= 1 + errors_.of(graph_, node);
         }
         for (std::size_t i = 0; i < outputs.size(); ++i) {
             const std::span<std::byte> from = bytes_of(graph_.outputs.at(i));
@@ -231,6 +257,7 @@ private:
 
     Device& device_;
     Graph graph_;
+    PlantedErrors errors_;
 };
 
 class SimProvider final : public CustomHardwareProvider {
@@ -257,13 +284,15 @@ public:
         return index_ == 3 ? GroupSupport{2, "sim:3 takes two nodes at a time"} : GroupSupport{};
     }
 
-    std::unique_ptr<CustomKernel> compile(const Graph& subgraph, const CompilationOptions&,
+    std::unique_ptr<CustomKernel> compile(const Graph& subgraph, const CompilationOptions& options,
                                           const Services& services) override {
         services.cancellation.throw_if_requested();
         if (device_.capability.static_shapes_only && !symbols_of(subgraph).empty()) {
             fail(ErrorCode::compile_failed, "sim:1 takes static shapes only");
         }
-        return std::make_unique<SimKernel>(device_, subgraph);
+        PlantedErrors errors{error_option(options, "wrong_mul"), error_option(options, "wrong_fused_add")};
+        if (!has_compiled_.exchange(true)) errors.mul += error_option(options, "wrong_once");
+        return std::make_unique<SimKernel>(device_, subgraph, errors);
     }
 
     std::unique_ptr<CustomKernel> deserialize(std::span<const std::byte> bytes, const Graph& subgraph,
@@ -286,6 +315,7 @@ private:
     std::uint32_t index_;
     Host host_;
     Device device_;
+    std::atomic<bool> has_compiled_ = false;
 };
 
 class SimDiscovery final : public HardwareDiscovery {
@@ -304,6 +334,7 @@ public:
                               .realization = Realization::stand_in,
                               .capability = {.data_types = {DataType::f32},
                                              .operations = {"add", "mul", "broadcast", "reshape"},
+                                             .options = {"wrong_mul", "wrong_fused_add", "wrong_once"},
                                              .static_shapes_only = index == 1,
                                              .allocates_outputs = index == 2}};
         }

@@ -4,7 +4,7 @@ find_package(indicators CONFIG REQUIRED)
 add_executable(backplane_cli
     bench.cpp cases.cpp check.cpp devices.cpp explain.cpp inputs.cpp json.cpp main.cpp progress.cpp run.cpp
     session.cpp tensors.cpp terminal.cpp
-    conversion.cpp input_files.cpp values.cpp)
+    conversion.cpp input_files.cpp values.cpp verify.cpp)
 target_link_libraries(backplane_cli PRIVATE
     Backplane::backplane CLI11::CLI11 indicators::indicators fmt::fmt-header-only nlohmann_json::nlohmann_json
     Threads::Threads)

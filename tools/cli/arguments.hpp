@@ -66,4 +66,10 @@ struct ExplainArguments {
     bool graph = false;
 };
 
+struct VerifyArguments {
+    std::string subject;
+    InputFiles input_files;
+    RandomArguments random;
+};
+
 }  // namespace backplane::cli

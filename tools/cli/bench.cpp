@@ -61,29 +61,6 @@ void describe_fields(RecordOf<BenchReport> auto& report, auto& field) {
     field("profiles", report.profiles);
 }
 
-struct Subject {
-    fs::path model;
-    std::optional<fs::path> data_set;
-};
-
-Subject find_subject(const BenchArguments& arguments) {
-    std::error_code ignored;
-    if (!fs::is_directory(arguments.subject, ignored)) return {arguments.subject, {}};
-    const std::vector<fs::path> cases = find_cases(arguments.subject);
-    if (cases.size() > 1) {
-        fail(ErrorCode::invalid_argument, "'", arguments.subject, "' holds ", cases.size(),
-             " cases. Name one");
-    }
-    const fs::path model = cases.front() / case_model;
-    const std::vector<fs::path> data_sets = find_data_sets(cases.front());
-    if (data_sets.empty()) return {model, {}};
-    if (!arguments.random.dimensions.empty()) {
-        fail(ErrorCode::invalid_argument, "--dim is for random inputs, but a case has its own. Name '",
-             model.string(), "' instead");
-    }
-    return {model, data_sets.front()};
-}
-
 /// getrusage would count the peak of the process that started this one as well.
 std::optional<double> peak_resident_mb() {
     std::ifstream status("/proc/self/status");
@@ -194,7 +171,8 @@ void print_report(const BenchReport& report, const std::string& inputs) {
 }  // namespace
 
 bool bench(const SharedArguments& shared, const BenchArguments& arguments) {
-    const Subject subject = find_subject(arguments);
+    const Subject subject = find_subject(arguments.subject, arguments.random);
+    const fs::path* data_set = subject.data_sets.empty() ? nullptr : &subject.data_sets.front();
     BenchReport report;
 
     // The first result's time includes starting the devices, but not preparing the inputs.
@@ -203,16 +181,15 @@ bool bench(const SharedArguments& shared, const BenchArguments& arguments) {
     std::optional<Model> model = session.load(subject.model);
     const Signature signature = model->signature();
     report.first_ms = opening.milliseconds();
-    const std::vector<NamedValue> inputs = subject.data_set
-                                               ? read_data_set(*subject.data_set, "input", signature.inputs)
-                                               : random_inputs(signature.inputs, arguments.random);
+    const std::vector<NamedValue> inputs = data_set ? read_data_set(*data_set, "input", signature.inputs)
+                                                    : random_inputs(signature.inputs, arguments.random);
     const Stopwatch starting;
     const CompiledModel compiled = session.compile(*model);
     model.reset();  // It holds folded weights, which a server would not keep.
     Context context(compiled);
     bind_inputs(context, inputs);
     session.progress().show("warming up");
-    if (!subject.data_set) warm_up_on_random_inputs(context, signature.inputs, arguments.random);
+    if (!data_set) warm_up_on_random_inputs(context, signature.inputs, arguments.random);
     context.run();
     report.first_ms += starting.milliseconds();
 
@@ -220,8 +197,8 @@ bool bench(const SharedArguments& shared, const BenchArguments& arguments) {
     report.rss_mb = peak_resident_mb();
     report.devices = devices_of(compiled);
     report.threads = session.runtime().threads();
-    if (subject.data_set && fs::exists(*subject.data_set / "output_0.pb")) {
-        measure_error(context, read_data_set(*subject.data_set, "output", signature.outputs), report);
+    if (data_set && fs::exists(*data_set / "output_0.pb")) {
+        measure_error(context, read_data_set(*data_set, "output", signature.outputs), report);
     }
     if (arguments.verbose) {
         session.progress().show("profiling");
@@ -232,8 +209,8 @@ bool bench(const SharedArguments& shared, const BenchArguments& arguments) {
     if (shared.json) {
         print_json(report);
     } else {
-        print_report(report, subject.data_set ? subject.data_set->string()
-                                              : random_inputs_text(signature.inputs, arguments.random));
+        print_report(report,
+                     data_set ? data_set->string() : random_inputs_text(signature.inputs, arguments.random));
     }
     return !report.mismatch;
 }

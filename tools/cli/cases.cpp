@@ -63,6 +63,21 @@ std::vector<fs::path> find_data_sets(const fs::path& case_folder) {
     return numbered_entries(case_folder, "test_data_set_", "");
 }
 
+Subject find_subject(const fs::path& given, const RandomArguments& random) {
+    std::error_code ignored;
+    if (!fs::is_directory(given, ignored)) return {given, {}};
+    const std::vector<fs::path> cases = find_cases(given);
+    if (cases.size() > 1) {
+        fail(ErrorCode::invalid_argument, "'", given.string(), "' holds ", cases.size(), " cases. Name one");
+    }
+    Subject subject{cases.front() / case_model, find_data_sets(cases.front())};
+    if (!subject.data_sets.empty() && !random.dimensions.empty()) {
+        fail(ErrorCode::invalid_argument, "--dim is for random inputs, but a case has its own. Name '",
+             subject.model.string(), "' instead");
+    }
+    return subject;
+}
+
 std::vector<NamedValue> read_data_set(const fs::path& data_set, const std::string& kind,
                                       const std::vector<Port>& ports) {
     const std::vector<fs::path> files = numbered_entries(data_set, kind + "_", ".pb");

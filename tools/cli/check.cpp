@@ -103,7 +103,9 @@ CaseReport check_case(const Runtime& runtime, const SharedArguments& shared, con
         }
         report.compilations = compiled.statistics().compilations;
     } catch (const std::exception& error) {
-        report.result = Result::refused;
+        const auto* failure = dynamic_cast<const Error*>(&error);
+        report.result =
+            failure != nullptr && failure->code() == ErrorCode::mismatch ? Result::wrong : Result::refused;
         report.message = error.what();
     }
     return report;

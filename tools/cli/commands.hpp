@@ -11,5 +11,6 @@ bool run(const SharedArguments& shared, const RunArguments& arguments);
 bool check(const SharedArguments& shared, const CheckArguments& arguments);
 bool bench(const SharedArguments& shared, const BenchArguments& arguments);
 bool explain(const SharedArguments& shared, const ExplainArguments& arguments);
+bool verify(const SharedArguments& shared, const VerifyArguments& arguments);
 
 }  // namespace backplane::cli

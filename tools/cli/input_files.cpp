@@ -110,4 +110,11 @@ InputsFromFiles read_inputs(const std::vector<Port>& inputs, const InputFiles& f
     return read;
 }
 
+std::vector<NamedValue> read_and_note(const std::vector<Port>& inputs, const InputFiles& files,
+                                      Progress& progress) {
+    const InputsFromFiles read = read_inputs(inputs, files);
+    for (const std::string& note : read.notes) progress.interrupt([&] { print_message("note", note); });
+    return read.values;
+}
+
 }  // namespace backplane::cli

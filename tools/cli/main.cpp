@@ -142,6 +142,7 @@ void add_compilation(CLI::App& command, SharedArguments& shared) {
     add_choice(command, "--precision", options.precision, "Arithmetic for float32 work (default: model)",
                precisions);
     add_pairs(command, "--option", "KEY=VALUE", options.provider_options, "An option of the device's own");
+    command.add_flag("--verify", options.verify, "Compare every kernel that runs with reference");
 }
 
 /// Returns the --dim option.
@@ -203,6 +204,24 @@ void add_arguments(CLI::App& command, SharedArguments& shared, ExplainArguments&
     add_compilation(command, shared);
 }
 
+void add_arguments(CLI::App& command, SharedArguments& shared, VerifyArguments& arguments) {
+    CompilationOptions& options = shared.compilation;
+    command.add_option("CASE_OR_MODEL", arguments.subject, "A folder of ONNX test data, or an ONNX file")
+        ->required()
+        ->type_name("");
+    CLI::Option* inputs = add_input_files(command, arguments.input_files);
+    add_random(command, arguments.random)->excludes(inputs);
+    add_number(command, "--tolerance", options.verify_tolerance,
+               "Largest difference over a tensor's largest magnitude (default: by type)", 0.0);
+    command
+        .add_option("--save", options.verify_save_folder, "Write what differs as a case in this new folder")
+        ->type_name("DIR")
+        ->check([](const std::string& folder) { return folder.empty() ? "the folder's name is empty" : ""; });
+    add_compilation(command, shared);
+    command.remove_option(command.get_option("--verify"));
+    options.verify = true;
+}
+
 /// Parsing the command's name sets `chosen` to run it.
 template <typename Arguments>
 void add_command(CLI::App& program, std::function<bool()>& chosen, const char* name, const char* help,
@@ -226,6 +245,7 @@ int execute(int count, char** words) {
     add_command(program, chosen, "check", "Compare outputs with the expected ones", check);
     add_command(program, chosen, "bench", "Measure time, memory and error", bench);
     add_command(program, chosen, "explain", "Show where each node runs, and in which kernel", explain);
+    add_command(program, chosen, "verify", "Find the first node that differs from reference", verify);
     try {
         if (count > 1 && *words[1] != '-' && program.get_subcommand_no_throw(words[1]) == nullptr) {
             throw CLI::ValidationError(concatenate("'", words[1], "' is not a command"));

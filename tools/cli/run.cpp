@@ -163,13 +163,6 @@ void print_output(const ValueSummary& summary, const PortValue& value) {
     if (tensors.size() > tensors_shown) print_line("  ...");
 }
 
-std::vector<NamedValue> read_and_note(const std::vector<Port>& inputs, const InputFiles& files,
-                                      Progress& progress) {
-    const InputsFromFiles read = read_inputs(inputs, files);
-    for (const std::string& note : read.notes) progress.interrupt([&] { print_message("note", note); });
-    return read.values;
-}
-
 }  // namespace
 
 bool run(const SharedArguments& shared, const RunArguments& arguments) {
