@@ -3,7 +3,9 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import onnx
+from onnx.reference import ReferenceEvaluator
 
 from command_test import CommandTest, floats
 
@@ -21,6 +23,19 @@ class OnnxCases(CommandTest):
             with self.subTest(flags):
                 report = self.on_device("check", OWN_CASES, *flags)
                 self.assertEqual(report["passed"], len(list(OWN_CASES.iterdir())))
+
+    def test_linear_attention_takes_any_number_of_tokens(self):
+        model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["" : 27]>
+            recurrence (float[b, t, 12] q, float[b, t, 6] k, float[b, 2, 3, 3] past, float[b, t, 2] gate)
+            => (float[b, t, 12] y, float[b, 2, 3, 3] state) {
+            y, state = LinearAttention <q_num_heads = 4, kv_num_heads = 2> (q, k, k, past, gate, gate) }""")
+        random, data_sets = np.random.default_rng(0), []
+        for batch, tokens in (2, 9), (1, 1), (3, 0):
+            shapes = {"q": (tokens, 12), "k": (tokens, 6), "past": (2, 3, 3), "gate": (tokens, 2)}
+            inputs = {name: floats(random.uniform(-0.5, 0.5, (batch, *shapes[name]))) for name in shapes}
+            data_sets.append((inputs.values(), ReferenceEvaluator(model).run(None, inputs)))
+        report = self.on_device("check", self.case("recurrence", model, *data_sets), "--atol", "1e-6")
+        self.assertEqual(report["passed"], 1)
 
     def test_placeholder_names_do_not_tie_dimensions_together(self):
         x = floats([[1, -2, 3], [-4, 5, -6]])
