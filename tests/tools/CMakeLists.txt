@@ -9,7 +9,7 @@ set(environment
 
 file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.py)
 list(TRANSFORM modules REPLACE "^test_(.*)[.]py$" "\\1" OUTPUT_VARIABLE subjects)
-foreach(subject IN LISTS subjects)
+foreach(subject IN LISTS large_models subjects tensor_files text_form values)
     add_test(NAME "tools: ${subject}" COMMAND Python3::Interpreter -m unittest --verbose test_${subject}
              WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
     set_tests_properties("tools: ${subject}" PROPERTIES ENVIRONMENT "${environment}")

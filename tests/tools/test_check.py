@@ -99,6 +99,13 @@ class Check(CommandTest):
         (self.layer_case("no model") / "model.onnx").unlink()
         self.judge("no model", "refused")
 
+    def test_random_draws_excuse_other_values_but_not_other_shapes(self):
+        graph = "g (float[n] x) => (float[n] y, float[n] z) { y = RandomUniformLike (x)  z = Neg (x) }"
+        x = floats([2, 3])
+        found = self.judge(self.case("values", graph, ([x], [x, -x])), "refused")
+        self.assertIn("its expected values are unrepeatable random draws", found["message"])
+        self.judge(self.case("shapes", graph, ([x], [x, -x[:1]])), "wrong")
+
     def test_finding_no_cases_is_an_error(self):
         self.write("empty/README", b"")
         self.assert_error(["check", "empty"], "no cases", "empty")

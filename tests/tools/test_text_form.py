@@ -45,6 +45,26 @@ class TextForm(CommandTest):
             "gemm_all_attributes", "layer_normalization_2d_axis0_expanded",
         )  # fmt: skip
 
+    def test_printed_cases_with_bodies_sequences_and_optionals(self):
+        self.assert_printed_cases_pass("if", "if_opt", "loop11", "loop13_seq", "scan9_sum", "identity_opt")
+
+    def test_functions_with_defaults_references_and_overloads(self):
+        model = self.write("model.onnxtxt", b"""
+            <ir_version: 10, opset_import: ["" : 21, "my.own" : 1]>
+            g (float[2] x) => (a, b, c) {
+                a = my.own.leak (x)
+                b = my.own.leak <slope = 3.0> (x)
+                c = my.own.leak:flipped (x)
+            }
+            <domain: "my.own", opset_import: ["" : 21], doc_string: "Leaks">
+            leak <slope: float = 0.5> (float[n] v) => (w) <float[n] w> {
+                w = LeakyRelu <alpha: float = @slope> (v)
+            }
+            <domain: "my.own", overload: "flipped", opset_import: ["" : 21]>
+            leak (v) => (w) { w = Neg (v) }""")  # fmt: skip
+        found = self.outputs(model, *self.npy_input("x", floats([-2, 4])))
+        self.assertEqual([each.tolist() for each in found.values()], [[-1, 4], [-6, 4], [2, -4]])
+
     def test_constants_of_every_type(self):
         constants = {
             "float[7]": "1, -2.5, 1e+06, 3.E-2, inf, -Infinity, nan",
@@ -60,6 +80,8 @@ class TextForm(CommandTest):
             "uint32[1]": "4294967295",
             "int64": "-9223372036854775808",
             "uint64[1]": "18446744073709551615",
+            "float8e4m3fn[2]": "56, 192",
+            "int4[3]": "247, 1",
             "float[0]": "",
         }
         names = ", ".join(f"c{i}" for i in range(len(constants)))
