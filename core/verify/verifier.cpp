@@ -15,11 +15,12 @@ namespace {
 /// Keeps the list short where every run fails the interpreter with another index.
 constexpr std::size_t most_unchecked_listed = 100;
 
-void expect_interpretable(const Graph& graph) {
+/// A custom operator has no reference, and the search does not look into regions.
+void expect_verifiable(const Graph& graph) {
     for (const Node& node : graph.nodes) {
         if (is_primitive(node.op) || is_composite(node.op)) continue;
-        fail(ErrorCode::unsupported, node.origins.empty() ? "" : concatenate(node.origins.back(), ": "),
-             "the interpreter has no '", name_of(node), "'");
+        fail(ErrorCode::unsupported, node.origins.empty() ? "" : concatenate(node.origins.back(), ": "), "'",
+             name_of(node), "' cannot be verified");
     }
 }
 
@@ -79,7 +80,7 @@ HostTensors Verifier::read(const Execution& execution, std::span<const DeviceBuf
 
 std::optional<HostTensors> Verifier::expected_outputs(const HostTensors& inputs, const SymbolValues& symbols,
                                                       Cancellation cancellation) const try {
-    expect_interpretable(subgraph_);
+    expect_verifiable(subgraph_);
     return interpret_outputs(subgraph_, inputs, symbols, cancellation);
 } catch (const Error& error) {
     if (error.code() == ErrorCode::cancelled) throw;

@@ -121,6 +121,13 @@ class PlantedFaults(CommandTest):
         report = self.report("verify", *words, status=1)
         self.assertEqual((report["node"], report["checked"]), ("square", {"cpu:0": 1, "sim:0": 1}))
 
+    def test_a_wrong_node_is_found_in_the_body_of_a_loop(self):
+        graph = """looped (float[2] x) => (float[2] y) <int64 trips = {3}, bool yes = {1}> {
+            y = Loop (trips, yes, x) <body = body (int64 i, bool go, float[2] h) => (bool on, float[2] next) {
+                on = Identity (go)  a = Add (h, x)  [inner] next = Mul (a, x) }> }"""
+        found = self.difference(*self.words("wrong_mul=0.25", graph, floats([1, 2])))
+        self.assertEqual((found["nodes"], found["expected"]), ([{"name": "inner", "op": "Mul"}], "8"))
+
     def test_the_option_fails_a_run_and_makes_a_case_wrong(self):
         words = self.words("wrong_mul=0.25")
         self.call("run", *words)
