@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from command_test import DEVICE, floats
-from operator_test import OperatorTest
+from operator_test import OperatorTest, one_node
 
 COUNT = 40_000
 # The Kolmogorov-Smirnov distance that one true sample in a thousand exceeds.
@@ -16,14 +16,36 @@ def distance_from(cumulative, sample):
     return np.abs(cumulative(np.sort(sample, axis=None)) - (np.arange(sample.size) + 0.5) / sample.size).max()
 
 
+def philox(counter, key):
+    for _ in range(10):
+        (a, b), (c, d) = divmod(counter[2] * 0xCD9E8D57, 2**32), divmod(counter[0] * 0xD2511F53, 2**32)
+        counter = a ^ counter[1] ^ key[0], b, c ^ counter[3] ^ key[1], d
+        key = (key[0] + 0x9E3779B9) % 2**32, (key[1] + 0xBB67AE85) % 2**32
+    return counter
+
+
 class Random(OperatorTest):
     def assert_share(self, events, chance):
         self.assertLessEqual(abs(events.mean() - chance), 4 * math.sqrt(chance * (1 - chance) / events.size))
 
     def test_the_generator_is_philox(self):
         # The authors' known answer for a counter and a key of zero is 6627e8d5 e169c58d bc57ac4c 9b00dbd8.
-        (y,) = self.results("RandomUniform", [], shape=[], seed=0.0, dtype=11)
-        self.assertEqual(y, (0xE169C5 * 2**29 + (0x6627E8D5 >> 3)) / 2**53)
+        (y,) = self.results("RandomUniform", [], shape=[1], seed=0.0, dtype=11)
+        self.assertEqual(y[0], (0xE169C5 * 2**29 + (0x6627E8D5 >> 3)) / 2**53)
+
+    def test_each_run_of_a_context_takes_the_next_counter(self):
+        key = np.array([2.5]).view(np.uint32).tolist()
+        runs = [floats([philox((i, 0, run, 0), key)[1] >> 8 for i in range(9)]) / 2**24 for run in range(3)]
+        model, _ = one_node("RandomUniform", [], shape=[9], seed=2.5)
+        case = self.case("runs", model, *(([], [y]) for y in runs))
+        self.assertEqual(self.on_device("check", case, "--rtol=0", "--atol=0")["passed"], 1)
+
+    def test_each_iteration_of_a_loop_draws_anew(self):
+        self.model("""draws () => (float[50] y) <int64 trips = {50}, bool always = {1}> {
+            y = Loop (trips, always) <body = each (int64 i, bool go) => (bool on, float u) {
+                on = Identity (go)  u = RandomUniform <shape: ints = [], seed = 1.0> () }> }""")
+        self.on_device("run", "model.onnx", "--output", "out")
+        self.assertEqual(np.unique(np.load(self.folder / "out/y.npy")).size, 50)
 
     def test_uniform_numbers_are_uniform_and_independent(self):
         (y,) = self.results("RandomUniform", [], shape=[200, 200], low=-2.0, high=6.0, seed=1.0)
