@@ -84,20 +84,51 @@ ValueId encode_float(GraphBuilder& builder, ValueId x, const NarrowFloat& format
                           number_like(builder, code, format.nan));
 }
 
-ValueId decode_float(GraphBuilder& builder, ValueId codes, DataType type) {
-    std::vector<float> values(code_count(type));
-    for (int code = 0; code < code_count(type); ++code)
-        values[code] = static_cast<float>(value_of_code(type, code));
-    const ValueId table =
-        builder.constant({DataType::f32, {code_count(type)}}, copy_to_weight<float>(values));
-    return builder.apply(Op::gather, {table, builder.cast(codes, DataType::i64)},
-                         {{"sources", Integers{-1}}, {"shape", builder.shape(codes)}, {"in_range", 1}});
+/// The numbers of `codes`, but `value` for one of them.
+ValueId except_for(GraphBuilder& builder, ValueId numbers, ValueId codes, int code, double value) {
+    const ValueId is_it = builder.compare(Comparison::equal, codes, number_like(builder, codes, code));
+    return builder.select(is_it, number_like(builder, numbers, value), numbers);
+}
+
+/// The f32 that has the same exponent and fraction, which is right for normal numbers.
+ValueId widen_fields(GraphBuilder& builder, ValueId magnitude, int fraction_bits, int bias) {
+    constexpr WideFloat wide = single_precision;
+    const ValueId rebiased = with_number(builder, Op::add, magnitude, (wide.bias - bias) << fraction_bits);
+    return bitcast(builder,
+                   with_number(builder, Op::shift_left, rebiased, wide.fraction_bits - fraction_bits),
+                   wide.type);
+}
+
+ValueId decode_exponent(GraphBuilder& builder, ValueId codes) {
+    codes = builder.cast(codes, single_precision.bits);
+    ValueId numbers = widen_fields(builder, codes, 0, f8e8m0_bias);
+    for (const int code : {0, f8e8m0_nan})
+        numbers = except_for(builder, numbers, codes, code, value_of_code(DataType::f8e8m0, code));
+    return numbers;
+}
+
+/// A table would be shorter, but a generator has to store its indices, where this fuses with its readers.
+ValueId decode_float(GraphBuilder& builder, ValueId codes, const NarrowFloat& format) {
+    codes = builder.cast(codes, single_precision.bits);
+    const ValueId magnitude = with_number(builder, Op::bit_and, codes, format.sign_bit() - 1);
+    const ValueId normal = widen_fields(builder, magnitude, format.fraction_bits, format.bias);
+    const ValueId subnormal =
+        with_number(builder, Op::mul, builder.cast(magnitude, DataType::f32), value_of_code(format.type, 1));
+    ValueId numbers =
+        builder.select(is_below(builder, magnitude, 1 << format.fraction_bits), subnormal, normal);
+    for (int code = format.largest + 1; code < format.sign_bit(); ++code)
+        numbers = except_for(builder, numbers, magnitude, code, value_of_code(format.type, code));
+    const ValueId negated = builder.apply(Op::neg, {numbers});
+    numbers = builder.select(is_below(builder, codes, format.sign_bit()), numbers, negated);
+    if (format.has_minus_zero()) return numbers;
+    return except_for(builder, numbers, codes, format.nan, value_of_code(format.type, format.nan));
 }
 
 }  // namespace
 
 ValueId decode(GraphBuilder& builder, ValueId codes, DataType type) {
-    if (is_floating(type)) return decode_float(builder, codes, type);
+    if (type == DataType::f8e8m0) return decode_exponent(builder, codes);
+    if (is_floating(type)) return decode_float(builder, codes, narrow_float(type));
     if (!is_signed_integer(type)) return codes;
     const auto spare_bits = static_cast<double>(8 - info(type).bits);
     const ValueId high =

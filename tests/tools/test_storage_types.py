@@ -6,8 +6,8 @@ import ml_dtypes
 import numpy as np
 from onnx import numpy_helper
 
-from command_test import read_pb
-from sweep import Sweep, SweepTest, int64s, onnx_type
+from command_test import floats, read_pb
+from sweep import WAYS, Sweep, SweepTest, int64s, onnx_type
 
 FLOAT8 = [
     ml_dtypes.float8_e4m3fn,
@@ -137,6 +137,23 @@ class StorageTypes(SweepTest):
             sweep.add(0, "MatMul", sweep.input(self.normal(1, 64)), weights)
             decoding = self.report("explain", self.model(sweep.model()), "--device", "reference")["nodes"][0]
             self.assertEqual((decoding["op"], decoding["device"]), ("DequantizeLinear", "reference:0"))
+
+    def test_they_pass_through_branches_and_loops(self):
+        graph = """flow (int4[3] x, bool wanted) => (int4[3] y, int4[2, 3] rows, float[3] z)
+        <int4[3] w = {33, 3}, int64 two = {2}> {
+            y, rows = Loop (two, , x) <body = step (int64 i, bool on, int4[3] now)
+                => (bool still, int4[3] next, int4[3] row) {
+                    still = Identity (on)  row = Identity (now)
+                    wide = Cast <to = 6> (now)  twice = Add (wide, wide)  next = CastLike (twice, now) }>
+            z = If (wanted) <then_branch = weight () => (float[3] a) { a = Cast <to = 1> (w) },
+                             else_branch = given () => (float[3] b) { b = Cast <to = 1> (x) }> }"""
+        x, y, rows = (
+            np.array(v).astype(ml_dtypes.int4) for v in ([1, -2, 3], [4, -8, -4], [[1, -2, 3], [2, -4, 6]])
+        )
+        choices = (True, floats([1, 2, 3])), (False, floats([1, -2, 3]))
+        case = self.case("flow", graph, *(([x, np.array(wanted)], [y, rows, z]) for wanted, z in choices))
+        for way in WAYS:
+            self.call("check", case, *way, "--no-fallback")
 
     def test_the_command_makes_up_shows_saves_and_compares_them(self):
         for name, dtype in ("int4", ml_dtypes.int4), ("float8e5m2", ml_dtypes.float8_e5m2):

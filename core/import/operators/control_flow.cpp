@@ -50,13 +50,11 @@ std::optional<Graph> region_of(Scope scope) {
     const auto is_open = [](const Parameter& parameter) {
         return std::holds_alternative<std::string>(parameter);
     };
-    const auto is_stored = [](const Value& value) { return is_storage_only(value.type.element); };
     if (std::ranges::any_of(scope.parameters, is_open)) return std::nullopt;
     scope.copies_outputs = true;
     try {
         Piece piece = lower(scope);
-        if (piece.is_whole() && !piece.random_state && std::ranges::none_of(piece.graph.values, is_stored))
-            return std::move(piece.graph);
+        if (piece.is_whole() && !piece.random_state) return std::move(piece.graph);
     } catch (const Error& error) {
         if (error.code() == ErrorCode::out_of_memory) throw;
     }

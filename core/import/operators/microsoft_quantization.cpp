@@ -81,12 +81,16 @@ Tensors matmul_bnb4(NodeContext& node) {
     // Here the first of a pair is in the high bits.
     const Dim size = ceil_div(count, 2);
     const Tensor pairs = flip(unpacked_rows(node.input(1), size, 4, 2), 1);
-    const Tensor codes = slice_axis(reshape(pairs, {size * 2}), 0, 0, count);
-    const Tensor table = node.constant({{DataType::f32, {16}}, copy_to_weight<float>(bnb4_numbers.at(kind))});
-    const Tensor numbers = take(cast(table, x.element()), 0, cast(codes, DataType::i64), Indices::in_range);
-    const Tensor scales =
-        repeated_in_blocks(node, cast(node.input(2), x.element()), 0, count, positive(node, "block_size"));
-    const Tensor weights = reshape(numbers * scales, shape);
+    const Tensor codes = cast(slice_axis(reshape(pairs, {size * 2}), 0, 0, count), x.element());
+    // Unlike a gather from a table, this fuses with the unpacking.
+    Tensor numbers = codes;
+    for (std::uint8_t code = 0; const float number : bnb4_numbers.at(kind))
+        numbers = select(equal(codes, code++), number, numbers);
+    const Dim block = min(count, positive(node, "block_size"));
+    const Dim blocks = ceil_div(count, block);
+    const Tensor scales = broadcast(reshape(cast(node.input(2), x.element()), {blocks, 1}), {blocks, block});
+    const Tensor weights =
+        reshape(numbers * slice_axis(reshape(scales, {blocks * block}), 0, 0, count), shape);
     const Tensor product =
         matrix_product(x, node.flag("transB", true) ? transpose(weights, {1, 0}) : weights);
     return {cast(product, node.input(0).element())};
