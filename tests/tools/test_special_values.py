@@ -261,3 +261,43 @@ class Indices(SweepTest):
             for name, case in zip(names, report["cases"], strict=True):
                 self.assertEqual(case["result"], "refused", case)
                 self.assertRegex(case["message"], f"{name}.*(index|range)", case)
+
+    def test_wild_positions_give_every_device_the_same_answer_or_an_error(self):
+        x, box = self.normal(2, 2, 3, 4), np.float32([[0, 0, 2, 2]])
+        uses = []
+        for wild in map(np.int64, (-(2**63), -(2**31), -5, 50, 2**31, 2**63 - 1)):
+            uses += [
+                ("OneHot", [int64s(wild), np.int64(3), np.float32([0, 1])], 0, {}),
+                ("ReverseSequence", [x, int64s(1, wild)], 1, {}),
+                ("NegativeLogLikelihoodLoss", [x[0, 0], int64s(0, wild, 1)], 1, {}),
+                ("TensorScatter", [x, x[:, :, :1], int64s(0, wild)], 2, {}),
+                ("TensorScatter", [x, x[:, :, :1], int64s(0, wild)], 2, {"mode": "circular"}),
+                ("RotaryEmbedding", [x, *x[0, :, :, :2], np.full((2, 3), wild)], 3, {}),
+                ("MaxUnpool", [x, np.full(x.shape, wild)], 1, {"kernel_shape": [2, 2]}),
+                ("RoiAlign", [x, box, int64s(wild)], 2, {"sampling_ratio": 1}),
+                ("Trilu", [x, wild], 1, {}),
+            ]
+        for wild in np.float32([np.nan, np.inf, -np.inf, -3e38, 1e19]):
+            uses.append(("RoiAlign", [x, box + wild, int64s(0)], 1, {"sampling_ratio": 1}))
+            uses.append(("DeformConv", [x, x[..., :1, :1], np.full(x.shape, wild)], 2, {}))
+            for mode, padding in product(("nearest", "cubic"), ("zeros", "border", "reflection")):
+                attributes = {"mode": mode, "padding_mode": padding}
+                uses.append(("GridSample", [x, np.full((2, 1, 1, 2), wild)], 1, attributes))
+        for number, (op, operands, position, attributes) in enumerate(uses):
+            sweep = Sweep()
+            operands[position] = sweep.input(operands[position])
+            sweep.add(0, op, *operands, **attributes)
+            self.case_of(sweep, f"cases/{number:03}_{op}")
+        expected = {}
+        for case in self.report("check", "cases", "--device", "reference", status=1)["cases"]:
+            name, folder = case["name"], self.folder / "cases" / case["name"]
+            expected[name] = "refused" if case["result"] == "refused" else "passed"
+            if case["result"] == "refused":
+                self.assertRegex(case["message"], f"'{name[4:]}#0'.*(index|range)")
+                continue
+            files = "--input", f"input_0={folder}/test_data_set_0/input_0.pb", "--output", folder / "out"
+            self.call("run", folder / "model.onnx", *files, "--format", "pb", "--device", "reference")
+            next((folder / "out").iterdir()).replace(folder / "test_data_set_0/output_0.pb")
+        for case in self.on_device("check", "cases", "--atol=1e-5", status=1)["cases"]:
+            with self.subTest(case["name"]):
+                self.assertEqual(case["result"], expected[case["name"]], case["message"])
