@@ -86,6 +86,10 @@ def print_row(*cells: object) -> None:
     print("|", " | ".join(map(str, [*cells, *[""] * (len(COLUMNS) - len(cells))])), "|", flush=True)
 
 
+def error_text(error: float) -> str:
+    return "unbounded" if error == sys.float_info.max else f"{error:.1e}"
+
+
 def compare(name: str, folder: Path) -> bool:
     """Prints a row. A model that cannot be downloaded does not count as a failure."""
     subject = SUBJECTS[name]
@@ -108,7 +112,7 @@ def compare(name: str, folder: Path) -> bool:
         raise CommandError("; ".join(faults))
     error = max(case["error"] for case in cases)
     counts = (sum(case[key] for case in cases) for key in ("data_sets", "compilations"))
-    figures = f"{error:.1e}", f"{own_error:.1e}", f"{subject.tolerance:.0e}"
+    figures = error_text(error), error_text(own_error), f"{subject.tolerance:.0e}"
     print_row(f"`{name}`", *counts, *figures, "passed" if error <= subject.tolerance else "FAILED")
     return bool(error <= subject.tolerance)
 
