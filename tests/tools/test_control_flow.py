@@ -167,7 +167,7 @@ class ControlFlow(CommandTest):
     def test_a_size_that_is_computed_from_data(self):
         inputs = [floats([1, 2]), floats([0]), floats([2, 2, 3]), floats([1])]
         self.agrees(COUNTED, *(([x], [np.append(x, floats([1] * int(x.sum())))]) for x in inputs))
-        self.refused(COUNTED, {"x": floats([-2])}, "node 'ones'", "negative")
+        self.refused(COUNTED, {"x": floats([-2])}, "node 'ones'", "at least 0")
 
     def test_a_sequence_whose_length_only_the_run_knows(self):
         graph = """g (float[n, 3] x, int64 at) => (float[3, m] y, int64 length) {

@@ -148,6 +148,7 @@ bool is_true(FoldingBuilder& builder, ValueId condition) {
 /// Whether each iteration gives a condition and the types that it took, and the number of rows is known.
 bool is_regular(Graph& region, std::size_t carried, bool has_trips, Tensor condition) {
     FoldingBuilder builder(region);
+    builder.set_origins(condition.builder().origins());
     const TensorType verdict = region.type(region.outputs.front());
     if (verdict.element != DataType::boolean || verdict.element_count() != 1 || region.outputs.size() == 1 ||
         types_of(region, std::span(region.inputs).subspan(1, carried)) !=
@@ -157,6 +158,31 @@ bool is_regular(Graph& region, std::size_t carried, bool has_trips, Tensor condi
     region.outputs.front() = builder.reshape(region.outputs.front(), {});
     return region.outputs.size() == 1 + carried || (has_trips && is_true(builder, region.outputs.front()) &&
                                                     is_true(condition.builder(), condition.id()));
+}
+
+/// Makes the number of trips part of the conditions, so that it need not be known. It is the last operand.
+void count_trips(Graph& region, std::vector<Binding>& operands, Tensor trips, Tensor condition) {
+    FoldingBuilder builder(region);
+    builder.set_origins(trips.builder().origins());
+    const Tensor done = Tensor(builder, region.inputs.front()) + 1;
+    const Tensor most(builder, builder.input("trips", trips.type()));
+    region.outputs.front() = (Tensor(builder, region.outputs.front()) & (done < most)).id();
+    operands.front() = binding_of(condition & (trips > 0));
+    operands.push_back(binding_of(trips));
+}
+
+Outputs append_loop(Graph region, std::size_t carried, std::optional<Tensor> trips, Tensor condition,
+                    std::vector<Binding> operands) {
+    Dim most = INT64_MAX;
+    if (trips && region.outputs.size() == 1 + carried && !trips->known_dims()) {
+        count_trips(region, operands, cast(as_scalar(*trips), DataType::i64), condition);
+    } else if (trips) {
+        most = max(dim_in(*trips), 0);
+    }
+    Node loop{.op = Op::loop,
+              .attributes = {{"trips", Shape{most}}, {"carried", static_cast<std::int64_t>(carried)}}};
+    loop.regions.push_back(std::move(region));
+    return append_control(condition.builder(), std::move(loop), operands);
 }
 
 Outcome loop(const StructuralNode& node) {
@@ -182,13 +208,9 @@ Outcome loop(const StructuralNode& node) {
     work.operands.insert(work.operands.end(), enclosure.arguments.begin(), enclosure.arguments.end());
 
     std::optional<Graph> region = region_of(loop_scope(*body, enclosure.scope, types));
-    if (region && is_regular(*region, carried, trips.has_value(), condition)) {
-        const Dim most = trips ? max(dim_in(*trips), 0) : INT64_MAX;
-        Node regular{.op = Op::loop,
-                     .attributes = {{"trips", Shape{most}}, {"carried", static_cast<std::int64_t>(carried)}}};
-        regular.regions.push_back(std::move(*region));
-        return append_control(condition.builder(), std::move(regular), std::span(work.operands).subspan(1));
-    }
+    if (region && is_regular(*region, carried, trips.has_value(), condition))
+        return append_loop(std::move(*region), carried, trips, condition,
+                           {work.operands.begin() + 1, work.operands.end()});
     for (std::size_t index = carried + 1; index < body->outputs.size(); ++index) {
         work.step.rows.push_back(region ? region->type(region->outputs[index])
                                         : declared_row(body->outputs[index]));

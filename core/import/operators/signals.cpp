@@ -23,11 +23,12 @@ Tensors cosine_window(NodeContext& node, const std::array<double, 3>& weights) {
     return {cast(window, node.element_type("output_datatype", DataType::f32))};
 }
 
-/// Transforms are computed in f64, so that terms which cancel leave no visible noise.
+/// A real signal is transformed in f64, so that the parts which its symmetry makes zero show no noise. A
+/// complex one has no such parts, and keeps its precision.
 Tensor complex_numbers(Tensor x) {
     const std::int64_t parts = fixed(x.dim(x.rank() - 1));
     expect(parts == 1 || parts == 2, "the last axis of ", x.type(), " must have 1 or 2 elements");
-    return cast(x, DataType::f64);
+    return parts == 1 ? cast(x, DataType::f64) : widened(x);
 }
 
 /// The frequencies that determine the spectrum of a real signal.
