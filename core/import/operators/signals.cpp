@@ -83,8 +83,9 @@ Tensors dft(NodeContext& node) {
 }
 
 Tensors short_time_dft(NodeContext& node) {
-    const Tensor signal = node.input(0);
-    expect(signal.rank() == 3, "the signal ", signal.type(), " must have 3 axes");
+    // PyTorch's exporter leaves out the last axis of a real signal, and ONNX Runtime accepts that.
+    const Tensor signal = node.input(0).rank() == 2 ? placed(node.input(0), 0, 3) : node.input(0);
+    expect(signal.rank() == 3, "the signal ", signal.type(), " must have 2 or 3 axes");
     const std::int64_t step = integer_in(node.input(1));
     expect(step > 0, "the step between frames must be positive");
     const std::optional<Tensor> window = node.optional_input(2);
