@@ -55,7 +55,8 @@ Kernel::Kernel(std::shared_ptr<Device> device, const Graph& subgraph, std::uniqu
     : device_(std::move(device)),
       code_(std::move(code)),
       symbols_(symbols_of(subgraph)),
-      known_(outline(subgraph)) {}
+      known_(outline(subgraph)),
+      is_the_hosts_(true) {}
 
 Integers Kernel::arguments(const SymbolValues& symbols) const {
     return values_of(symbols_, symbols);
@@ -67,6 +68,10 @@ void Kernel::execute(const Execution& execution) const {
 }
 
 void Kernel::launch(const Execution& execution) const {
+    if (is_the_hosts_) {
+        code_->execute(execution);
+        return times_.record(std::nullopt);
+    }
     const Clock::time_point start = Clock::now();
     blaming("running on", device_->id(), [&] { code_->execute(execution); });
     std::optional<std::chrono::nanoseconds> duration;

@@ -40,6 +40,7 @@ private:
     std::shared_ptr<const Verifier> verifier_;  ///< Null unless executions are verified.
     std::vector<std::string> symbols_;
     KernelInfo known_;
+    bool is_the_hosts_ = false;  ///< The kernels that it runs then answer for their own time and failures.
     mutable RunTimes times_;
 };
 

@@ -2,7 +2,7 @@
 
 #include <backplane/sdk/provider.hpp>
 
-#include "verify/host_tensor.hpp"
+#include "interpreter/host_tensor.hpp"
 
 // Runs kernels outside any plan, from and to host memory.
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "verify/host_tensor.hpp"
+#include "interpreter/host_tensor.hpp"
 
 namespace backplane::core {
 

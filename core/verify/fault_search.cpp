@@ -1,8 +1,8 @@
 #include "verify/fault_search.hpp"
 
+#include "interpreter/interpretation.hpp"
 #include "verify/distance.hpp"
-#include "verify/interpretation.hpp"
-#include "verify/piece.hpp"
+#include "verify/fragment.hpp"
 #include "verify/rounding.hpp"
 
 namespace backplane::core {
@@ -10,14 +10,14 @@ namespace {
 
 /// How many times further off than the roughest trial a correct device may be.
 constexpr int margin = 4;
-/// A small piece gets more trials, since it may have just one element near a boundary.
+/// A small fragment gets more trials, since it may have just one element near a boundary.
 constexpr std::int64_t least_trials = 8;
 constexpr std::int64_t most_trials = 128;
 constexpr std::int64_t elements_in_all_trials = 1 << 24;
 /// Bounds the search for a fault that needs a large group.
 constexpr std::size_t most_removals_tried = 256;
 
-/// Runs `work`. A failure gives nothing: a piece is a new subgraph, which the device need not manage.
+/// Runs `work`. A failure gives nothing: a fragment is a new subgraph, which the device need not manage.
 template <typename Work>
 auto unless_it_fails(const Work& work) -> std::optional<decltype(work())> {
     try {
@@ -58,7 +58,7 @@ struct Suspicion {
 /// What the device made of some nodes, from the reference's values.
 struct Outcome {
     NodeSet nodes;
-    Piece piece;
+    Fragment fragment;
     HostTensors actual;
 };
 
@@ -99,7 +99,7 @@ private:
         for (const std::size_t node : nodes) {
             const std::optional<HostTensors> actual = run_alone(node, reference_);
             if (!actual) continue;
-            if (auto fault = judge({{node}, alone_.at(node).piece, *actual})) return fault;
+            if (auto fault = judge({{node}, alone_.at(node).fragment, *actual})) return fault;
         }
         std::optional<Fault> fault = judge_fused(outcome);
         if (fault) shrink(nodes, *fault);
@@ -138,10 +138,10 @@ private:
         for (const std::size_t node : outcome.nodes) {
             const std::optional<HostTensors> results = run_alone(node, values);
             if (!results) return judge(outcome);
-            const std::vector<ValueId>& outputs = alone_.at(node).piece.outputs;
+            const std::vector<ValueId>& outputs = alone_.at(node).fragment.outputs;
             for (std::size_t i = 0; i < outputs.size(); ++i) values[outputs[i]] = (*results)[i];
         }
-        std::optional<Fault> fault = judge(outcome, pick(values, outcome.piece.outputs));
+        std::optional<Fault> fault = judge(outcome, pick(values, outcome.fragment.outputs));
         if (fault) fault->is_right_alone = true;
         return fault;
     }
@@ -149,15 +149,15 @@ private:
     /// A fault, unless rounding explains the distance from the reference or from `also_right`.
     [[nodiscard]] std::optional<Fault> judge(const Outcome& outcome,
                                              const HostTensors& also_right = {}) const {
-        const Piece& piece = outcome.piece;
-        const HostTensors inputs = pick(reference_, piece.inputs);
-        const HostTensors expected = pick(reference_, piece.outputs);
+        const Fragment& fragment = outcome.fragment;
+        const HostTensors inputs = pick(reference_, fragment.inputs);
+        const HostTensors expected = pick(reference_, fragment.outputs);
         std::vector<Suspicion> suspicions = suspicions_of(outcome, also_right);
         std::erase_if(suspicions, std::mem_fn(&Suspicion::is_explained));
         const std::size_t trials = trials_for(outcome);
         for (std::size_t trial = 0; trial < trials && !suspicions.empty(); ++trial) {
             const std::optional<HostTensors> rough = unless_it_fails([&] {
-                return interpret_outputs(piece.graph, inputs, symbols_, services_.cancellation,
+                return interpret_outputs(fragment.graph, inputs, symbols_, services_.cancellation,
                                          RoughArithmetic(device_.options.precision, trial));
             });
             if (!rough) continue;
@@ -167,14 +167,14 @@ private:
             std::erase_if(suspicions, std::mem_fn(&Suspicion::is_explained));
         }
         if (suspicions.empty()) return std::nullopt;
-        return Fault{piece.graph, symbols_, inputs, expected, outcome.actual, suspicions.front().output};
+        return Fault{fragment.graph, symbols_, inputs, expected, outcome.actual, suspicions.front().output};
     }
 
     [[nodiscard]] std::size_t trials_for(const Outcome& outcome) const {
         // A tolerance that the caller gave is the last word on one operation.
         if (outcome.nodes.size() == 1 && device_.options.verify_tolerance > 0) return 0;
         std::int64_t elements = 1;
-        for (const Value& value : outcome.piece.graph.values) {
+        for (const Value& value : outcome.fragment.graph.values) {
             elements += evaluate(value.type.element_count(), symbols_);
         }
         return std::clamp(elements_in_all_trials / elements, least_trials, most_trials);
@@ -185,7 +185,7 @@ private:
         std::vector<Suspicion> suspicions;
         for (std::size_t output = 0; output < outcome.actual.size(); ++output) {
             const HostTensor& actual = outcome.actual[output];
-            const HostTensor& expected = reference_[outcome.piece.outputs[output]];
+            const HostTensor& expected = reference_[outcome.fragment.outputs[output]];
             const double allowed = allowance_for(expected, device_.options);
             std::vector distances{distance_between(actual, expected, allowed)};
             if (distances.front().wrong == 0) continue;
@@ -196,32 +196,32 @@ private:
         return suspicions;
     }
 
-    struct CompiledPiece {
-        Piece piece;
+    struct CompiledFragment {
+        Fragment fragment;
         std::unique_ptr<CustomKernel> code;  ///< Null if the device does not take it.
     };
 
-    [[nodiscard]] CompiledPiece compile(const NodeSet& nodes) const {
-        Piece piece = cut_piece(kernel_, nodes);
-        if (piece.outputs.empty()) return {std::move(piece), nullptr};
-        auto code = unless_it_fails([&] { return compile_on(device_, piece.graph, services_); });
-        return {std::move(piece), std::move(code).value_or(nullptr)};
+    [[nodiscard]] CompiledFragment compile(const NodeSet& nodes) const {
+        Fragment fragment = cut_fragment(kernel_, nodes);
+        if (fragment.outputs.empty()) return {std::move(fragment), nullptr};
+        auto code = unless_it_fails([&] { return compile_on(device_, fragment.graph, services_); });
+        return {std::move(fragment), std::move(code).value_or(nullptr)};
     }
 
-    [[nodiscard]] std::optional<HostTensors> run(const CompiledPiece& compiled,
+    [[nodiscard]] std::optional<HostTensors> run(const CompiledFragment& compiled,
                                                  const HostTensors& values) const {
         if (!compiled.code) return std::nullopt;
-        const HostTensors inputs = pick(values, compiled.piece.inputs);
+        const HostTensors inputs = pick(values, compiled.fragment.inputs);
         return unless_it_fails([&] {
-            return run_on(device_, *compiled.code, compiled.piece.graph, inputs, symbols_, services_);
+            return run_on(device_, *compiled.code, compiled.fragment.graph, inputs, symbols_, services_);
         });
     }
 
     [[nodiscard]] std::optional<Outcome> attempt(const NodeSet& nodes) const {
-        CompiledPiece compiled = compile(nodes);
+        CompiledFragment compiled = compile(nodes);
         std::optional<HostTensors> actual = run(compiled, reference_);
         if (!actual) return std::nullopt;
-        return Outcome{nodes, std::move(compiled.piece), std::move(*actual)};
+        return Outcome{nodes, std::move(compiled.fragment), std::move(*actual)};
     }
 
     std::optional<HostTensors> run_alone(std::size_t node, const HostTensors& values) {
@@ -234,7 +234,7 @@ private:
     const SymbolValues& symbols_;
     const Services& services_;
     const HostTensors reference_;  ///< By `ValueId`.
-    std::map<std::size_t, CompiledPiece> alone_;
+    std::map<std::size_t, CompiledFragment> alone_;
 };
 
 }  // namespace

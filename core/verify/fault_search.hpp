@@ -16,8 +16,9 @@ struct Fault {
     bool repeats = true;
 };
 
-/// Looks for the least part of `kernel` that is to blame for its having given `actual`, by compiling pieces
-/// of it and running them on the reference's values. Finds nothing if rounding explains the difference.
+/// Looks for the least part of `kernel` that is to blame for its having given `actual`, by compiling
+/// fragments of it and running them on the reference's values. Finds nothing if rounding explains the
+/// difference.
 std::optional<Fault> find_fault(const Suspect& device, const Graph& kernel, const HostTensors& inputs,
                                 const HostTensors& actual, const SymbolValues& symbols,
                                 const Services& services);

@@ -4,8 +4,8 @@
 
 #include <backplane/options.hpp>
 
+#include "interpreter/host_tensor.hpp"
 #include "interpreter/interpreter.hpp"
-#include "verify/host_tensor.hpp"
 
 // What a correct device may do to the last bits.
 

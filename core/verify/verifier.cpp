@@ -2,10 +2,10 @@
 
 #include <backplane/graph/operations.hpp>
 
+#include "interpreter/interpretation.hpp"
 #include "support/blame.hpp"
 #include "verify/distance.hpp"
 #include "verify/fault_report.hpp"
-#include "verify/interpretation.hpp"
 #include "verify/rounding.hpp"
 #include "verify/saved_case.hpp"
 

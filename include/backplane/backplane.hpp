@@ -6,3 +6,4 @@
 
 #include <backplane/api/builder.hpp>
 #include <backplane/api/context.hpp>
+#include <backplane/api/verification.hpp>

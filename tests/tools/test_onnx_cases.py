@@ -7,11 +7,11 @@ import numpy as np
 import onnx
 from onnx.reference import ReferenceEvaluator
 
-from command_test import CommandTest, floats
+from command_test import DEVICE, ROOT, CommandTest, floats
 
 OWN_CASES = Path(os.environ["TEST_BUILD_FOLDER"]) / "tests/cases"
 NODE_CASES = Path(onnx.__file__).parent / "backend/test/data/node"
-LEAST_NODE_CASES_PASSED = 1396
+NOT_PASSED = ROOT / "tests/cases/not_passed.txt"
 
 
 class OnnxCases(CommandTest):
@@ -23,6 +23,7 @@ class OnnxCases(CommandTest):
             with self.subTest(flags):
                 report = self.on_device("check", OWN_CASES, *flags)
                 self.assertEqual(report["passed"], len(list(OWN_CASES.iterdir())))
+        self.assertEqual(self.report("check", OWN_CASES, "--device", "reference")["passed"], report["passed"])
 
     def test_linear_attention_takes_any_number_of_tokens(self):
         model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["" : 27]>
@@ -44,7 +45,13 @@ class OnnxCases(CommandTest):
         )
         self.assertEqual(self.on_device("check", case)["passed"], 1)
 
-    def test_no_operator_case_of_onnx_is_wrong(self):
-        report = self.on_device("check", NODE_CASES, status=1)
-        self.assertEqual([case for case in report["cases"] if case["result"] == "wrong"], [])
-        self.assertGreaterEqual(report["passed"], LEAST_NODE_CASES_PASSED)
+    def test_every_operator_case_of_onnx_passes_but_those_that_are_listed(self):
+        listed = [line.split()[0] for line in NOT_PASSED.read_text().splitlines() if line.startswith("test_")]
+        for device in "reference", DEVICE:
+            with self.subTest(device):
+                report = self.report("check", NODE_CASES, "--device", device, "--no-fallback", status=1)
+                others = {
+                    case["name"]: case["result"] for case in report["cases"] if case["result"] != "passed"
+                }
+                self.assertEqual(others, dict.fromkeys(listed, "refused"))
+                self.assertEqual(report["passed"], 1765 - len(listed))

@@ -24,7 +24,7 @@ Tensors cosine_window(NodeContext& node, const std::array<double, 3>& weights) {
 }
 
 /// A real signal is transformed in f64, so that the parts which its symmetry makes zero show no noise. A
-/// complex one has no such parts, and keeps its precision.
+/// complex one keeps its precision.
 Tensor complex_numbers(Tensor x) {
     const std::int64_t parts = fixed(x.dim(x.rank() - 1));
     expect(parts == 1 || parts == 2, "the last axis of ", x.type(), " must have 1 or 2 elements");

@@ -2,10 +2,10 @@
 
 #include <functional>
 
+#include "interpreter/host_tensor.hpp"
 #include "interpreter/interpreter.hpp"
-#include "verify/host_tensor.hpp"
 
-// Whole graphs on the interpreter, for a caller that looks at their inner values or alters the arithmetic.
+// Whole graphs on the interpreter: regions, and those whose inner values or arithmetic a caller examines.
 
 namespace backplane::core {
 

@@ -1,4 +1,4 @@
-#include "verify/interpretation.hpp"
+#include "interpreter/interpretation.hpp"
 
 namespace backplane::core {
 namespace {

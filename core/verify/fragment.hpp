@@ -8,7 +8,7 @@ namespace backplane::core {
 using NodeSet = std::vector<std::size_t>;
 
 /// Some nodes of a subgraph, with the constants that they read, as a subgraph of their own.
-struct Piece {
+struct Fragment {
     Graph graph;
     /// The values of the whole that `graph.inputs` and `graph.outputs` stand for.
     std::vector<ValueId> inputs;
@@ -18,6 +18,6 @@ struct Piece {
 NodeSet computing_nodes(const Graph& graph);
 
 /// The outputs are the results that the rest of `whole` reads, or that are its own outputs.
-Piece cut_piece(const Graph& whole, const NodeSet& nodes);
+Fragment cut_fragment(const Graph& whole, const NodeSet& nodes);
 
 }  // namespace backplane::core

@@ -1,4 +1,4 @@
-#include "verify/piece.hpp"
+#include "verify/fragment.hpp"
 
 #include "passes/passes.hpp"
 
@@ -12,7 +12,7 @@ NodeSet computing_nodes(const Graph& graph) {
     return nodes;
 }
 
-Piece cut_piece(const Graph& whole, const NodeSet& nodes) {
+Fragment cut_fragment(const Graph& whole, const NodeSet& nodes) {
     std::vector<bool> is_read_outside(whole.values.size(), false);
     for (const ValueId output : whole.outputs) is_read_outside[output] = true;
     for (std::size_t index = 0; index < whole.nodes.size(); ++index) {
@@ -39,9 +39,9 @@ Piece cut_piece(const Graph& whole, const NodeSet& nodes) {
             if (is_read_outside[output]) graph.outputs.push_back(output);
         }
     }
-    Piece piece{{}, graph.inputs, graph.outputs};
-    piece.graph = remove_dead_nodes(std::move(graph));
-    return piece;
+    Fragment fragment{{}, graph.inputs, graph.outputs};
+    fragment.graph = remove_dead_nodes(std::move(graph));
+    return fragment;
 }
 
 }  // namespace backplane::core
