@@ -61,7 +61,7 @@ TEST_CASE("an output of a computed size can be bound, but its type is not known 
     CHECK(floats_of(target) == Floats{1, 1});
     CHECK_THROWS_WITH(result_for(context, {3}),
                       "output 'y' is bound to f32[2], but for these inputs it is f32[3]");
-    CHECK_THROWS_WITH(context.output_type("y"), ContainsSubstring("only running the model"));
+    CHECK_THROWS_WITH(context.output_shape("y"), ContainsSubstring("only running the model"));
 }
 
 TEST_CASE("a loop whose shapes grow compiles its body for the first shape, and then once for all") {
