@@ -68,10 +68,7 @@ void Kernel::execute(const Execution& execution) const {
 }
 
 void Kernel::launch(const Execution& execution) const {
-    if (is_the_hosts_) {
-        code_->execute(execution);
-        return times_.record(std::nullopt);
-    }
+    if (is_the_hosts_) return code_->execute(execution);
     const Clock::time_point start = Clock::now();
     blaming("running on", device_->id(), [&] { code_->execute(execution); });
     std::optional<std::chrono::nanoseconds> duration;

@@ -27,6 +27,8 @@ public:
     Kernel(std::shared_ptr<Device> device, const Graph& subgraph, std::unique_ptr<CustomKernel> code);
 
     [[nodiscard]] CustomKernel& code() const { return *code_; }
+    /// The kernels that it runs then answer for their own time and failures.
+    [[nodiscard]] bool is_the_hosts() const { return is_the_hosts_; }
     /// The values of this kernel's symbols, in its order.
     [[nodiscard]] Integers arguments(const SymbolValues& symbols) const;
     void execute(const Execution& execution) const;
@@ -40,7 +42,7 @@ private:
     std::shared_ptr<const Verifier> verifier_;  ///< Null unless executions are verified.
     std::vector<std::string> symbols_;
     KernelInfo known_;
-    bool is_the_hosts_ = false;  ///< The kernels that it runs then answer for their own time and failures.
+    bool is_the_hosts_ = false;
     mutable RunTimes times_;
 };
 

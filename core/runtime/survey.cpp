@@ -18,7 +18,9 @@ std::vector<Item> those(std::vector<Item> held, Variants which) {
 
 void add_kernels(const Program& program, Variants which, std::vector<KernelReport>& reports) {
     for (const Stage& stage : program.stages) {
-        for (const auto& kernel : those(stage.kernels(), which)) reports.push_back(kernel->report());
+        for (const auto& kernel : those(stage.kernels(), which)) {
+            if (!kernel->is_the_hosts()) reports.push_back(kernel->report());
+        }
     }
 }
 

@@ -81,6 +81,10 @@ class ControlFlow(CommandTest):
             self.devices_of(SAME_TYPES), {"choice": "host", "negation": "cpu:0", "square": "cpu:0"}
         )
 
+    def test_the_host_is_not_among_the_devices_that_ran_a_branch(self):
+        report = self.on_device("bench", self.model(SAME_TYPES), "--runs", "1", "--verbose")
+        self.assertEqual(report["devices"], ["cpu:0"])
+
     def test_branches_may_give_different_ranks(self):
         self.agrees(OTHER_RANKS, ([TRUE, X], [-X.sum()]), ([FALSE, X], [-X.T]), ([FALSE, X[:1]], [-X[:1].T]))
         self.assertEqual(self.devices_of(OTHER_RANKS)["total"], "")

@@ -22,7 +22,7 @@ from harness import BACKPLANE, HERE, ONLY_CPU, TOLERANCE, CommandError, report_o
 from oracle import answers, inputs_of, largest_error, write_answers, write_question
 
 FLOAT16_OPERATOR_TOLERANCE = 2e-3
-FLOAT16_TOLERANCE = 5e-2
+FLOAT16_TOLERANCE = 1e-2
 SPEECH_TOLERANCE = 1e-3
 DYNAMIC_QUANTISATION_TOLERANCE = 2e-1
 
