@@ -1,4 +1,3 @@
-#include <backplane/graph/text.hpp>
 
 #include "api/handles.hpp"
 #include "api/stored_tensors.hpp"
@@ -113,8 +112,7 @@ bp_code bp_model_signature(const bp_model* model, const bp_record_writer* writer
 }
 
 bp_code bp_model_text(const bp_model* model, const bp_record_writer* writer, const bp_sink* error) {
-    return give_record(writer, error,
-                       [&] { return GraphText{to_text(required(model, "model").model.graph())}; });
+    return give_record(writer, error, [&] { return GraphText{required(model, "model").model.text()}; });
 }
 
 bp_code bp_builder_create(int64_t opset, bp_builder** builder, const bp_sink* error) {

@@ -49,7 +49,7 @@ public:
         while (!ahead_.empty()) {
             const SourceNode& node = *ahead_.back();
             ahead_.pop_back();
-            visit(node);
+            doubting_guesses([&] { visit(node); });
         }
         const std::set<std::string> needed = drop_unneeded();
         ask_for_what_is_known_already();
@@ -58,6 +58,17 @@ public:
 
 private:
     FoldingBuilder& builder() { return environment_.builder(); }
+
+    void doubting_guesses(const auto& work) const {
+        try {
+            work();
+        } catch (const Error& error) {
+            if (guessed_.empty()) throw;
+            throw NeedsSpecialization(
+                concatenate(error.what(), ", unless one of ", list_text(guessed_), " is 0 or 1"),
+                {.symbols = guessed_});
+        }
+    }
 
     void visit(const SourceNode& node) {
         bool is_ready = true;
@@ -206,6 +217,7 @@ private:
     }
 
     Tensor random_state() override { return {builder(), environment_.random_state()}; }
+    void note_guess(const Dim& size) override { collect_symbols(size, guessed_); }
 
     /// Gives the names that the outputs and the remaining nodes read.
     std::set<std::string> drop_unneeded() {
@@ -313,6 +325,7 @@ private:
     std::vector<const SourceNode*> ahead_;  ///< The next one last.
     std::vector<Deferred> deferred_;
     std::unordered_set<std::string> unready_;  ///< Their outputs.
+    std::set<std::string> guessed_;            ///< The symbols of the sizes that were guessed.
     const SourceNode* visited_ = nullptr;      ///< Not one of a graph that it calls.
 };
 

@@ -48,7 +48,7 @@ bool decode(std::span<const std::byte> bytes, Message* message, const upb_MiniTa
     constexpr int deepest_message = (3 * deepest_graph) + 12;
     if (bytes.size() > largest_message) return false;
     const upb_DecodeStatus status = upb_Decode(
-        as_text(bytes).data(), bytes.size(), UPB_UPCAST(message), &layout, nullptr,
+        reinterpret_cast<const char*>(bytes.data()), bytes.size(), UPB_UPCAST(message), &layout, nullptr,
         static_cast<int>(upb_DecodeOptions_MaxDepth(deepest_message) | kUpb_DecodeOption_AliasString),
         arena.get());
     made(status != kUpb_DecodeStatus_OutOfMemory);

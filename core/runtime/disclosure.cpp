@@ -8,9 +8,11 @@ namespace {
 constexpr std::int64_t varies = -1;
 constexpr std::int64_t most_sizes_as_symbols = 64;
 
-/// Negative numbers and huge ones have meanings of their own in ONNX's shapes and slices.
-bool is_plain_size(std::int64_t number) {
-    return number >= 0 && number < INT32_MAX;
+/// What stands for all the sizes that are like `number`: 0 for those from 0 up, and -2 for those from -2
+/// down. In ONNX's shapes and slices, -1 and huge numbers have meanings of their own.
+std::optional<std::int64_t> start_of_range(std::int64_t number) {
+    if (number == -1 || number <= -INT32_MAX || number >= INT32_MAX) return std::nullopt;
+    return number < 0 ? -2 : 0;
 }
 
 /// It states its length, so that the parts of a key cannot run together.
@@ -123,8 +125,11 @@ bool Disclosure::tell_elements(std::size_t parameter, bool as_sizes) {
     key_.push_back(varies);
     for (const std::int64_t size :
          load_all<std::int64_t>({tensor.element, tensor.shape, elements->bytes().data()})) {
-        sizes.push_back(is_plain_size(size) ? new_symbol(parameter, "_element", sizes.size(), size) : size);
-        key_.push_back(is_plain_size(size) ? 0 : size);
+        const std::optional<std::int64_t> start = start_of_range(size);
+        key_.push_back(start.value_or(size));
+        const Dim distance =
+            start ? new_symbol(parameter, "_element", sizes.size(), std::abs(size - *start)) : 0;
+        sizes.push_back(size < 0 ? key_.back() - distance : key_.back() + distance);
     }
     return true;
 }

@@ -1,5 +1,7 @@
 #include "runtime/model.hpp"
 
+#include <backplane/graph/text.hpp>
+
 namespace backplane::core {
 namespace {
 
@@ -25,12 +27,10 @@ Model::Model(const SourceModel& source) : scope_(std::make_shared<const Scope>(s
     }
 }
 
-const Graph& Model::graph() const {
+std::string Model::text() const {
     if (const auto* need = std::get_if<NeedsSpecialization>(&lowered_)) throw NeedsSpecialization(*need);
     const auto& piece = std::get<Piece>(lowered_);
-    if (piece.next)
-        fail(ErrorCode::unsupported, "the model is no single graph: its runs decide how it goes on");
-    return piece.graph;
+    return to_text(piece.graph) + (piece.next ? "What follows is lowered when a run reaches it.\n" : "");
 }
 
 Signature Model::signature() const {

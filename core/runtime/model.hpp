@@ -16,8 +16,8 @@ public:
     [[nodiscard]] const std::shared_ptr<const Scope>& scope() const { return scope_; }
     /// The first piece, or else why there is none for all inputs.
     [[nodiscard]] const std::variant<Piece, NeedsSpecialization>& lowered() const { return lowered_; }
-    /// Throws unless one graph serves all inputs.
-    [[nodiscard]] const Graph& graph() const;
+    /// The first piece's graph, for people to read. Throws if there is none for all inputs.
+    [[nodiscard]] std::string text() const;
     [[nodiscard]] Signature signature() const;
 
 private:

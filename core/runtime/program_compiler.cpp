@@ -77,6 +77,17 @@ std::vector<Origin> nodes_of(const SourceModel& source) {
     return nodes;
 }
 
+/// The nodes of a body go where their owner is pinned, unless they have pins of their own.
+void pass_on_pin(const SourceNode& node, std::shared_ptr<Device> device,
+                 std::map<std::string, std::shared_ptr<Device>>& pins) {
+    if (device || pins.contains(node.name)) device = pins.try_emplace(node.name, device).first->second;
+    for (const auto& attribute : node.attributes) {
+        if (const Body* body = std::get_if<Body>(&attribute.second)) {
+            for (const SourceNode& inner : (*body)->nodes) pass_on_pin(inner, device, pins);
+        }
+    }
+}
+
 Graph without_computation(Graph graph) {
     const std::set<ValueId> outputs(graph.outputs.begin(), graph.outputs.end());
     std::erase_if(graph.nodes, [&](const Node& node) {
@@ -111,6 +122,7 @@ ProgramCompiler::ProgramCompiler(std::shared_ptr<Runtime> runtime, std::shared_p
         pins_.emplace(node, pinned);
         if (std::ranges::find(chosen, pinned) == chosen.end()) chosen.push_back(pinned);
     }
+    for (const SourceNode& node : source_->nodes) pass_on_pin(node, nullptr, pins_);
     expect_options_honoured(request.options, chosen);
 }
 

@@ -42,7 +42,8 @@ std::shared_ptr<const Routine::Lowering> Routine::lower_for(const Specialization
         return std::make_shared<const Lowering>(need);
     } catch (const Error& error) {
         if (error.code() != ErrorCode::invalid_model) throw;
-        fail(ErrorCode::invalid_argument, "the inputs do not fit the model: ", error.what());
+        return std::make_shared<const Lowering>(Error(
+            ErrorCode::invalid_argument, concatenate("the inputs do not fit the model: ", error.what())));
     }
 }
 
@@ -55,6 +56,11 @@ Choice Routine::choose(std::span<const UserValue> arguments, const SymbolValues&
                                                          [&] { return lower_for(disclosure.facts()); });
         if (const auto* need = std::get_if<NeedsSpecialization>(lowering.get())) {
             if (!disclosure.tell(need->wants)) fail(need->code(), need->what());
+            continue;
+        }
+        // With numbers for symbols no assumption is to blame, and the message is plainer.
+        if (const auto* error = std::get_if<Error>(lowering.get())) {
+            if (!disclosure.tell({})) throw Error(*error);
             continue;
         }
         // Nothing is compiled that these arguments cannot use. Decomposing may require a little more.

@@ -58,8 +58,8 @@ public:
     [[nodiscard]] std::vector<std::shared_ptr<const Variant>> variants() const;
 
 private:
-    /// Or else what the importer has to be told to make one.
-    using Lowering = std::variant<std::shared_ptr<const Variant>, NeedsSpecialization>;
+    /// Or else what the importer has to be told to make one, or what it found wrong.
+    using Lowering = std::variant<std::shared_ptr<const Variant>, NeedsSpecialization, Error>;
 
     [[nodiscard]] std::shared_ptr<const Lowering> lower_for(const Specialization& facts) const;
 

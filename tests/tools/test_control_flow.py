@@ -107,6 +107,29 @@ class ControlFlow(CommandTest):
         }"""
         self.agrees(graph, ([X], [X]), ([X[:1]], [X[0]]), ([X[:0]], [X[:0]]))
 
+    def test_a_model_may_fit_together_only_when_a_size_is_one(self):
+        graph = """g (float[n, m, 3] x) => (float[3, m] y) {
+            matrix = Squeeze (x)
+            [turn] y = Transpose <perm = [1, 0]> (matrix)
+        }"""
+        self.agrees(graph, ([X[None]], [X.T]))
+        self.refused(graph, {"x": np.stack([X, X])}, "node 'turn'")
+
+    def test_sizes_that_count_from_the_end_compile_nothing_new(self):
+        graph = """g (float[3] x, int64[1] start) => (float[m] y) <int64[1] end = {100}> {
+            y = Slice (x, start, end)
+        }"""
+        self.agrees(graph, *(([X[0], integer([start])], [X[0, start:]]) for start in range(-5, 5)))
+        x = floats(range(9))
+        data_sets = (([x, integer([start])], [x[start:]]) for start in range(-8, -1))
+        case = self.case("longer", graph.replace("[3]", "[9]"), *data_sets)
+        self.assertEqual(self.on_device("check", case)["cases"][0]["compilations"], 1)
+
+    def test_pinning_a_branch_pins_its_bodies(self):
+        flags = "--pin", "choice=reference", "--pin", "square=cpu"
+        nodes = self.report("explain", self.model(SAME_TYPES), "--device", "cpu", *flags)["nodes"]
+        self.assertEqual([node["device"] for node in nodes], ["host", "cpu:0", "reference:0"])
+
     def test_what_a_loop_carries_may_grow(self):
         runs = [(3, [1, 2]), (0, [7]), (-1, []), (40, [0]), (2, [])]
         self.agrees(GROWING, *(([integer(n), floats(x)], [grown(n, x)]) for n, x in runs))

@@ -77,7 +77,7 @@ void print_totals(const Explanation& explanation) {
     for (const auto& [device, count] : nodes_on) {
         if (!device.empty()) totals.push_back(counted(count, "node") + " on " + device);
     }
-    if (nodes_on.contains("")) totals.push_back(counted(nodes_on[""], "node") + " with nothing to run");
+    if (nodes_on.contains("")) totals.push_back(counted(nodes_on[""], "node") + " without a device");
     totals.push_back(counted(explanation.kernels.size(), "kernel"));
     print_line();
     print_line(joined(totals));

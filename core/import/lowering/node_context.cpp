@@ -128,6 +128,11 @@ void NodeContext::assume_at_most(const Dim& left, const Dim& right) {
     builder_.require_nonnegative(right - left);
 }
 
+void NodeContext::guess_larger_than_one(const Dim& size) {
+    assume_at_most(2, size);
+    surroundings_.note_guess(size);
+}
+
 void NodeContext::require_equal(const Dim& left, const Dim& right, std::string_view what) {
     expect(!provably_less(left, right) && !provably_less(right, left), what, " is ", left, ", but must be ",
            right);

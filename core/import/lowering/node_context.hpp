@@ -19,6 +19,7 @@ public:
     virtual Tensors keep(const SourceNode& node, const Tensors& tensors) = 0;
     virtual Tensors call(const SourceGraph& body, const Tensors& arguments) = 0;
     virtual Tensor random_state() = 0;
+    virtual void note_guess(const Dim& size) = 0;
 };
 
 /// One node of the user's model while it is lowered. Errors need not name it: the caller does.
@@ -85,6 +86,9 @@ public:
 
     /// Takes `left <= right` for granted. Inputs for which it fails are lowered again with fixed shapes.
     void assume_at_most(const Dim& left, const Dim& right);
+    /// Assumes that, where it decides a rank or a branch. An error in a later node may then only mean that
+    /// the guess was wrong, so it waits for the size.
+    void guess_larger_than_one(const Dim& size);
     /// Fails now if the sizes differ, or else makes their equality a requirement.
     void require_equal(const Dim& left, const Dim& right, std::string_view what);
 

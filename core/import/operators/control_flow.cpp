@@ -35,7 +35,7 @@ std::optional<bool> decided(NodeContext& node, Tensor condition) {
     const Dim& size = size_is_left ? left->front() : right->front();
     if (size.as_symbol() == nullptr || (!size_is_left && left->front() != 0 && left->front() != 1))
         return std::nullopt;
-    node.assume_at_most(2, size);
+    node.guess_larger_than_one(size);
     return comparison == Comparison::not_equal || (comparison != Comparison::equal && !size_is_left);
 }
 

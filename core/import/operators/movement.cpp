@@ -27,7 +27,8 @@ Dim slice_bound(NodeContext& node, const Dim& bound, const Dim& size, const Dim&
     const bool usually_inside = bound.is_constant() ? !size.is_constant() && (std::abs(bound.offset()) <= 1 ||
                                                                               is_larger_than(size, 4))
                                                     : size.is_constant();
-    if (!usually_inside || provably_less(greatest, position)) return min(max(position, least), greatest);
+    if (!usually_inside || provably_less(greatest, position) || provably_less(position, least))
+        return min(max(position, least), greatest);
     node.assume_at_most(least, position);
     node.assume_at_most(position, greatest);
     return position;

@@ -66,7 +66,7 @@ Tensors squeeze_axes(NodeContext& node) {
     if (!axes.empty()) return {squeeze(x, axes)};
     for (std::size_t axis = 0; axis < x.rank(); ++axis) {
         if (x.dim(axis) == 1) axes.push_back(axis);
-        if (!x.dim(axis).is_constant()) node.assume_at_most(2, x.dim(axis));
+        if (!x.dim(axis).is_constant()) node.guess_larger_than_one(x.dim(axis));
     }
     return {squeeze(x, axes)};
 }

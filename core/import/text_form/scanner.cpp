@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <span>
 #include <utility>
 
 namespace backplane::core::text_form {
@@ -63,8 +64,9 @@ Token first_token(std::string_view text) {
 template <typename Number>
 bool spells(const Token& token) {
     Number ignored{};
-    const char* end = token.spelling.data() + token.spelling.size();
-    return token.kind != Token::Kind::end && std::from_chars(token.spelling.data(), end, ignored).ptr == end;
+    const std::span<const char> text = token.spelling;
+    const char* end = text.data() + text.size();
+    return token.kind != Token::Kind::end && std::from_chars(text.data(), end, ignored).ptr == end;
 }
 
 std::string describe(const Token& token) {
@@ -134,8 +136,9 @@ template <typename Number>
 Number Scanner::number() {
     constexpr bool is_integer = std::is_integral_v<Number>;
     Number value{};
-    const char* end = next_.spelling.data() + next_.spelling.size();
-    const auto [stop, failure] = std::from_chars(next_.spelling.data(), end, value);
+    const std::span<const char> text = next_.spelling;
+    const char* end = text.data() + text.size();
+    const auto [stop, failure] = std::from_chars(text.data(), end, value);
     if (failure != std::errc() || stop != end) {
         if (!(is_integer ? next_.is_integer() : next_.is_real()))
             fail_expecting(is_integer ? "an integer" : "a number");
