@@ -61,7 +61,9 @@ class Selections(OperatorTest):
         for limit in 4, 0, -4:
             self.expect("Range", [Constant(-2), limit, Constant(2)], [np.arange(-2, limit, 2)])
         self.check()
-        for bounds in [0, 5, 0], [0.0, 5.0, 0.0], [0.0, np.inf, 1.0], [np.nan, 1.0, 1.0]:
+        for bounds in [0, 5, 0], [0.0, 5.0, 0.0]:
+            self.assert_refused("Range", bounds, "the step is zero")
+        for bounds in [0.0, np.inf, 1.0], [np.nan, 1.0, 1.0]:
             self.assert_refused("Range", bounds, "no finite size")
 
     def test_a_range_of_floats_up_to_a_size_keeps_its_symbol(self):

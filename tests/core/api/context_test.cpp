@@ -152,7 +152,7 @@ TEST_CASE("threads share a compiled model") {
     for (const float a : {1.0F, 2.0F, 3.0F, 4.0F})
         callers.push_back(std::async(std::launch::async, count_right_answers, a));
     for (std::future<int>& caller : callers) CHECK(caller.get() == 30);
-    CHECK(compiled.statistics().compilations == 3);
+    CHECK(compiled.statistics().compilations == 2);  // For equal lengths, and for an `m` of 1.
 }
 
 TEST_CASE("a started run reports to its completion and to whoever waits") {

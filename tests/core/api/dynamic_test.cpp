@@ -1,3 +1,5 @@
+#include <future>
+
 #include "core/api/support.hpp"
 
 namespace backplane::testing {
@@ -81,8 +83,25 @@ TEST_CASE("warming up a context runs a model whose runs decide what is compiled"
     CHECK_THROWS_WITH(compiled.warm_up({{"n", 1}}), ContainsSubstring("Bind the inputs to a context"));
     context.warm_up();
     Context other(compiled);
-    other.bind_input("trips", Tensor::of<Integer>({}, {5}));
-    CHECK(result_for(other, {7}) == Floats(32, 7));
+    other.bind_input("trips", Tensor::of<Integer>({}, {3}));
+    CHECK(result_for(other, {5}) == Floats(8, 5));
+}
+
+TEST_CASE("threads share a model whose runs decide what is compiled") {
+    const CompiledModel compiled = compile(doubling());
+    const auto count_right_answers = [&](std::size_t length) {
+        Context context(compiled);
+        int right = 0;
+        for (Integer round = 0; round < 30; ++round) {
+            context.bind_input("trips", Tensor::of<Integer>({}, {round % 5}));
+            right += result_for(context, Floats(length, 2)) == Floats(length << (round % 5), 2) ? 1 : 0;
+        }
+        return right;
+    };
+    std::vector<std::future<int>> callers;
+    for (const std::size_t length : {0, 1, 2, 3})
+        callers.push_back(std::async(std::launch::async, count_right_answers, length));
+    for (std::future<int>& caller : callers) CHECK(caller.get() == 30);
 }
 
 TEST_CASE("an endless loop can be cancelled") {

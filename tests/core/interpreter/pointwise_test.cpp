@@ -143,7 +143,7 @@ TEST_CASE("NaN wins min and max, and fails every comparison but not_equal") {
 
 TEST_CASE("operations on narrow types give the wide result, rounded") {
     for (const OpInfo& op : operations) {
-        if (!op.attributes.empty() || op.op == Op::select) continue;
+        if (!op.attributes.empty() || op.op == Op::select || is_control_flow(op.op)) continue;
         for (const DataTypeInfo& type : data_types) {
             if (!detail::is_accepted(op.accepts, type.type)) continue;
             CAPTURE(op.name, type.name);
