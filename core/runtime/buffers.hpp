@@ -40,15 +40,27 @@ using SharedTensor = std::shared_ptr<const UserTensor>;
 struct UserValue {
     ValueKind kind = ValueKind::nothing;
     std::vector<SharedTensor> tensors;  ///< One for a tensor. Those of a sequence have one element type.
+    /// Instead, inside a loop: the list of a sequence from outside it, which iterations then need not copy.
+    const std::vector<SharedTensor>* borrowed = nullptr;
+
+    [[nodiscard]] const std::vector<SharedTensor>& items() const {
+        return borrowed != nullptr ? *borrowed : tensors;
+    }
+    std::vector<SharedTensor>& own_items() {
+        if (borrowed != nullptr) tensors = *std::exchange(borrowed, nullptr);
+        return tensors;
+    }
 
     // These keep the list's memory.
     void clear() {
         kind = ValueKind::nothing;
         tensors.clear();
+        borrowed = nullptr;
     }
     void assign(const SharedTensor& tensor) {
-        kind = ValueKind::tensor;
         tensors.assign(1, tensor);
+        kind = ValueKind::tensor;
+        borrowed = nullptr;
     }
 };
 

@@ -37,10 +37,17 @@ bool holds(const UserValue& condition) {
 }
 
 /// The place that `position` names. It may be at most `last` from the end, and is that one if omitted.
-auto place_in(UserValue& sequence, const UserValue& position, std::int64_t last) {
-    const std::int64_t length = std::ssize(sequence.tensors);
-    return sequence.tensors.begin() +
-           position_in_sequence(number_in(position, length + last), length, length + last);
+auto place_in(const std::vector<SharedTensor>& items, const UserValue& position, std::int64_t last) {
+    const std::int64_t length = std::ssize(items);
+    return items.begin() + position_in_sequence(number_in(position, length + last), length, length + last);
+}
+
+void insert(std::vector<SharedTensor>& items, const SharedTensor& added, const UserValue& position) {
+    if (!items.empty() && items.front()->element != added->element) {
+        fail(ErrorCode::invalid_argument, "a sequence of ", items.front()->element, " cannot hold ",
+             type_text(added->element, added->shape));
+    }
+    items.insert(place_in(items, position, 0), added);
 }
 
 Integers part_sizes(std::int64_t extent, const UserValue& given) {
@@ -56,20 +63,12 @@ Integers part_sizes(std::int64_t extent, const UserValue& given) {
 void work_on_sequence(const HostStep& step, std::span<UserValue> operands, UserValue& result) {
     UserValue& subject = operands.front();
     switch (step.kind) {
-        case Kind::length: return result.assign(integer_tensor(std::ssize(subject.tensors)));
-        case Kind::at: return result.assign(*place_in(subject, operands[1], -1));
+        case Kind::length: return result.assign(integer_tensor(std::ssize(subject.items())));
+        case Kind::at: return result.assign(*place_in(subject.items(), operands[1], -1));
         case Kind::concat:
-            return result.assign(join_tensors(subject.tensors, step.axis, !step.parts_have_axis));
-        case Kind::erase: subject.tensors.erase(place_in(subject, operands[1], -1)); break;
-        case Kind::insert: {
-            const SharedTensor& added = operands[1].tensors.front();
-            if (!subject.tensors.empty() && subject.tensors.front()->element != added->element) {
-                fail(ErrorCode::invalid_argument, "a sequence of ", subject.tensors.front()->element,
-                     " cannot hold ", type_text(added->element, added->shape));
-            }
-            subject.tensors.insert(place_in(subject, operands[2], 0), added);
-            break;
-        }
+            return result.assign(join_tensors(subject.items(), step.axis, !step.parts_have_axis));
+        case Kind::erase: subject.tensors.erase(place_in(subject.own_items(), operands[1], -1)); break;
+        case Kind::insert: insert(subject.own_items(), operands[1].tensors.front(), operands[2]); break;
         default: {
             const UserTensor& whole = *subject.tensors.front();
             const Integers sizes = part_sizes(whole.shape[step.axis], operands[1]);
@@ -96,6 +95,14 @@ SharedTensor stack(const StepCall& call, std::size_t index, std::span<const Shar
     return std::make_shared<const UserTensor>(allocate_tensor(nullptr, row->element, shape));
 }
 
+void lend(const UserValue& value, UserValue& argument) {
+    if (value.kind == ValueKind::sequence) {
+        argument = {value.kind, {}, &value.items()};
+    } else {
+        argument = value;
+    }
+}
+
 void iterate(const StepCall& call, std::vector<UserValue>& results) {
     const HostStep& step = call.step;
     Activation& body = *call.bodies.front();
@@ -107,7 +114,8 @@ void iterate(const StepCall& call, std::vector<UserValue>& results) {
     for (std::int64_t number = 0; goes_on && number < trips; ++number) {
         const std::span<UserValue> arguments = body.arguments();
         arguments.front().assign(integer_tensor(number));
-        std::ranges::copy(captured, std::ranges::swap_ranges(carried, arguments.subspan(1)).in2);
+        auto argument = std::ranges::swap_ranges(carried, arguments.subspan(1)).in2;
+        for (const UserValue& value : captured) lend(value, *argument++);
         body.run(call.symbols, call.terms, results);
         std::ranges::swap_ranges(carried, std::span(results).subspan(1));
         on_behalf_of(step, [&] {
@@ -120,6 +128,7 @@ void iterate(const StepCall& call, std::vector<UserValue>& results) {
             }
         });
     }
+    for (UserValue& value : carried) value.own_items();
     results.resize(step.carried + rows.size());
     std::ranges::swap_ranges(carried, results);
     for (std::size_t index = 0; index < rows.size(); ++index)

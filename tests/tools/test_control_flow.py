@@ -213,6 +213,18 @@ class ControlFlow(CommandTest):
         )
         self.refused(graph, {"x": X, "at": integer(2)}, "position 2 is out of range for a sequence of 2")
 
+    def test_a_loop_may_change_and_carry_a_sequence_from_outside_it(self):
+        graph = """g (float[n, 3] x) => (float[n, 3] whole, float[m, 3] rest) <int64 trips = {2}> {
+            rows = SplitToSequence (x)
+            same, fewer = Loop (trips, "", rows, rows) <body = b (i, c, u, v) => (c, w, z) {
+                w = Identity (rows)
+                z = SequenceErase (rows, i)
+            }>
+            whole = ConcatFromSequence <axis = 0> (same)
+            rest = ConcatFromSequence <axis = 0> (fewer)
+        }"""
+        self.agrees(graph, ([X], [X, X[:1]]))
+
     def test_a_sequence_of_known_length_costs_nothing(self):
         graph = """g (float[2, n] x) => (float[1, n] y) <int64 at = {-1}> {
             [split] rows = SplitToSequence (x)
