@@ -1,5 +1,6 @@
 #include "import/lowering/axes.hpp"
 
+#include "import/lowering/structured.hpp"
 #include "import/messages.hpp"
 
 namespace backplane::core::lowering {
@@ -79,10 +80,8 @@ Tensor take(Tensor data, std::size_t axis, Tensor indices, Indices kind) {
     for (const std::size_t source : axes_between(0, data.rank())) {
         sources.push_back(static_cast<std::int64_t>(source < axis ? source : source + indices.rank() - 1));
     }
-    sources[axis] = -1;
-    return apply(
-        Op::gather, {data, placed(indices, axis, shape.size())},
-        {{"sources", sources}, {"shape", shape}, {"in_range", std::int64_t{kind == Indices::in_range}}});
+    sources[axis] = by_index;
+    return gather(data, sources, {placed(indices, axis, shape.size())}, shape, kind);
 }
 
 Tensor sum(Tensor x, const Axes& axes) {

@@ -1,3 +1,4 @@
+#include "import/lowering/structured.hpp"
 #include "import/operators/operators.hpp"
 
 namespace backplane::core::lowering {
@@ -102,9 +103,7 @@ Term without_repeats(NodeContext& node, const Term& term) {
         sources.push_back(static_cast<std::int64_t>(result.axis_of(label)));
     }
     if (result.labels == term.labels) return term;
-    result.tensor =
-        apply(Op::gather, {term.tensor},
-              {{"sources", sources}, {"shape", term.dims_of(result.labels)}, {"in_range", std::int64_t{1}}});
+    result.tensor = gather(term.tensor, sources, {}, term.dims_of(result.labels), Indices::in_range);
     return result;
 }
 

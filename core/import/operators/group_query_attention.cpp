@@ -1,3 +1,4 @@
+#include "import/lowering/structured.hpp"
 #include "import/operators/attention.hpp"
 #include "import/operators/normalizations.hpp"
 
@@ -130,8 +131,8 @@ Tensor updated_cache(NodeContext& node, std::size_t input, Tensor added, const S
     const Dim growth = max(span.longest - past.dim(2), 0);
     const Tensor room = pad(past, 0, Shape(4, 0), only_at(2, growth, 4, 0));
     const Tensor kept = select(positions(room, 2) < span.start, room, 0);
-    return apply(Op::scatter, {kept, without_padding(node, added, span), span.places(added)},
-                 {{"sources", Integers{0, 1, -1, 3}}, {"combiner", std::string("replace")}});
+    return scatter(kept, {0, 1, by_index, 3}, {span.places(added)}, without_padding(node, added, span),
+                   Combiner::replace);
 }
 
 Tensor visible_keys(NodeContext& node, Tensor scores, const Span& span) {

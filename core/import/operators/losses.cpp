@@ -1,3 +1,4 @@
+#include "import/lowering/structured.hpp"
 #include "import/operators/operators.hpp"
 
 namespace backplane::core::lowering {
@@ -14,10 +15,8 @@ Tensor likelihood_loss(NodeContext& node, Tensor log_probabilities) {
 
     Integers sources(scores.rank());
     std::iota(sources.begin() + 1, sources.end(), 0);
-    sources[1] = -1;
-    const Tensor picked =
-        apply(Op::gather, {scores, classes},
-              {{"sources", sources}, {"shape", labels.shape()}, {"in_range", std::int64_t{0}}});
+    sources[1] = by_index;
+    const Tensor picked = gather(scores, sources, {classes}, labels.shape(), Indices::unchecked);
     const std::optional<Tensor> table = node.optional_input(2);
     const Tensor weights =
         table ? take(widened(*table), 0, classes, Indices::unchecked) : scalar_like(scores, 1.0);
