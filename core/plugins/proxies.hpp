@@ -22,7 +22,8 @@ std::unique_ptr<DeviceMemory> make_memory_proxy(const bp_memory_table& table, bp
 bp_stream* handle_of(Stream* stream);
 
 inline bp_services to_c(const Services& services) {
-    return {sizeof(bp_services), services.executor.table(), services.cancellation.table()};
+    return {sizeof(bp_services), services.executor.table(), services.cancellation.table(),
+            services.progress.table()};
 }
 
 /// Calls `entry(arguments..., &flag, error)`.

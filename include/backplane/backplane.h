@@ -49,6 +49,14 @@ BP_API const char* bp_version(void);
 
 /* ---- Runtime: the plugins, the settings and the threads that models share ---- */
 
+/* How much of a plugin's code runs in child processes, where a crash or a hang cannot harm the caller. */
+typedef int32_t bp_isolation;
+enum {
+    BP_ISOLATION_NONE = 1,
+    BP_ISOLATION_DISCOVERY = 2, /* Looking for devices. One that is then opened runs in this process. */
+    BP_ISOLATION_FULL = 3       /* All of it. A crash or a hang is BP_DEVICE_LOST. */
+};
+
 /* A field that is zero is taken from BACKPLANE_* variables, then the settings file, then defaults. */
 typedef struct bp_runtime_options {
     size_t struct_size;
@@ -63,6 +71,9 @@ typedef struct bp_runtime_options {
     size_t threads; /* Including the caller's. 0: what the affinity mask and the cgroup quota allow. */
     /* Replaces our threads. It is copied; its context must outlive all that is made from the runtime. */
     const bp_executor* executor;
+    bp_isolation isolation;
+    /* A child process counts as hung after this long in one call without an answer or a progress report. */
+    double time_limit_seconds;
 } bp_runtime_options;
 
 /* `options` may be null. */
@@ -78,8 +89,16 @@ BP_API bp_code bp_runtime_inventory(const bp_runtime* runtime, const bp_record_w
 BP_API bp_code bp_runtime_resolve(const bp_runtime* runtime, const char* name, const bp_record_writer* writer,
                                   const bp_sink* error);
 
+struct bp_operators_table;
+
+/* Adds custom operators and fusion rules (<backplane/c/operators.h>) for what is compiled from now on. They
+   come before those of plugins. The table is copied, and its entries get the context of `loan`. */
+BP_API bp_code bp_runtime_add_operators(bp_runtime* runtime, const struct bp_operators_table* operators,
+                                        bp_loan loan, const bp_sink* error);
+
 /* ---- Device: one started device, the same one that the runtime's models use ---- */
 
+/* A device that was lost is started afresh. What was made on it before stays lost. */
 BP_API bp_code bp_device_open(const bp_runtime* runtime, const char* name, bp_device** device,
                               const bp_sink* error);
 BP_API void bp_device_release(bp_device* device);
@@ -168,6 +187,10 @@ BP_API bp_code bp_model_load(const char* path, bp_model** model, const bp_sink* 
 BP_API bp_code bp_model_parse(const void* bytes, size_t size, bp_loan loan, const char* data_folder,
                               bp_model** model, const bp_sink* error);
 BP_API void bp_model_release(bp_model* model);
+/* The model with the definitions of its custom operators. Until then its outputs are only as declared, and it
+   has no text. `bp_compile` links a model itself. */
+BP_API bp_code bp_model_link(const bp_model* model, const bp_runtime* runtime, bp_model** linked,
+                             const bp_sink* error);
 /* Writes a `Signature`: the inputs and outputs with their names, types and symbolic shapes. */
 BP_API bp_code bp_model_signature(const bp_model* model, const bp_record_writer* writer,
                                   const bp_sink* error);

@@ -13,7 +13,9 @@
 #define BACKPLANE_PLUGIN_H
 
 #include <backplane/c/graph_format.h>
+#include <backplane/c/operators.h>
 #include <backplane/c/options.h>
+#include <backplane/c/progress.h>
 #include <backplane/c/record.h>
 
 #ifdef __cplusplus
@@ -48,6 +50,7 @@ typedef struct bp_services {
     size_t struct_size;
     const bp_executor* executor;         /* If null, use the calling thread. */
     const bp_cancellation* cancellation; /* If null, the work is never cancelled. */
+    const bp_progress* progress;         /* If null, nobody watches. */
 } bp_services;
 
 /* Finds and opens devices. One thread at a time uses a discovery; a process may hold several. */
@@ -278,7 +281,8 @@ BP_PIN_FIELD(bp_record_writer, close, 7);
 BP_PIN_FIELD(bp_compilation_options, provider_option_count, 10);
 BP_PIN_FIELD(bp_flat_graph, weight_count, 4);
 BP_PIN_FIELD(bp_host, find_extension, 5);
-BP_PIN_FIELD(bp_services, cancellation, 2);
+BP_PIN_FIELD(bp_progress, report, 2);
+BP_PIN_FIELD(bp_services, progress, 3);
 BP_PIN_FIELD(bp_discovery_table, is_available, 6);
 BP_PIN_FIELD(bp_answers, answer, 2);
 BP_PIN_FIELD(bp_provider_table, set_setting, 12);
@@ -289,6 +293,8 @@ BP_PIN_FIELD(bp_plugin, find_extension, 8);
 BP_PIN_FIELD(bp_streams_table, synchronize, 8);
 BP_PIN_FIELD(bp_profiling_table, has_profiler, 5);
 BP_PIN_FIELD(bp_serialization_table, deserialize, 2);
+BP_PIN_FIELD(bp_graph_sink, take, 2);
+BP_PIN_FIELD(bp_operators_table, define, 2);
 #undef BP_PIN_FIELD
 static_assert(sizeof(bp_buffer) == 40 && sizeof(bp_weight) == 48,
               "these are passed in arrays and cannot grow");

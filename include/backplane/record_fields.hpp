@@ -80,6 +80,9 @@ void describe_fields(RecordOf<KernelStep> auto& step, auto& field) {
     field("name", step.name);
     field("description", step.description);
     field("nodes", step.nodes);
+    field("rule", step.rule);
+    field("saved_bytes", step.saved_bytes);
+    field("saved_bytes_formula", step.saved_bytes_formula);
 }
 
 void describe_fields(RecordOf<KernelInfo> auto& kernel, auto& field) {

@@ -82,6 +82,10 @@ struct KernelStep {
     std::string name;
     std::string description;
     std::vector<std::string> nodes;  ///< The user's nodes that it covers.
+    std::string rule;                ///< The fusion rule that made one step of several operations.
+    /// The bytes that one run would also write and read if each operation were a step of its own.
+    std::optional<std::uint64_t> saved_bytes;
+    std::string saved_bytes_formula;  ///< Instead, if that depends on symbols.
 };
 
 struct KernelInfo {

@@ -2,9 +2,12 @@ find_package(CLI11 CONFIG REQUIRED)
 find_package(indicators CONFIG REQUIRED)
 
 add_executable(backplane_cli
-    bench.cpp cases.cpp check.cpp devices.cpp explain.cpp inputs.cpp json.cpp main.cpp progress.cpp run.cpp
-    session.cpp tensors.cpp terminal.cpp
-    conversion.cpp input_files.cpp values.cpp verify.cpp)
+    bench.cpp cases.cpp check.cpp conversion.cpp devices.cpp explain.cpp input_files.cpp inputs.cpp json.cpp
+    main.cpp progress.cpp run.cpp session.cpp tensors.cpp terminal.cpp values.cpp verify.cpp
+
+    conform.cpp
+
+    new_plugin.cpp)
 target_link_libraries(backplane_cli PRIVATE
     Backplane::backplane CLI11::CLI11 indicators::indicators fmt::fmt-header-only nlohmann_json::nlohmann_json
     Threads::Threads)

@@ -12,6 +12,7 @@ struct SharedArguments {
     RuntimeOptions runtime;
     Placement placement;
     CompilationOptions compilation;
+    std::vector<std::pair<std::string, std::string>> fusions;  ///< Operators and their patterns.
     bool json = false;
 };
 
@@ -70,6 +71,22 @@ struct VerifyArguments {
     std::string subject;
     InputFiles input_files;
     RandomArguments random;
+};
+
+struct ConformArguments {
+    std::string device;
+    std::string plugin;
+    std::vector<std::string> filters;
+    std::string junit_file;
+    std::uint64_t seed = 0;
+    bool list = false;
+    bool in_process = false;
+    bool verbose = false;
+};
+
+struct NewPluginArguments {
+    std::string name;
+    std::string folder;
 };
 
 }  // namespace backplane::cli

@@ -12,5 +12,7 @@ bool check(const SharedArguments& shared, const CheckArguments& arguments);
 bool bench(const SharedArguments& shared, const BenchArguments& arguments);
 bool explain(const SharedArguments& shared, const ExplainArguments& arguments);
 bool verify(const SharedArguments& shared, const VerifyArguments& arguments);
+bool conform(const SharedArguments& shared, const ConformArguments& arguments);
+bool new_plugin(const SharedArguments& shared, const NewPluginArguments& arguments);
 
 }  // namespace backplane::cli

@@ -124,17 +124,16 @@ void add_settings(CLI::App& command, SharedArguments& shared) {
     add_word(command, "--cache-dir", "DIR", "Use this cache folder",
              [&](const std::string& word) { runtime.cache_folder = word; });
     add_choice(command, "--log-level", runtime.log_level, "What to log (default: warning)", log_levels);
+    command.add_flag_callback(
+        "--isolate", [&] { runtime.isolation = Isolation::full; }, "Run plugins in child processes");
+    add_number(command, "--time-limit", runtime.time_limit_seconds,
+               "Seconds after which a silent child process counts as hung", 0.001);
 }
 
-void add_compilation(CLI::App& command, SharedArguments& shared) {
+void add_provider_options(CLI::App& command, SharedArguments& shared) {
     constexpr std::size_t most_threads = 1024;
-    Placement& placement = shared.placement;
     CompilationOptions& options = shared.compilation;
     command.option_defaults()->group("COMPILATION");
-    command.add_option("--device", placement.devices, "Devices in order of priority (default: auto)")
-        ->type_name("A,B");
-    command.add_flag("--no-fallback", placement.no_fallback, "Fail if those devices decline a node");
-    add_pairs(command, "--pin", "NODE=DEVICE", placement.pins, "Run this node on this device");
     add_number<std::size_t>(command, "--threads", shared.runtime.threads,
                             "Threads (default: as many as the process may use)", 1, most_threads);
     add_number<int>(command, "-O,--opt-level", options.optimization_level, "0 to 3 (default: 2)", 0, 3);
@@ -142,7 +141,25 @@ void add_compilation(CLI::App& command, SharedArguments& shared) {
     add_choice(command, "--precision", options.precision, "Arithmetic for float32 work (default: model)",
                precisions);
     add_pairs(command, "--option", "KEY=VALUE", options.provider_options, "An option of the device's own");
-    command.add_flag("--verify", options.verify, "Compare every kernel that runs with reference");
+}
+
+void add_compilation(CLI::App& command, SharedArguments& shared) {
+    Placement& placement = shared.placement;
+    command.option_defaults()->group("COMPILATION");
+    command.add_option("--device", placement.devices, "Devices in order of priority (default: auto)")
+        ->type_name("A,B");
+    command.add_flag("--no-fallback", placement.no_fallback, "Fail if those devices decline a node");
+    add_pairs(command, "--pin", "NODE=DEVICE", placement.pins, "Run this node on this device");
+    add_provider_options(command, shared);
+    const auto take_fusion = [&shared](const std::string& word) {
+        Settings pair;
+        take_pair("--fuse", "OPERATOR=PATTERN", word, pair);
+        shared.fusions.emplace_back(*pair.begin());
+    };
+    add_word(command, "--fuse", "OPERATOR=PATTERN", "Replace this pattern with a device's custom operator",
+             take_fusion)
+        ->take_all();
+    command.add_flag("--verify", shared.compilation.verify, "Compare every kernel that runs with reference");
 }
 
 /// Returns the --dim option.
@@ -222,6 +239,28 @@ void add_arguments(CLI::App& command, SharedArguments& shared, VerifyArguments& 
     options.verify = true;
 }
 
+void add_arguments(CLI::App& command, SharedArguments& shared, ConformArguments& arguments) {
+    CLI::App& subject = *command.add_option_group("SUBJECT");
+    subject.require_option(1);
+    subject.add_option("--device", arguments.device, "Check this device")->type_name("NAME");
+    subject.add_option("--plugin", arguments.plugin, "Check this plugin: its manifest, library or folder")
+        ->type_name("PATH");
+    add_list(command, "--filter", "PATTERN", arguments.filters, "Only the checks whose names match");
+    command.add_option("--junit", arguments.junit_file, "Also write a JUnit report")->type_name("FILE");
+    add_number<std::uint64_t>(command, "--seed", arguments.seed, "Seed of the inputs (default: 0)", 0);
+    command.add_flag("--list", arguments.list, "Print the names of the checks, and run none");
+    command.add_flag("--in-process", arguments.in_process, "Start no child process, as for a debugger");
+    command.add_flag("-v,--verbose", arguments.verbose, "List every check");
+    add_provider_options(command, shared);
+}
+
+void add_arguments(CLI::App& command, SharedArguments&, NewPluginArguments& arguments) {
+    command.add_option("NAME", arguments.name, "The name of the plugin and its device")
+        ->required()
+        ->type_name("");
+    command.add_option("DIR", arguments.folder, "A new or empty folder")->required()->type_name("");
+}
+
 /// Parsing the command's name sets `chosen` to run it.
 template <typename Arguments>
 void add_command(CLI::App& program, std::function<bool()>& chosen, const char* name, const char* help,
@@ -246,6 +285,8 @@ int execute(int count, char** words) {
     add_command(program, chosen, "bench", "Measure time, memory and error", bench);
     add_command(program, chosen, "explain", "Show where each node runs, and in which kernel", explain);
     add_command(program, chosen, "verify", "Find the first node that differs from reference", verify);
+    add_command(program, chosen, "conform", "Check that a device does what it claims", conform);
+    add_command(program, chosen, "new-plugin", "Write the project of a new plugin", new_plugin);
     try {
         if (count > 1 && *words[1] != '-' && program.get_subcommand_no_throw(words[1]) == nullptr) {
             throw CLI::ValidationError(concatenate("'", words[1], "' is not a command"));

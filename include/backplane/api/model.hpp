@@ -3,8 +3,7 @@
 #include <filesystem>
 #include <span>
 
-#include <backplane/api/handle.hpp>
-#include <backplane/api/reports.hpp>
+#include <backplane/api/runtime.hpp>
 
 namespace backplane {
 
@@ -23,6 +22,11 @@ public:
         return Model(detail::receive<bp_model*>(bp_model_parse, owner->data(), owner->size(),
                                                 detail::loan_from(owner),
                                                 data_folder.empty() ? nullptr : data_folder.c_str()));
+    }
+
+    /// With the definitions of its custom operators, which compiling would otherwise look up.
+    [[nodiscard]] Model link(const Runtime& runtime) const {
+        return Model(detail::receive<bp_model*>(bp_model_link, get(), runtime.get()));
     }
 
     [[nodiscard]] Signature signature() const { return receive_record<Signature>(bp_model_signature, get()); }

@@ -70,9 +70,20 @@ struct KernelReport {
     KernelStats statistics;
 };
 
+/// What came of one registered fusion rule.
+struct RuleReport {
+    std::string name;
+    std::string op;
+    std::string pattern;
+    std::uint64_t matches = 0;
+    std::uint64_t fused = 0;  ///< The matches that a device took whole.
+    std::string reason;       ///< Why the first of the others was not taken.
+};
+
 struct Explanation {
     std::vector<NodePlacement> nodes;   ///< In the model's order.
     std::vector<KernelReport> kernels;  ///< In the order in which they run.
+    std::vector<RuleReport> rules;
 };
 
 struct ModelStats {
@@ -140,9 +151,19 @@ void describe_fields(RecordOf<KernelReport> auto& kernel, auto& field) {
     field("statistics", kernel.statistics);
 }
 
+void describe_fields(RecordOf<RuleReport> auto& rule, auto& field) {
+    field("name", rule.name);
+    field("op", rule.op);
+    field("pattern", rule.pattern);
+    field("matches", rule.matches);
+    field("fused", rule.fused);
+    field("reason", rule.reason);
+}
+
 void describe_fields(RecordOf<Explanation> auto& explanation, auto& field) {
     field("nodes", explanation.nodes);
     field("kernels", explanation.kernels);
+    field("rules", explanation.rules);
 }
 
 void describe_fields(RecordOf<ModelStats> auto& stats, auto& field) {

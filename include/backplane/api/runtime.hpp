@@ -5,6 +5,7 @@
 #include <backplane/api/handle.hpp>
 #include <backplane/api/reports.hpp>
 #include <backplane/c_options.hpp>
+#include <backplane/isolation.hpp>
 #include <backplane/log_level.hpp>
 
 namespace backplane {
@@ -23,6 +24,8 @@ struct RuntimeOptions {
     std::function<void(LogLevel, std::string_view message)> log;  ///< What it throws is ignored.
     std::size_t threads = 0;
     const bp_executor* executor = nullptr;
+    std::optional<Isolation> isolation;
+    double time_limit_seconds = 0;  ///< For one call into a child process.
 };
 
 class Device {
@@ -102,7 +105,9 @@ private:
             .log = options.log ? forward : nullptr,
             .log_context = {new Log(options.log), [](void* log) { delete static_cast<Log*>(log); }},
             .threads = options.threads,
-            .executor = options.executor};
+            .executor = options.executor,
+            .isolation = options.isolation ? static_cast<bp_isolation>(*options.isolation) : 0,
+            .time_limit_seconds = options.time_limit_seconds};
         return detail::receive<bp_runtime*>(bp_runtime_create, &given);
     }
 

@@ -4,6 +4,8 @@
 
 namespace backplane {
 
+class OperatorLibrary;
+
 /// The root of a plugin: finds its devices and opens them. The host calls it from one thread at a time.
 class HardwareDiscovery {
 public:
@@ -24,6 +26,9 @@ public:
     virtual bool is_available(std::uint32_t index) {
         return device_details(index).status == DeviceStatus::available;
     }
+
+    /// The plugin's custom operators and fusion rules; null if it has none. They serve without a device too.
+    virtual OperatorLibrary* operators() { return nullptr; }
 };
 
 }  // namespace backplane

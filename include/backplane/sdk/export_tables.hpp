@@ -60,7 +60,8 @@ constexpr auto entry(Body /*body*/) {
 
 inline Services services_from(const bp_services* lent) {
     const bp_services services = read_sized(lent);
-    return {Executor(services.executor), Cancellation(services.cancellation)};
+    return {Executor(services.executor), Cancellation(services.cancellation),
+            ProgressReporter(services.progress)};
 }
 
 inline HardwareProfiler& profiler_of(bp_provider* provider) {

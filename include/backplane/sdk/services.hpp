@@ -4,9 +4,10 @@
 #include <exception>
 #include <mutex>
 
+#include <backplane/c/progress.h>
 #include <backplane/error.hpp>
 
-// What the host lends to one compilation or one run. Both are views, valid during that call.
+// What the host lends to one compilation or one run. All are views, valid during that call.
 
 namespace backplane {
 
@@ -64,9 +65,25 @@ private:
     const bp_cancellation* table_;
 };
 
+/// Only the thread that it was lent to may use it.
+class ProgressReporter {
+public:
+    explicit ProgressReporter(const bp_progress* table = nullptr) : table_(table) {}
+
+    [[nodiscard]] const bp_progress* table() const { return table_; }
+    /// `done` of the `total` parts of `stage` have ended. A total of 0 means that it is not known.
+    void report(const char* stage, std::size_t done, std::size_t total) const {
+        if (table_ != nullptr) table_->report(table_->context, stage, done, total);
+    }
+
+private:
+    const bp_progress* table_;
+};
+
 struct Services {
     Executor executor = Executor();
     Cancellation cancellation = Cancellation();
+    ProgressReporter progress = ProgressReporter();
 };
 
 }  // namespace backplane
