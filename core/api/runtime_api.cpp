@@ -15,6 +15,12 @@ RuntimeSetup setup_from(const bp_runtime_options& options, Loan& log_context) {
                                 .cache_folder = optional_text(options.cache_folder),
                                 .settings_file = optional_text(options.settings_file)};
     if (options.log_level != 0) requested.log_level = static_cast<LogLevel>(options.log_level);
+    if (options.isolation < 0 || options.isolation > BP_ISOLATION_FULL) {
+        fail(ErrorCode::invalid_argument, "isolation number ", options.isolation, " is not known");
+    }
+    if (options.isolation != 0) requested.isolation = static_cast<Isolation>(options.isolation);
+    if (options.time_limit_seconds != 0)
+        requested.time_limit_seconds = checked_time_limit(options.time_limit_seconds);
 
     RuntimeSetup setup{.settings = resolve_settings(requested), .threads = options.threads};
     if (options.executor != nullptr) setup.executor = read_sized(options.executor);

@@ -69,6 +69,7 @@ void Connection::copy_tables(const bp_plugin& plugin) {
     profiling = optional_table<bp_profiling_table>(extension(BP_PROFILING_EXTENSION, BP_PROFILING_VERSION));
     serialization = optional_table<bp_serialization_table>(
         extension(BP_SERIALIZATION_EXTENSION, BP_SERIALIZATION_VERSION));
+    operators = optional_table<bp_operators_table>(extension(BP_OPERATORS_EXTENSION, BP_OPERATORS_VERSION));
 
     require("discovery", "discover_devices, create_provider", discovery.discover_devices,
             discovery.create_provider);
@@ -90,6 +91,7 @@ void Connection::copy_tables(const bp_plugin& plugin) {
         require("serialization", "serialize, deserialize", serialization->serialize,
                 serialization->deserialize);
     }
+    if (operators) require("operators", "list", operators->list);
 }
 
 bp_discovery* Connection::discovery_handle() {

@@ -3,10 +3,10 @@
 #include <map>
 #include <mutex>
 
-#include <backplane/sdk/discovery.hpp>
+#include <backplane/sdk/operator_library.hpp>
 
+#include "plugins/loader.hpp"
 #include "plugins/manifest.hpp"
-#include "support/log.hpp"
 
 namespace backplane::core {
 
@@ -27,13 +27,18 @@ public:
     const Findings& findings();
     /// See `Registry::open`.
     std::shared_ptr<CustomHardwareProvider> open(std::uint32_t index);
+    /// See `Registry::operators_of`.
+    std::shared_ptr<OperatorLibrary> operators();
 
 private:
+    class SharedOperators;
+
     struct Opened {
         std::unique_ptr<CustomHardwareProvider> provider;
         std::size_t users = 0;
     };
 
+    HardwareDiscovery& discovery();
     void discover(Findings& findings);
     CustomHardwareProvider* acquire(std::uint32_t index);
     void release(std::uint32_t index) noexcept;
@@ -43,7 +48,8 @@ private:
     /// Held while the discovery is used, and while a provider starts or stops, so that a device is
     /// never open twice.
     std::mutex mutex_;
-    std::shared_ptr<HardwareDiscovery> discovery_;
+    LoadedPlugin plugin_;
+    std::optional<OperatorList> operator_list_;
     std::optional<Findings> findings_;
     std::map<std::uint32_t, Opened> opened_;
 };

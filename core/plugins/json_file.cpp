@@ -59,6 +59,10 @@ JsonFile::JsonFile(std::string_view role, const std::filesystem::path& path)
             values_[key] = value.get<std::string>();
         } else if (value.is_array() && std::ranges::all_of(value, &Json::is_string)) {
             values_[key] = value.get<std::vector<std::string>>();
+        } else if (value.is_boolean()) {
+            values_[key] = value.get<bool>();
+        } else if (value.is_number()) {
+            values_[key] = value.get<double>();
         } else if (!value.is_null()) {
             values_[key] = std::monostate();
         }
@@ -66,19 +70,28 @@ JsonFile::JsonFile(std::string_view role, const std::filesystem::path& path)
 }
 
 template <typename T>
-T JsonFile::get(std::string_view key, std::string_view expected) const {
+std::optional<T> JsonFile::get(std::string_view key, std::string_view expected) const {
     const auto found = values_.find(key);
-    if (found == values_.end()) return {};
+    if (found == values_.end()) return std::nullopt;
     if (const T* value = std::get_if<T>(&found->second)) return *value;
     reject(concatenate("'", key, "' must be ", expected));
 }
 
 std::string JsonFile::text(std::string_view key) const {
-    return get<std::string>(key, "a string");
+    return get<std::string>(key, "a string").value_or("");
 }
 
 std::vector<std::string> JsonFile::texts(std::string_view key) const {
-    return get<std::vector<std::string>>(key, R"(a list of strings, such as ["a", "b"])");
+    return get<std::vector<std::string>>(key, R"(a list of strings, such as ["a", "b"])")
+        .value_or(std::vector<std::string>());
+}
+
+std::optional<bool> JsonFile::flag(std::string_view key) const {
+    return get<bool>(key, "true or false");
+}
+
+std::optional<double> JsonFile::number(std::string_view key) const {
+    return get<double>(key, "a number");
 }
 
 void JsonFile::expect_only(std::span<const std::string_view> keys) const {

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <variant>
@@ -9,8 +10,8 @@
 
 namespace backplane::core {
 
-/// A file that holds one JSON object, of which texts and lists of texts can be read. Every error
-/// names the file.
+/// A file that holds one JSON object, of which texts, lists of texts, flags and numbers can be
+/// read. Every error names the file.
 class JsonFile {
 public:
     /// `role` is what messages call the file, such as "manifest".
@@ -19,16 +20,18 @@ public:
     /// Empty if the key is absent or null.
     [[nodiscard]] std::string text(std::string_view key) const;
     [[nodiscard]] std::vector<std::string> texts(std::string_view key) const;
+    [[nodiscard]] std::optional<bool> flag(std::string_view key) const;
+    [[nodiscard]] std::optional<double> number(std::string_view key) const;
     /// Throws if there is any other key, since it is probably misspelt.
     void expect_only(std::span<const std::string_view> keys) const;
     [[noreturn]] void reject(std::string_view problem) const;
 
 private:
     /// `std::monostate` stands for a value of any other type.
-    using Value = std::variant<std::monostate, std::string, std::vector<std::string>>;
+    using Value = std::variant<std::monostate, std::string, std::vector<std::string>, bool, double>;
 
     template <typename T>
-    [[nodiscard]] T get(std::string_view key, std::string_view expected) const;
+    [[nodiscard]] std::optional<T> get(std::string_view key, std::string_view expected) const;
 
     std::string title_;
     std::map<std::string, Value, std::less<>> values_;

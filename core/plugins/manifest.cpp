@@ -33,7 +33,8 @@ Manifest read_manifest(const Path& path) try {
                       .name = required("name"),
                       .version = required("version"),
                       .description = file.text("description"),
-                      .library = path.parent_path() / required("library")};
+                      .library = path.parent_path() / required("library"),
+                      .has_devices = file.flag("devices").value_or(true)};
     if (!is_plugin_name(manifest.name)) {
         file.reject(concatenate("'", manifest.name,
                                 "' cannot be a plugin's name. Use a lower-case letter, then ",

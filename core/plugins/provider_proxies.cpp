@@ -2,6 +2,7 @@
 #include <backplane/graph/flat_writer.hpp>
 #include <backplane/record_fields.hpp>
 
+#include "plugins/operators_proxy.hpp"
 #include "plugins/proxies.hpp"
 
 namespace backplane::core {
@@ -198,9 +199,18 @@ public:
         return receive_flag(table_.is_available, connection_->discovery_handle(), index);
     }
 
+    OperatorLibrary* operators() override {
+        if (!operators_ && connection_->operators) {
+            operators_ =
+                make_operators_proxy(*connection_->operators, connection_->discovery_handle(), connection_);
+        }
+        return operators_.get();
+    }
+
 private:
     std::shared_ptr<Connection> connection_;
     const bp_discovery_table& table_;
+    std::shared_ptr<OperatorLibrary> operators_;
 };
 
 }  // namespace

@@ -126,6 +126,7 @@ std::vector<UnavailablePlugin> Registry::unavailable() {
     std::vector<UnavailablePlugin> failed;
     for (const auto& source : sources_) {
         const DeviceSource::Findings& findings = source->findings();
+        if (!source->manifest().has_devices && findings.problem.empty()) continue;
         if (findings.devices.empty()) {
             failed.push_back({source->manifest().name, findings.problem});
         } else if (std::ranges::all_of(findings.devices,
@@ -136,9 +137,28 @@ std::vector<UnavailablePlugin> Registry::unavailable() {
     return failed;
 }
 
+std::vector<std::string> Registry::plugin_names(bool only_without_devices) const {
+    std::vector<std::string> names;
+    for (const auto& source : sources_) {
+        const Manifest& manifest = source->manifest();
+        if (manifest.library.empty() || !manifest.problem.empty()) continue;
+        if (!only_without_devices || !manifest.has_devices) names.push_back(manifest.name);
+    }
+    return names;
+}
+
+std::shared_ptr<OperatorLibrary> Registry::operators_of(std::string_view plugin) {
+    DeviceSource* source = source_named(plugin);
+    return source != nullptr ? source->operators() : nullptr;
+}
+
 HardwareDevice Registry::find(std::string_view name) {
     const std::string wanted = lower_case(name);
     DeviceSource* named = source_named(plugin_part(wanted));
+    if (named != nullptr && !named->manifest().has_devices) {
+        fail(ErrorCode::not_found, "the plugin '", named->manifest().name,
+             "' has only operators, and no device");
+    }
     if (named != nullptr && named->findings().devices.empty()) {
         fail(ErrorCode::unavailable, "device '", name, "' is unavailable: ", named->findings().problem);
     }

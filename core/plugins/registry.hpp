@@ -43,8 +43,14 @@ public:
     std::vector<HardwareDevice> devices();
     /// The plugins that could be loaded, whether or not they found a device.
     std::vector<PluginInfo> plugins();
-    /// The plugins that give no device, and why.
+    /// The plugins that should give a device but give none, or cannot be loaded, and why.
     std::vector<UnavailablePlugin> unavailable();
+
+    /// From the manifests alone, in search order. Those that are denied or unreadable are left out.
+    [[nodiscard]] std::vector<std::string> plugin_names(bool only_without_devices) const;
+    /// Null if the plugin has neither operators nor rules, is denied or cannot be loaded. It need not
+    /// have a device. Any thread may use the result, which may outlive the registry.
+    std::shared_ptr<OperatorLibrary> operators_of(std::string_view plugin);
 
     /// The available device that NAME, NAME:INDEX, a UUID or a PCI address stands for. Otherwise
     /// throws `not_found` with the names there are, or `unavailable` with the reason.

@@ -1,6 +1,8 @@
 #include "plugins/settings.hpp"
 
 #include <array>
+#include <charconv>
+#include <cmath>
 #include <cstdlib>
 
 #include "plugins/json_file.hpp"
@@ -24,6 +26,27 @@ std::optional<LogLevel> level_from(const std::string& name) {
     return parse_log_level(lower_case(name));
 }
 
+std::optional<Isolation> isolation_from(const std::string& name) {
+    if (name.empty()) return std::nullopt;
+    constexpr auto names = std::to_array<std::pair<std::string_view, Isolation>>(
+        {{"none", Isolation::none}, {"discovery", Isolation::discovery}, {"full", Isolation::full}});
+    for (const auto& [known, isolation] : names) {
+        if (known == lower_case(name)) return isolation;
+    }
+    fail(ErrorCode::invalid_argument, "'", name,
+         "' is not a kind of isolation. Use none, discovery or full.");
+}
+
+std::optional<double> time_limit_from(const std::string& text) {
+    if (text.empty()) return std::nullopt;
+    double seconds = 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), seconds);
+    if (error != std::errc() || end != text.data() + text.size()) {
+        fail(ErrorCode::invalid_argument, "'", text, "' is not a number of seconds");
+    }
+    return checked_time_limit(seconds);
+}
+
 RequestedSettings from_variables(const Environment& environment) {
     RequestedSettings settings;
     for (const std::string& entry : split_items(environment("BACKPLANE_PLUGIN_PATH"), ':')) {
@@ -33,17 +56,23 @@ RequestedSettings from_variables(const Environment& environment) {
     settings.deny = {environment("BACKPLANE_DENY")};
     settings.cache_folder = environment("BACKPLANE_CACHE_DIR");
     settings.settings_file = environment("BACKPLANE_SETTINGS");
-    try {
-        settings.log_level = level_from(environment("BACKPLANE_LOG_LEVEL"));
-    } catch (const Error& error) {
-        fail(error.code(), "BACKPLANE_LOG_LEVEL: ", error.what());
-    }
+    const auto parsed = [&](const char* variable, const auto& parse) {
+        try {
+            return parse(environment(variable));
+        } catch (const Error& error) {
+            fail(error.code(), variable, ": ", error.what());
+        }
+    };
+    settings.log_level = parsed("BACKPLANE_LOG_LEVEL", level_from);
+    settings.isolation = parsed("BACKPLANE_ISOLATION", isolation_from);
+    settings.time_limit_seconds = parsed("BACKPLANE_TIME_LIMIT", time_limit_from);
     return settings;
 }
 
 RequestedSettings from_file(const Path& path, const Environment& environment) {
     const JsonFile file("settings file", path);
-    file.expect_only(std::to_array<std::string_view>({"plugin_paths", "deny", "cache_folder", "log_level"}));
+    file.expect_only(std::to_array<std::string_view>(
+        {"plugin_paths", "deny", "cache_folder", "log_level", "isolation", "time_limit_seconds"}));
     const auto located = [&](const std::string& given) {
         const Path home = environment("HOME");
         if (given.starts_with("~/") && home.is_absolute()) return home / given.substr(2);
@@ -56,8 +85,12 @@ RequestedSettings from_file(const Path& path, const Environment& environment) {
     settings.deny = file.texts("deny");
     settings.cache_folder = located(file.text("cache_folder"));
     const std::string level = file.text("log_level");
+    const std::string isolation = file.text("isolation");
+    const std::optional<double> seconds = file.number("time_limit_seconds");
     try {
         settings.log_level = level_from(level);
+        settings.isolation = isolation_from(isolation);
+        if (seconds) settings.time_limit_seconds = checked_time_limit(*seconds);
     } catch (const Error& error) {
         file.reject(error.what());
     }
@@ -77,7 +110,8 @@ RequestedSettings defaults(const Environment& environment) {
         .deny = {},
         .cache_folder = user_folder(environment, "XDG_CACHE_HOME", ".cache"),
         .log_level = HostSettings().log_level,
-        .settings_file = if_present(user_folder(environment, "XDG_CONFIG_HOME", ".config"), "settings.json")};
+        .settings_file = if_present(user_folder(environment, "XDG_CONFIG_HOME", ".config"), "settings.json"),
+        .isolation = HostSettings().isolation};
 }
 
 void fill_in(RequestedSettings& settings, const RequestedSettings& weaker) {
@@ -87,6 +121,8 @@ void fill_in(RequestedSettings& settings, const RequestedSettings& weaker) {
     if (settings.cache_folder.empty()) settings.cache_folder = weaker.cache_folder;
     if (!settings.log_level) settings.log_level = weaker.log_level;
     if (settings.settings_file.empty()) settings.settings_file = weaker.settings_file;
+    if (!settings.isolation) settings.isolation = weaker.isolation;
+    if (!settings.time_limit_seconds) settings.time_limit_seconds = weaker.time_limit_seconds;
 }
 
 }  // namespace
@@ -94,6 +130,12 @@ void fill_in(RequestedSettings& settings, const RequestedSettings& weaker) {
 std::string process_variable(const char* name) {
     const char* value = secure_getenv(name);
     return value != nullptr ? value : "";
+}
+
+double checked_time_limit(double seconds) {
+    if (std::isfinite(seconds) && seconds > 0) return seconds;
+    fail(ErrorCode::invalid_argument, "the time limit is ", seconds,
+         ", but must be a positive number of seconds");
 }
 
 HostSettings resolve_settings(const RequestedSettings& caller, const Environment& environment) {
@@ -104,7 +146,7 @@ HostSettings resolve_settings(const RequestedSettings& caller, const Environment
     if (!file.empty()) fill_in(asked, from_file(file, environment));
     fill_in(asked, fallback);
 
-    HostSettings settings{{}, {}, {}, *asked.log_level};
+    HostSettings settings{{}, {}, {}, *asked.log_level, *asked.isolation, asked.time_limit_seconds};
     for (const std::string& list : asked.deny)
         std::ranges::move(split_items(list, ','), std::back_inserter(settings.deny));
     if (!asked.cache_folder.empty()) settings.cache_folder = std::filesystem::absolute(asked.cache_folder);

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include <backplane/isolation.hpp>
+
 #include "support/log.hpp"
 
 namespace backplane::core {
@@ -17,6 +19,8 @@ struct RequestedSettings {
     std::filesystem::path cache_folder;
     std::optional<LogLevel> log_level;
     std::filesystem::path settings_file;
+    std::optional<Isolation> isolation;
+    std::optional<double> time_limit_seconds;
 };
 
 struct HostSettings {
@@ -25,6 +29,8 @@ struct HostSettings {
     std::vector<std::string> deny;
     std::filesystem::path cache_folder;  ///< Empty if none was asked for and there is no home folder.
     LogLevel log_level = LogLevel::warning;
+    Isolation isolation = Isolation::none;
+    std::optional<double> time_limit_seconds;  ///< If absent, each kind of call has its default.
 };
 
 /// Gives a variable's value; empty if it is not set.
@@ -32,6 +38,9 @@ using Environment = std::function<std::string(const char* name)>;
 
 /// The process's own variables, or none if it is privileged (set-user-ID, or with capabilities).
 std::string process_variable(const char* name);
+
+/// Returns `seconds` if it is a positive number, and throws if not.
+double checked_time_limit(double seconds);
 
 /// Combines the caller's settings, BACKPLANE_* variables, the settings file and the defaults. Lists
 /// are joined in that order; of single values the first wins.
