@@ -19,6 +19,7 @@ add_subdirectory(tools/cli)
 
 if(BACKPLANE_BUILD_TESTS)
     enable_testing()
+    add_subdirectory(plugins)
     add_subdirectory(tests)
 endif()
 

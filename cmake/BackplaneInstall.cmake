@@ -3,6 +3,7 @@
 include(CMakePackageConfigHelpers)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Backplane)
+set(Backplane_PLUGIN_FOLDER ${CMAKE_INSTALL_LIBDIR}/backplane/plugins)
 
 # A conda compiler adds its own environment to every library search path. INSTALL_REMOVE_ENVIRONMENT_RPATH
 # misses it in files whose path CMake has no other reason to edit, so the installed file's is set outright.
@@ -20,9 +21,8 @@ function(backplane_install_plugins folder)
     foreach(target IN LISTS targets)
         get_target_property(manifest ${target} BACKPLANE_MANIFEST)
         if(manifest)
-            install(TARGETS ${target} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/backplane/plugins)
-            backplane_set_installed_rpath(${target} ${CMAKE_INSTALL_LIBDIR}/backplane/plugins)
-            install(FILES ${manifest} DESTINATION ${CMAKE_INSTALL_LIBDIR}/backplane/plugins)
+            backplane_install_plugin(${target})
+            backplane_set_installed_rpath(${target} ${Backplane_PLUGIN_FOLDER})
         endif()
     endforeach()
     get_directory_property(subfolders DIRECTORY ${folder} SUBDIRECTORIES)
@@ -31,8 +31,7 @@ function(backplane_install_plugins folder)
     endforeach()
 endfunction()
 
-install(TARGETS backplane backplane_headers EXPORT BackplaneTargets)
-install(TARGETS backplane_cli)
+install(TARGETS backplane backplane_cli backplane_headers EXPORT BackplaneTargets)
 backplane_set_installed_rpath(backplane ${CMAKE_INSTALL_LIBDIR})
 backplane_set_installed_rpath(backplane_cli ${CMAKE_INSTALL_BINDIR})
 backplane_install_plugins(${PROJECT_SOURCE_DIR}/providers)
@@ -40,10 +39,23 @@ install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/backplane TYPE INCLUDE)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC)
 
 install(EXPORT BackplaneTargets NAMESPACE Backplane:: FILE BackplaneExports.cmake DESTINATION ${package_folder})
-write_basic_package_version_file(${PROJECT_BINARY_DIR}/cmake/BackplaneConfigVersion.cmake
-    COMPATIBILITY SameMinorVersion)
-install(FILES
-    ${CMAKE_CURRENT_LIST_DIR}/BackplaneConfig.cmake
-    ${CMAKE_CURRENT_LIST_DIR}/BackplanePlugin.cmake
-    ${PROJECT_BINARY_DIR}/cmake/BackplaneConfigVersion.cmake
-    DESTINATION ${package_folder})
+set(staged ${PROJECT_BINARY_DIR}/CMakeFiles/package)
+configure_package_config_file(${CMAKE_CURRENT_LIST_DIR}/BackplaneConfig.cmake.in ${staged}/BackplaneConfig.cmake
+    INSTALL_DESTINATION ${package_folder} NO_SET_AND_CHECK_MACRO NO_CHECK_REQUIRED_COMPONENTS_MACRO)
+# What was written against one release works with every later one.
+write_basic_package_version_file(${staged}/BackplaneConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+set(shared_files ${CMAKE_CURRENT_LIST_DIR}/BackplanePlugin.cmake ${staged}/BackplaneConfigVersion.cmake)
+install(FILES ${staged}/BackplaneConfig.cmake ${shared_files} DESTINATION ${package_folder})
+
+# The build tree is a package too, so that a plugin can be tried without installing anything.
+block()
+    set(in_tree ${PROJECT_BINARY_DIR}/lib/cmake/Backplane)
+    set(Backplane_PLUGIN_FOLDER lib/backplane/plugins)
+    export(EXPORT BackplaneTargets NAMESPACE Backplane:: FILE ${in_tree}/BackplaneExports.cmake)
+    configure_package_config_file(${CMAKE_CURRENT_LIST_DIR}/BackplaneConfig.cmake.in ${in_tree}/BackplaneConfig.cmake
+        INSTALL_DESTINATION ${in_tree} INSTALL_PREFIX ${PROJECT_BINARY_DIR}
+        NO_SET_AND_CHECK_MACRO NO_CHECK_REQUIRED_COMPONENTS_MACRO)
+    foreach(file IN LISTS shared_files)
+        configure_file(${file} ${in_tree} COPYONLY)
+    endforeach()
+endblock()

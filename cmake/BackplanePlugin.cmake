@@ -9,13 +9,14 @@ function(_backplane_json_string variable text)
 endfunction()
 
 # backplane_add_plugin(target NAME name VERSION version [DESCRIPTION text] [OUTPUT_DIRECTORY folder]
-#                      SOURCES file...)
+#                      [NO_DEVICES] SOURCES file...)
 #
 # Builds backplane_NAME.so and its manifest backplane_NAME.json, by default in lib/backplane/plugins
 # of the build tree. The library exports one symbol and carries its own C++ runtime, so it loads into
-# any process. The target's BACKPLANE_MANIFEST property is the manifest's path, for install(FILES).
+# any process. NO_DEVICES is for a plugin that only gives custom operators. The target's BACKPLANE_MANIFEST
+# property is the manifest's path.
 function(backplane_add_plugin target)
-    cmake_parse_arguments(PARSE_ARGV 1 arg "" "NAME;VERSION;DESCRIPTION;OUTPUT_DIRECTORY" "SOURCES")
+    cmake_parse_arguments(PARSE_ARGV 1 arg "NO_DEVICES" "NAME;VERSION;DESCRIPTION;OUTPUT_DIRECTORY" "SOURCES")
     if(NOT arg_NAME MATCHES "^[a-z][a-z0-9_]*$" OR arg_NAME STREQUAL "auto")
         message(FATAL_ERROR "${target}: NAME must be lower-case letters, digits and underscores, and not 'auto'")
     endif()
@@ -41,16 +42,54 @@ function(backplane_add_plugin target)
     set_target_properties(${target} PROPERTIES
         PREFIX "" OUTPUT_NAME backplane_${arg_NAME} LIBRARY_OUTPUT_DIRECTORY "$<1:${arg_OUTPUT_DIRECTORY}>"
         C_VISIBILITY_PRESET hidden CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON
-        LINK_DEPENDS "${exports}" BACKPLANE_MANIFEST "${manifest}")
+        LINK_DEPENDS "${exports}" BACKPLANE_MANIFEST "${manifest}" BACKPLANE_NAME ${arg_NAME})
 
     file(CONFIGURE OUTPUT "${exports}" CONTENT "{ global: backplane_plugin_negotiate; local: *; };\n")
     _backplane_json_string(description "${arg_DESCRIPTION}")
+    set(devices "")
+    if(arg_NO_DEVICES)
+        set(devices "\n  \"devices\": false,")
+    endif()
     file(CONFIGURE OUTPUT "${manifest}" @ONLY CONTENT [[
 {
   "name": "@arg_NAME@",
   "version": "@arg_VERSION@",
-  "description": @description@,
+  "description": @description@,@devices@
   "library": "backplane_@arg_NAME@@CMAKE_SHARED_MODULE_SUFFIX@"
 }
 ]])
+endfunction()
+
+function(_backplane_manifest_of variable target)
+    get_target_property(manifest ${target} BACKPLANE_MANIFEST)
+    if(NOT manifest)
+        message(FATAL_ERROR "${target} is not a plugin. Create it with backplane_add_plugin")
+    endif()
+    set(${variable} "${manifest}" PARENT_SCOPE)
+endfunction()
+
+# backplane_add_conformance_test(target [ARGUMENTS word...])
+#
+# Adds the test "conform: NAME", which runs `backplane conform` on the plugin with those further words.
+function(backplane_add_conformance_test target)
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "ARGUMENTS")
+    if(DEFINED arg_UNPARSED_ARGUMENTS)
+        message(FATAL_ERROR "${target}: put ARGUMENTS before the words for `backplane conform`")
+    endif()
+    _backplane_manifest_of(manifest ${target})
+    get_target_property(name ${target} BACKPLANE_NAME)
+    add_test(NAME "conform: ${name}" COMMAND Backplane::command conform --plugin "${manifest}" ${arg_ARGUMENTS})
+endfunction()
+
+# backplane_install_plugin(target)
+#
+# Installs the plugin and its manifest in the folder that a Backplane under the same prefix searches. Unless
+# a prefix is chosen, that is the one of the Backplane that was found.
+function(backplane_install_plugin target)
+    _backplane_manifest_of(manifest ${target})
+    if(CMAKE_INSTALL_PREFIX_INITIALIZED_TO_DEFAULT AND DEFINED Backplane_PREFIX)
+        set_property(CACHE CMAKE_INSTALL_PREFIX PROPERTY VALUE "${Backplane_PREFIX}")
+    endif()
+    install(TARGETS ${target} LIBRARY DESTINATION "${Backplane_PLUGIN_FOLDER}")
+    install(FILES "${manifest}" DESTINATION "${Backplane_PLUGIN_FOLDER}")
 endfunction()

@@ -1,7 +1,5 @@
 #include "cpu/kernel.hpp"
 
-#include <chrono>
-
 #include <backplane/sdk/arena.hpp>
 
 namespace backplane::cpu {
@@ -100,7 +98,7 @@ std::vector<KernelStep> describe_steps(const std::string& kernel, const Program&
 }  // namespace
 
 CpuKernel::CpuKernel(const std::string& name, const Graph& subgraph, const InstructionSet& instruction_set,
-                     const CompilationOptions& options, DeviceMemory& memory, StepProfiler& profiler,
+                     const CompilationOptions& options, DeviceMemory& memory, HostTimerProfiler& profiler,
                      const Services& services)
     : program_(codegen::cpu::generate_program(subgraph, {instruction_set.machine, options.optimization_level},
                                               options.aggressive)),
@@ -133,20 +131,15 @@ std::unique_ptr<KernelState> CpuKernel::prepare(std::span<const std::int64_t> sy
 }
 
 void CpuKernel::execute(const Execution& execution) {
-    using Clock = std::chrono::steady_clock;
     if (execution.state == nullptr) fail(ErrorCode::invalid_argument, "the kernel was not prepared");
     auto& plan = static_cast<Plan&>(*execution.state);
-    const bool profiling = profiler_.is_recording();
     for (std::size_t i = 0; i < plan.steps.size(); ++i) {
         execution.services.cancellation.throw_if_requested();
         std::ranges::transform(plan.places[i], plan.buffers.begin(),
                                [&](const Place& place) { return place.address(execution); });
-        const Clock::time_point start = profiling ? Clock::now() : Clock::time_point();
+        const auto timer = profiler_.time(info_.steps[i]);
         plan.runner.run(plan.steps[i], plan.buffers, host_address(execution.scratch) + plan.local_offsets[i],
                         execution.services.executor);
-        if (profiling)
-            profiler_.record(info_.steps[i],
-                             std::chrono::duration<double, std::milli>(Clock::now() - start).count());
     }
 }
 

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <backplane/options.hpp>
+#include <backplane/sdk/host_timer_profiler.hpp>
 #include <backplane/sdk/kernel.hpp>
 
 #include "cpu/fixed_tensors.hpp"
-#include "cpu/profiler.hpp"
 
 namespace backplane::cpu {
 
@@ -13,7 +13,7 @@ class CpuKernel final : public CustomKernel {
 public:
     /// `name` sets its steps apart from other kernels' in profiles.
     CpuKernel(const std::string& name, const Graph& subgraph, const InstructionSet& instruction_set,
-              const CompilationOptions& options, DeviceMemory& memory, StepProfiler& profiler,
+              const CompilationOptions& options, DeviceMemory& memory, HostTimerProfiler& profiler,
               const Services& services);
 
     std::unique_ptr<KernelState> prepare(std::span<const std::int64_t> symbols,
@@ -27,7 +27,7 @@ private:
     codegen::cpu::Program program_;
     NativeCode code_;
     FixedTensors fixed_;
-    StepProfiler& profiler_;
+    HostTimerProfiler& profiler_;
     KernelInfo info_;  ///< Its steps are those that are not setup steps.
 };
 

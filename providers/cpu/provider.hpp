@@ -1,9 +1,9 @@
 #pragma once
 
 #include <backplane/sdk/discovery.hpp>
+#include <backplane/sdk/host_timer_profiler.hpp>
 
 #include "cpu/processor.hpp"
-#include "cpu/profiler.hpp"
 
 namespace backplane::cpu {
 
@@ -29,7 +29,7 @@ public:
 private:
     std::atomic<const InstructionSet*> instruction_set_;
     std::atomic<std::uint64_t> kernels_compiled_ = 0;
-    StepProfiler profiler_;
+    HostTimerProfiler profiler_;
 };
 
 class CpuDiscovery final : public HardwareDiscovery {

@@ -10,67 +10,13 @@
 //   wrong_fused_add   the last element of a sum that reads a product of the same kernel
 //   wrong_once        the last element of each product, in the first kernel that is compiled
 
-#include <deque>
-
 #include <backplane/sdk.hpp>
+#include <backplane/sdk/host_timer_profiler.hpp>
+#include <backplane/sdk/worker_stream.hpp>
 
 namespace {
 
 using namespace backplane;
-
-using Work = std::function<void()>;
-
-struct Queue {
-    std::mutex mutex;
-    std::deque<Work> pending;
-    std::size_t ended = 0;
-    std::exception_ptr failure;
-
-    void run_until(std::size_t position) {
-        const std::scoped_lock lock(mutex);
-        for (; ended < position && !pending.empty(); ++ended, pending.pop_front()) {
-            try {
-                if (!failure) pending.front()();
-            } catch (...) {
-                failure = std::current_exception();
-            }
-        }
-        if (failure) std::rethrow_exception(std::exchange(failure, nullptr));
-    }
-};
-
-class SimEvent final : public Event {
-public:
-    SimEvent(Queue& queue, std::size_t position) : queue_(queue), position_(position) {}
-
-    [[nodiscard]] bool is_done() const override {
-        const std::scoped_lock lock(queue_.mutex);
-        return queue_.ended >= position_;
-    }
-    void wait() override { queue_.run_until(position_); }
-
-private:
-    Queue& queue_;
-    std::size_t position_;
-};
-
-class SimStream final : public Stream {
-public:
-    std::unique_ptr<Event> record() override {
-        const std::scoped_lock lock(queue_.mutex);
-        return std::make_unique<SimEvent>(queue_, queue_.ended + queue_.pending.size());
-    }
-
-    static void submit(Stream* stream, Work work) {
-        if (stream == nullptr) return work();
-        Queue& queue = static_cast<SimStream*>(stream)->queue_;
-        const std::scoped_lock lock(queue.mutex);
-        queue.pending.push_back(std::move(work));
-    }
-
-private:
-    Queue queue_;
-};
 
 class SimMemory final : public DeviceMemory {
 public:
@@ -92,12 +38,14 @@ public:
     }
 
     void copy_to_device(std::span<const std::byte> from, const DeviceBuffer& to, Stream* stream) override {
-        SimStream::submit(stream, [=, this] { std::ranges::copy(from, bytes(to, from.size()).begin()); });
+        WorkerStream::submit(stream, [=, this] { std::ranges::copy(from, bytes(to, from.size()).begin()); });
     }
 
     void copy_from_device(const DeviceBuffer& from, std::span<std::byte> to, Stream* stream) override {
-        SimStream::submit(stream, [=, this] { std::ranges::copy(bytes(from, from.size), to.begin()); });
+        WorkerStream::submit(stream, [=, this] { std::ranges::copy(bytes(from, from.size), to.begin()); });
     }
+
+    void synchronize() override { streams.wait_until_idle(); }
 
     [[nodiscard]] MemoryInfo info() const override {
         const std::scoped_lock lock(mutex_);
@@ -116,54 +64,18 @@ public:
         return std::span(*found->second).subspan(buffer.offset, size);
     }
 
+    WorkerStreams streams;
+
 private:
     std::uint32_t device_;
     mutable std::mutex mutex_;
     std::map<void*, std::unique_ptr<std::vector<std::byte>>> live_;
 };
 
-/// Counts executions.
-class SimProfiler final : public HardwareProfiler {
-public:
-    void start(std::string_view session) override { set_running(session, true); }
-    void stop(std::string_view session) override { set_running(session, false); }
-
-    [[nodiscard]] ProfileSummary summary(std::string_view session) const override {
-        const std::scoped_lock lock(mutex_);
-        const auto found = sessions_.find(session);
-        if (found == sessions_.end()) fail(ErrorCode::not_found, "there is no session '", session, "'");
-        return {.session = found->first, .operations = {{.name = "execute", .calls = found->second.calls}}};
-    }
-
-    void reset() override {
-        const std::scoped_lock lock(mutex_);
-        sessions_.clear();
-    }
-
-    void count() {
-        const std::scoped_lock lock(mutex_);
-        for (auto& [name, session] : sessions_) session.calls += session.running ? 1 : 0;
-    }
-
-private:
-    struct Session {
-        bool running = false;
-        std::uint64_t calls = 0;
-    };
-
-    void set_running(std::string_view session, bool running) {
-        const std::scoped_lock lock(mutex_);
-        sessions_[std::string(session)].running = running;
-    }
-
-    mutable std::mutex mutex_;
-    std::map<std::string, Session, std::less<>> sessions_;
-};
-
 struct Device {
     HardwareCapability capability;
     SimMemory memory;
-    SimProfiler profiler;
+    HostTimerProfiler profiler;
     std::atomic<bool> failing;
 };
 
@@ -213,12 +125,12 @@ public:
         if (device_.capability.allocates_outputs) {
             for (DeviceBuffer& output : execution.outputs) output = device_.memory.allocate(output.size, 256);
         }
-        SimStream::submit(execution.stream,
-                          [this, symbols = bind_symbols(symbols_of(graph_), execution.symbols),
-                           inputs = std::vector(execution.inputs.begin(), execution.inputs.end()),
-                           outputs = std::vector(execution.outputs.begin(), execution.outputs.end())] {
-                              run(symbols, inputs, outputs);
-                          });
+        WorkerStream::submit(execution.stream,
+                             [this, symbols = bind_symbols(symbols_of(graph_), execution.symbols),
+                              inputs = std::vector(execution.inputs.begin(), execution.inputs.end()),
+                              outputs = std::vector(execution.outputs.begin(), execution.outputs.end())] {
+                                 run(symbols, inputs, outputs);
+                             });
     }
 
     [[nodiscard]] std::vector<std::byte> serialize() const override {
@@ -228,6 +140,8 @@ public:
 private:
     void run(const SymbolValues& symbols, std::span<const DeviceBuffer> inputs,
              std::span<const DeviceBuffer> outputs) {
+        static const KernelStep step{.name = "execute"};
+        const auto timer = device_.profiler.time(step);
         if (device_.failing) fail(ErrorCode::device_lost, "sim was told to fail");
         std::vector<std::vector<float>> values;
         values.reserve(graph_.values.size());
@@ -252,7 +166,6 @@ private:
             const std::span<std::byte> from = bytes_of(graph_.outputs.at(i));
             std::ranges::copy(from, device_.memory.bytes(outputs[i], from.size()).begin());
         }
-        device_.profiler.count();
     }
 
     Device& device_;
@@ -302,7 +215,9 @@ public:
     }
 
     DeviceMemory& memory() override { return device_.memory; }
-    std::unique_ptr<Stream> create_stream() override { return std::make_unique<SimStream>(); }
+    std::unique_ptr<Stream> create_stream() override {
+        return device_.memory.streams.create(WorkStart::when_awaited);
+    }
     HardwareProfiler* profiler() override { return &device_.profiler; }
 
     [[nodiscard]] Settings settings() const override { return {{"fail", device_.failing ? "1" : "0"}}; }

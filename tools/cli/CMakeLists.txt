@@ -16,7 +16,9 @@ target_link_options(backplane_cli PRIVATE -static-libstdc++ -static-libgcc LINKE
 cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_LIBDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_BINDIR}
            OUTPUT_VARIABLE from_bin_to_lib)
 set_target_properties(backplane_cli PROPERTIES
-    OUTPUT_NAME backplane BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/${from_bin_to_lib}")
+    OUTPUT_NAME backplane EXPORT_NAME command
+    BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/${from_bin_to_lib}")
+add_executable(Backplane::command ALIAS backplane_cli)
 
 # The model that tools/run shows. Making it needs the onnx package, so it is built only on request.
 find_package(Python3 COMPONENTS Interpreter)

@@ -164,7 +164,7 @@ TEST_CASE("streams, profiles, saved kernels, failures and cancellation cross the
     provider->profiler()->start("all");
     run_sum(*provider, *kernel, stream.get(), result, [&] {
         const auto event = stream->record();
-        CHECK((!event->is_done() && result[0] == 0));
+        CHECK((result[0] == 0 && !event->is_done()));
         event->wait();
     });
     CHECK((result == std::array{2.F, 4.F}));
