@@ -2,3 +2,7 @@
 # plugins/FOLDER of the build tree, where Backplane looks only when it is told to.
 
 include(${PROJECT_SOURCE_DIR}/cmake/BackplanePlugin.cmake)
+
+# The template's own CMakeLists.txt needs an installation. The test of the vendor guide builds that.
+backplane_add_plugin(template_plugin NAME my_plugin VERSION 0.1.0 OUTPUT_DIRECTORY template
+    SOURCES template/plugin.cpp)

@@ -1,9 +1,16 @@
 #pragma once
 
-// Everything that a plugin written in C++ needs. See docs/plugins.md.
+// What a plugin written in C++ needs. See docs/sdk.md. The headers for custom operators, patterns and ONNX
+// are slow to compile, so include them by name: <backplane/sdk/operators.hpp>, patterns.hpp and onnx.hpp.
 
 #include <backplane/graph/operations.hpp>
 #include <backplane/sdk/arena.hpp>
+#include <backplane/sdk/caching_memory.hpp>
 #include <backplane/sdk/discovery.hpp>
 #include <backplane/sdk/export.hpp>
 #include <backplane/sdk/host.hpp>
+#include <backplane/sdk/host_timer_profiler.hpp>
+#include <backplane/sdk/per_operation.hpp>
+#include <backplane/sdk/run_statistics.hpp>
+#include <backplane/sdk/single_device.hpp>
+#include <backplane/sdk/worker_stream.hpp>

@@ -11,8 +11,6 @@
 //   wrong_once        the last element of each product, in the first kernel that is compiled
 
 #include <backplane/sdk.hpp>
-#include <backplane/sdk/host_timer_profiler.hpp>
-#include <backplane/sdk/worker_stream.hpp>
 
 namespace {
 

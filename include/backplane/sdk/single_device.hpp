@@ -1,0 +1,38 @@
+#pragma once
+
+#include <backplane/sdk/discovery.hpp>
+#include <backplane/sdk/host.hpp>
+
+namespace backplane {
+
+/// The discovery of a plugin with one device: `BACKPLANE_EXPORT_PLUGIN(SingleDevice<MyProvider>)`.
+///
+/// `static HardwareDevice Provider::describe()` gives the device, or throws `ErrorCode::unavailable`. A
+/// provider is constructed, from a `Host` or from nothing, also just to read its capability, so it should
+/// leave the device alone until `initialize`.
+template <std::derived_from<CustomHardwareProvider> Provider>
+class SingleDevice : public HardwareDiscovery {
+public:
+    explicit SingleDevice(Host host) : host_(host) {}
+
+    std::vector<HardwareDevice> discover_devices() override {
+        HardwareDevice device = Provider::describe();
+        device.index = 0;
+        device.capability = create_provider(0)->capability();
+        return {std::move(device)};
+    }
+
+    std::unique_ptr<CustomHardwareProvider> create_provider(std::uint32_t index) override {
+        if (index != 0) fail(ErrorCode::not_found, "there is no device with index ", index);
+        if constexpr (std::is_constructible_v<Provider, Host>) {
+            return std::make_unique<Provider>(host_);
+        } else {
+            return std::make_unique<Provider>();
+        }
+    }
+
+private:
+    Host host_;
+};
+
+}  // namespace backplane

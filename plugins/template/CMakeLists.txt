@@ -1,0 +1,15 @@
+cmake_minimum_required(VERSION 3.25)
+project(my_plugin VERSION 0.1.0 LANGUAGES CXX)
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release)
+endif()
+
+find_package(Backplane 0.1 CONFIG REQUIRED)
+
+backplane_add_plugin(plugin NAME my_plugin VERSION ${PROJECT_VERSION}
+    DESCRIPTION "A few float32 operations, computed on the host" OUTPUT_DIRECTORY plugins SOURCES plugin.cpp)
+backplane_install_plugin(plugin)
+
+enable_testing()
+backplane_add_conformance_test(plugin)
