@@ -2,6 +2,8 @@
 
 #include <backplane/boundary.hpp>
 
+#include "export/extension.hpp"
+
 namespace backplane::core {
 namespace {
 
@@ -26,15 +28,17 @@ std::optional<Table> optional_table(const void* theirs) {
     return read_sized(static_cast<const Table*>(theirs));
 }
 
-const void* no_extension(void* /*context*/, const char* /*name*/, std::uint32_t /*version*/) {
-    return nullptr;
-}
-
 }  // namespace
 
 Connection::Connection(Negotiate negotiate, Logger logger)
     : logger_(std::move(logger)),
-      host_{sizeof(bp_host), oldest_abi_version, BP_PLUGIN_ABI_VERSION, this, is_logging, log, no_extension} {
+      host_{sizeof(bp_host),
+            oldest_abi_version,
+            BP_PLUGIN_ABI_VERSION,
+            this,
+            is_logging,
+            log,
+            exporting::find_onnx_extension} {
     const bp_plugin* offered = nullptr;
     try {
         call_checked(negotiate, &host_, &offered);

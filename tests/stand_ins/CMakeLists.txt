@@ -8,6 +8,8 @@ backplane_add_plugin(stand_in_sim NAME sim VERSION 1.2.3 DESCRIPTION "A \"simula
     OUTPUT_DIRECTORY sim SOURCES sim.cpp)
 backplane_add_plugin(stand_in_plain_c NAME plain_c VERSION 1.0.0 OUTPUT_DIRECTORY plain_c SOURCES plain_c.c)
 add_dependencies(backplane_stand_ins stand_in_sim stand_in_plain_c)
+backplane_add_plugin(stand_in_reads_onnx NAME reads_onnx VERSION 1.0.0 OUTPUT_DIRECTORY reads_onnx
+    SOURCES reads_onnx.cpp)
 
 foreach(fault incomplete missing_library no_plugin too_new)
     backplane_add_plugin(stand_in_${fault} NAME ${fault} VERSION 1.0.0 OUTPUT_DIRECTORY faulty SOURCES faulty.c)
