@@ -1,13 +1,13 @@
 include(${PROJECT_SOURCE_DIR}/cmake/BackplanePlugin.cmake)
 
-# Linking to this builds the stand-ins, and names the folder that holds sim/, plain_c/ and faulty/.
+# Linking to this builds the stand-ins, and names the folder that holds theirs and the one of the C example.
 add_library(backplane_stand_ins INTERFACE)
-target_compile_definitions(backplane_stand_ins INTERFACE BACKPLANE_STAND_INS="${CMAKE_CURRENT_BINARY_DIR}")
+target_compile_definitions(backplane_stand_ins INTERFACE
+    BACKPLANE_STAND_INS="${CMAKE_CURRENT_BINARY_DIR}" BACKPLANE_C_EXAMPLE="$<TARGET_FILE_DIR:c_example>")
 
 backplane_add_plugin(stand_in_sim NAME sim VERSION 1.2.3 DESCRIPTION "A \"simulated\" accelerator"
     OUTPUT_DIRECTORY sim SOURCES sim.cpp)
-backplane_add_plugin(stand_in_plain_c NAME plain_c VERSION 1.0.0 OUTPUT_DIRECTORY plain_c SOURCES plain_c.c)
-add_dependencies(backplane_stand_ins stand_in_sim stand_in_plain_c)
+add_dependencies(backplane_stand_ins stand_in_sim c_example)
 backplane_add_plugin(stand_in_reads_onnx NAME reads_onnx VERSION 1.0.0 OUTPUT_DIRECTORY reads_onnx
     SOURCES reads_onnx.cpp)
 
@@ -17,6 +17,19 @@ foreach(fault incomplete missing_library no_plugin too_new)
     add_dependencies(backplane_stand_ins stand_in_${fault})
 endforeach()
 target_link_options(stand_in_no_plugin PRIVATE LINKER:--undefined-version)
+
+# Each of these shows a real plugin to the host, or the host to it, with the structs of another release.
+function(add_resized_plugin name wrapped)
+    backplane_add_plugin(stand_in_${name} NAME ${name} VERSION 1.0.0 OUTPUT_DIRECTORY resized SOURCES resized.c)
+    target_compile_definitions(stand_in_${name} PRIVATE WRAPPED="$<TARGET_FILE:${wrapped}>" RELEASE=${name})
+    target_link_libraries(stand_in_${name} PRIVATE ${CMAKE_DL_LIBS})
+    add_dependencies(stand_in_${name} ${wrapped})
+endfunction()
+add_resized_plugin(oldest_plugin c_example)
+add_resized_plugin(older_plugin stand_in_sim)
+add_resized_plugin(newer_plugin stand_in_sim)
+add_resized_plugin(older_host template_plugin)
+add_resized_plugin(newer_host template_plugin)
 
 # A driver that is there when the plugin is linked, but on no path when it is loaded.
 add_library(absent_driver SHARED faulty.c)

@@ -2,7 +2,7 @@ import os
 import re
 from pathlib import Path
 
-from command_test import ROOT, CommandTest, strict_json
+from command_test import ROOT, CommandTest, floats, strict_json
 
 CMAKE = os.environ["TEST_CMAKE"]
 BUILD = os.environ["TEST_BUILD_FOLDER"]
@@ -34,15 +34,40 @@ class Installation(CommandTest):
             for search_path in re.findall(r"PATH\).*\[(.*)\]", dynamic):
                 self.assertNotRegex(search_path, "(^|:)[^$]", file)
 
-    def test_the_examples_build_on_it_and_their_plugin_takes_its_part_of_a_model(self):
-        self.call("-S", ROOT / "examples", "-B", "out", f"-DCMAKE_PREFIX_PATH={self.prefix}", program=CMAKE)
+    def build(self, source):
+        self.call("-S", source, "-B", "out", f"-DCMAKE_PREFIX_PATH={self.prefix}", program=CMAKE)
         self.call("--build", "out", program=CMAKE)
+
+    def test_the_examples_build_on_it(self):
+        self.build(ROOT / "examples")
         self.assertIn("compilations: 1", self.call(program=self.folder / "out/build_model").stdout)
 
-        case = self.layer_case()
-        flags = ["--plugin-path", "out/plugins", "--device", "relu,cpu", "--no-fallback"]
+    def test_the_c_plugin_builds_without_cpp_and_takes_its_part_of_a_model(self):
+        self.environment["CXX"] = "absent"
+        self.build(ROOT / "plugins/c_example")
+        library = self.folder / "out/backplane_c_example.so"
+        listing = self.call(
+            "--wide", "--dynamic", "--syms", library, program=os.environ["TEST_READELF"]
+        ).stdout
+        self.assertIn("backplane_plugin_negotiate", listing)
+        self.assertNotRegex(listing, r"stdc\+\+| _Z|__gxx")
+
+        # The sums read a constant, one value twice, and another sum.
+        graph = """sums (float[2] x) => (float[2] y) <float[2] c = {10, 20}> {
+            a = Add (c, x)  b = Add (a, a)  d = Add (b, x)  y = Neg (d)
+        }"""
+        case = self.case("sums", graph, ([floats([1, 2])], [floats([-23, -46])]))
+        flags = ["--plugin-path", library, "--device", "c_example,cpu", "--no-fallback"]
         self.call("check", case, *flags, program=self.command)
         explained = self.call("explain", case / "model.onnx", "--json", *flags, program=self.command).stdout
-        self.assertEqual(
-            [node["device"] for node in strict_json(explained)["nodes"]], ["cpu:0", "cpu:0", "relu:0"]
-        )
+        devices = [node["device"] for node in strict_json(explained)["nodes"]]
+        self.assertEqual(devices, ["c_example:0"] * 3 + ["cpu:0"])
+
+    def test_the_package_serves_requests_for_older_versions_only(self):
+        for version, status in ("0.0.1", 0), ("999", 1):
+            project = f"""cmake_minimum_required(VERSION 3.25)
+                project(Old NONE)
+                find_package(Backplane {version} CONFIG REQUIRED)"""
+            source = self.write(f"{version}/CMakeLists.txt", project.encode()).parent
+            words = ["-S", source, "-B", source / "out", f"-DCMAKE_PREFIX_PATH={self.prefix}"]
+            self.call(*words, status=status, program=CMAKE)

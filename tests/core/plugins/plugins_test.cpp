@@ -17,6 +17,7 @@ using Path = std::filesystem::path;
 using Names = std::vector<std::string>;
 
 const Path stand_ins = BACKPLANE_STAND_INS;
+const Path c_example = BACKPLANE_C_EXAMPLE;
 
 struct Folder {
     Folder() {
@@ -78,7 +79,7 @@ TEST_CASE("each faulty plugin is reported with its reason and hides no other") {
     folder.write("broken.json", "{");
     folder.write("gone.json", R"({"name": "gone", "version": "1", "library": "gone.so"})");
     folder.write("cut.json", R"({"name": "cut", "version": "1", "library": "cut.so"})");
-    std::filesystem::copy(stand_ins / "plain_c/backplane_plain_c.so", folder.path / "cut.so");
+    std::filesystem::copy(c_example / "backplane_c_example.so", folder.path / "cut.so");
     std::filesystem::resize_file(folder.path / "cut.so", 1000);
     Registry registry({{folder.path, stand_ins / "faulty", stand_ins / "sim"}}, {},
                       {{"throws", std::make_shared<Listed>()}});
@@ -100,13 +101,13 @@ TEST_CASE("each faulty plugin is reported with its reason and hides no other") {
 TEST_CASE("a device is named by plugin, index, UUID or PCI address, unless it is denied") {
     const Folder later;
     later.write("sim.json", R"({"name": "sim", "version": "1", "library": "shadowed.so"})");
-    Registry registry({{stand_ins / "sim", later.path, stand_ins / "plain_c"}, {"sim:0", "plain_c"}}, {});
+    Registry registry({{stand_ins / "sim", later.path, c_example}, {"sim:0", "c_example"}}, {});
     CHECK(registry.find("sim").id == "sim:1");
     CHECK(registry.find("5151ABCD-0000-0000-0000-000000000002").id == "sim:2");
     CHECK(registry.find("a3:00.0").id == "sim:3");
     CHECK(registry.resolve("sim:3, sim, sim:1").size() == 2);
     CHECK_THROWS_WITH(registry.find("sim:0"), ContainsSubstring("deny list"));
-    CHECK_THROWS_WITH(registry.find("plain_c"), ContainsSubstring("deny list"));
+    CHECK_THROWS_WITH(registry.find("c_example"), ContainsSubstring("deny list"));
     CHECK_THROWS_WITH(registry.find("nope"), ContainsSubstring("sim:1, sim:2, sim:3"));
     CHECK_THROWS_WITH(registry.resolve("auto"), ContainsSubstring("no real hardware"));
 }
@@ -140,18 +141,18 @@ TEST_CASE("a provider is shared, and shuts down after its last user") {
 }
 
 TEST_CASE("a plugin in plain C runs, and gets the defaults for all that it leaves out") {
-    Registry registry({{stand_ins / "plain_c"}}, {});
-    const auto provider = registry.open(registry.find("plain_c"));
+    Registry registry({{c_example}}, {});
+    const auto provider = registry.open(registry.find("c_example"));
     Graph graph = sum_graph();
     const auto kernel = provider->compile(graph, {}, {});
     std::array<float, 2> result{};
     run_sum(*provider, *kernel, nullptr, result, [] {});
     CHECK((result == std::array{2.F, 4.F}));
-    CHECK(provider->name() == "plain_c");
+    CHECK(provider->name() == "c_example");
     CHECK((!provider->create_stream() && provider->profiler() == nullptr && !kernel->statistics()));
     CHECK((provider->supports_each(graph, {}).at(0).kind == Support::Kind::native));
     graph.nodes[0].op = Op::mul;
-    CHECK(provider->supports_each(graph, {}).at(0).reason == "plain_c does not take this mul");
+    CHECK(provider->supports_each(graph, {}).at(0).reason == "c_example does not take this mul");
 }
 
 TEST_CASE("streams, profiles, saved kernels, failures and cancellation cross the ABI") {
