@@ -1,1 +1,3 @@
-backplane_add_tests(sdk SOURCES sdk_test.cpp)
+backplane_add_tests(sdk
+    SOURCES helpers_test.cpp per_operation_test.cpp sdk_test.cpp ../../core/runtime/allocations.cpp
+    LIBRARIES Threads::Threads)
