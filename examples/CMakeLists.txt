@@ -11,5 +11,3 @@ target_link_libraries(run_model PRIVATE Backplane::backplane)
 
 add_executable(build_model build_model.cpp)
 target_link_libraries(build_model PRIVATE Backplane::backplane)
-
-backplane_add_plugin(relu_plugin NAME relu VERSION 1.0.0 OUTPUT_DIRECTORY plugins SOURCES relu_plugin.cpp)

@@ -22,6 +22,22 @@ void relu(const OperationCall& call) {
     for (std::int64_t i = 0; i < call.results[0].count; ++i) y[i] = x[i] < 0 ? 0 : x[i];
 }
 
+void transpose(const OperationCall& call) {
+    const DeviceTensor& x = call.operands[0];
+    const DeviceTensor& y = call.results[0];
+    const Integers& order = call.node.integers("order");
+    for (std::int64_t position = 0; position < y.count; ++position) {
+        std::int64_t source = 0;
+        std::int64_t rest = position;
+        for (std::size_t axis = order.size(); axis-- > 0; rest /= y.shape[axis]) {
+            std::int64_t stride = 1;
+            for (const std::int64_t size : x.shape.subspan(order[axis] + 1)) stride *= size;
+            source += rest % y.shape[axis] * stride;
+        }
+        y.data<float>()[position] = x.data<float>()[source];
+    }
+}
+
 // Multiplies [..., m, k] by [..., k, n] or by [k, n]. With k = 0 the result is zeros.
 void dot(const OperationCall& call) {
     const DeviceTensor& left = call.operands[0];
@@ -50,6 +66,7 @@ public:
         add({"relu", {DataType::f32}, relu});
         add({"add", {DataType::f32}, binary<std::plus<>>});
         add({"mul", {DataType::f32}, binary<std::multiplies<>>});
+        add({"transpose", {DataType::f32}, transpose});
         add({"dot", {DataType::f32}, dot});
     }
 

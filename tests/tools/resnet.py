@@ -1,8 +1,10 @@
 """ResNet-18 with seeded random weights, as PyTorch exports it: batch normalisation is folded into the
 convolutions, and the batch size is a symbol."""
 
+import argparse
+
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper, numpy_helper, save
 
 STAGE_CHANNELS = [64, 128, 256, 512]
 CLASSES = 1000
@@ -68,3 +70,10 @@ def resnet18(size=224, seed=0):
     output = helper.make_tensor_value_info("output", TensorProto.FLOAT, ["batch", CLASSES])
     graph = helper.make_graph(network.nodes, "resnet18", [image], [output], network.weights)
     return helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
+
+
+# An installation has this file, for the vendor guide.
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("file", help="the ONNX file to write")
+    save(resnet18(), parser.parse_args().file)

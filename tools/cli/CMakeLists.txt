@@ -13,6 +13,8 @@ target_link_libraries(backplane_cli PRIVATE
     Threads::Threads)
 target_link_options(backplane_cli PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections)
 
+include(PluginTemplate.cmake)
+
 cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_LIBDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_BINDIR}
            OUTPUT_VARIABLE from_bin_to_lib)
 set_target_properties(backplane_cli PROPERTIES
