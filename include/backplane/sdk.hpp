@@ -1,7 +1,7 @@
 #pragma once
 
-// What a plugin written in C++ needs. See docs/sdk.md. The headers for custom operators, patterns and ONNX
-// are slow to compile, so include them by name: <backplane/sdk/operators.hpp>, patterns.hpp and onnx.hpp.
+// What any plugin written in C++ needs. See docs/sdk.md. The headers that only some need are slow to compile,
+// so include them by name: per_operation.hpp, patterns.hpp, onnx.hpp and operators.hpp in <backplane/sdk/>.
 
 #include <backplane/graph/operations.hpp>
 #include <backplane/sdk/arena.hpp>
@@ -10,7 +10,6 @@
 #include <backplane/sdk/export.hpp>
 #include <backplane/sdk/host.hpp>
 #include <backplane/sdk/host_timer_profiler.hpp>
-#include <backplane/sdk/per_operation.hpp>
 #include <backplane/sdk/run_statistics.hpp>
 #include <backplane/sdk/single_device.hpp>
 #include <backplane/sdk/worker_stream.hpp>

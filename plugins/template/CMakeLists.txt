@@ -8,7 +8,8 @@ endif()
 find_package(Backplane 0.1 CONFIG REQUIRED)
 
 backplane_add_plugin(plugin NAME my_plugin VERSION ${PROJECT_VERSION}
-    DESCRIPTION "A few float32 operations, computed on the host" OUTPUT_DIRECTORY plugins SOURCES plugin.cpp)
+    DESCRIPTION "A few float32 operations, computed on the host" OUTPUT_DIRECTORY plugins
+    SOURCES kernels.cpp plugin.cpp)
 backplane_install_plugin(plugin)
 
 enable_testing()

@@ -45,9 +45,7 @@ class VendorGuide(CommandTest):
         script = ["cd empty"]
         for language, text in blocks:
             if language == "cpp":
-                script += [
-                    f"""printf %s {shlex.quote(text)} | sed -i '/add({{"dot"/r /dev/stdin' plugin.cpp"""
-                ]
+                script += [f"""printf %s {shlex.quote(text)} | sed -i '/{{"dot"/r /dev/stdin' kernels.cpp"""]
             else:
                 script += [text, f"echo {END_OF_BLOCK}"]
         return self.call("-euc", "\n".join(script), program="bash").stdout.split(END_OF_BLOCK)[:-1]

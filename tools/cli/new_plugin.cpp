@@ -102,7 +102,7 @@ std::vector<std::string> next_steps(const std::string& name, const std::string& 
     const bool is_located = !command.empty() && !unknown;
     return {concatenate("cd ", folder.starts_with('-') ? "./" : "", shell_word(folder)),
             "cmake -B build" + (is_located ? " -DCMAKE_PREFIX_PATH=" + shell_word(prefix) : std::string()),
-            "cmake --build build", "ctest --test-dir build --output-on-failure",
+            "cmake --build build --parallel", "ctest --test-dir build --output-on-failure",
             concatenate(is_located ? shell_word(command) : "backplane",
                         " run MODEL.onnx --plugin-path build/plugins --device ", name)};
 }

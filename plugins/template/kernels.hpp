@@ -1,0 +1,5 @@
+#pragma once
+
+#include <backplane/sdk/operation_kernel.hpp>
+
+std::vector<backplane::OperationKernel> kernels();
