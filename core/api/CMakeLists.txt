@@ -1,4 +1,5 @@
-add_library(backplane SHARED execution_api.cpp model_api.cpp runtime_api.cpp tensor_api.cpp value_api.cpp)
+add_library(backplane SHARED execution_api.cpp model_api.cpp operators_api.cpp
+    runtime_api.cpp tensor_api.cpp value_api.cpp)
 add_library(Backplane::backplane ALIAS backplane)
 target_link_libraries(backplane PUBLIC Backplane::headers PRIVATE backplane_runtime)
 target_compile_definitions(backplane PRIVATE BACKPLANE_VERSION="${PROJECT_VERSION}")

@@ -11,8 +11,11 @@ public:
     WatchedTerms(CompileTerms::Mode mode, Executor executor, const bp_monitor* watcher) {
         const bp_monitor monitor = read_sized(watcher);
         cancellation_ = {sizeof(bp_cancellation), monitor.context, monitor.is_cancelled};
-        terms_ = {
-            mode, {executor, Cancellation(monitor.is_cancelled != nullptr ? &cancellation_ : nullptr)}, {}};
+        progress_ = {sizeof(bp_progress), monitor.context, monitor.progress};
+        const Services services{executor,
+                                Cancellation(monitor.is_cancelled != nullptr ? &cancellation_ : nullptr),
+                                ProgressReporter(monitor.progress != nullptr ? &progress_ : nullptr)};
+        terms_ = {mode, services, {}};
         if (monitor.progress != nullptr) terms_.progress = std::bind_front(monitor.progress, monitor.context);
     }
     WatchedTerms(const WatchedTerms&) = delete;
@@ -22,6 +25,7 @@ public:
 
 private:
     bp_cancellation cancellation_{};
+    bp_progress progress_{};
     CompileTerms terms_;
 };
 
@@ -59,8 +63,12 @@ bp_code bp_compile(const bp_runtime* runtime, const bp_model* model, const bp_pl
     return give_handle(compiled, error, [&] {
         const std::shared_ptr<Runtime>& host = required(runtime, "runtime").runtime;
         const WatchedTerms terms(CompileTerms::Mode::allowed, host->executor(), monitor);
-        return std::make_shared<const CompiledModel>(
-            host, required(model, "model").model, request_from(read_sized(placement), options), terms.get());
+        const CompileRequest request = request_from(read_sized(placement), options);
+        const Model& given = required(model, "model").model;
+        if (given.is_linked())
+            return std::make_shared<const CompiledModel>(host, given, request, terms.get());
+        return std::make_shared<const CompiledModel>(host, given.link(host->operators()), request,
+                                                     terms.get());
     });
 }
 

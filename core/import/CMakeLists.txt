@@ -70,6 +70,7 @@ backplane_add_library(backplane_import
         text_form/types.cpp
         lowering/axes.cpp
         lowering/conversions.cpp
+        lowering/custom_operators.cpp
         lowering/enclosure.cpp
         lowering/environment.cpp
         lowering/node_context.cpp

@@ -1,6 +1,7 @@
 #include <ranges>
 #include <unordered_set>
 
+#include "import/lowering/custom_operators.hpp"
 #include "import/lowering/environment.hpp"
 #include "import/lowering/unknown_elements.hpp"
 #include "import/operator_lookup.hpp"
@@ -113,8 +114,6 @@ private:
     }
 
     std::vector<Binding> lower_tensors(const SourceNode& node, const std::vector<Binding>& operands) {
-        const Operator entry = find_operator(node).value();
-        expect_opset_from(node, entry.since);
         std::vector<std::optional<Tensor>> inputs(operands.size());
         for (std::size_t index = 0; index < operands.size(); ++index) {
             if (node.inputs[index].empty()) continue;
@@ -122,9 +121,7 @@ private:
                    kind_text(operands[index].kind), ", but must be a tensor");
             inputs[index].emplace(builder(), operands[index].tensors.front());
         }
-        NodeContext context(builder(), *this, node, std::move(inputs));
-        const Tensors results = entry.lower(context);
-        context.expect_all_read();
+        const Tensors results = results_of(node, std::move(inputs));
         std::vector<Binding> outputs;
         outputs.reserve(results.size());
         for (const Tensor& result : results) {
@@ -136,6 +133,19 @@ private:
             outputs.push_back(binding_of(result));
         }
         return outputs;
+    }
+
+    Tensors results_of(const SourceNode& node, std::vector<std::optional<Tensor>> inputs) {
+        const std::optional<Operator> entry = find_operator(node);
+        if (!entry) {
+            if (!scope_.custom) expect_known_operators(scope_);
+            return lower_custom(builder(), scope_.custom->at(full_name_of(node)), node, std::move(inputs));
+        }
+        expect_opset_from(node, entry->since);
+        NodeContext context(builder(), *this, node, std::move(inputs));
+        Tensors results = entry->lower(context);
+        context.expect_all_read();
+        return results;
     }
 
     void take(const SourceNode& node, Outcome outcome) {

@@ -1,6 +1,7 @@
 #include "import/operator_lookup.hpp"
 
 #include "import/iteration_forms.hpp"
+#include "import/lowering/custom_operators.hpp"
 #include "import/normalize.hpp"
 
 namespace backplane::core::lowering {
@@ -43,22 +44,6 @@ std::optional<Structure> find_structure(const SourceNode& node) {
     return find_in(onnx_structures(), node);
 }
 
-void expect_known_operators(const SourceModel& model) {
-    std::set<OperatorName> kinds;
-    std::string list;
-    const auto look_up = [&](const SourceNode& node) {
-        if (find_operator(node) || find_structure(node) || !kinds.emplace(node.domain, node.op_type).second)
-            return;
-        list += concatenate(list.empty() ? "" : ", ", node.op_type, " (domain '",
-                            node.domain.empty() ? "ai.onnx" : node.domain, "', node '", node.name, "')");
-    };
-    for (const SourceNode& node : model.nodes) for_each_within(node, look_up);
-    if (kinds.empty()) return;
-    fail(ErrorCode::unsupported, "the model uses ",
-         kinds.size() == 1 ? "an operator that is" : "operators that are", " not supported: ", list,
-         ". The manual's page on ONNX lists those that are.");
-}
-
 void expect_opset_from(const SourceNode& node, std::int64_t since) {
     if (!node.domain.empty()) return;
     expect(node.opset != 0, "the model does not say which opset of ONNX it uses");
@@ -68,3 +53,53 @@ void expect_opset_from(const SourceNode& node, std::int64_t since) {
 }
 
 }  // namespace backplane::core::lowering
+
+namespace backplane::core {
+namespace {
+
+/// The first node of each operator that is not built in, in the model's order.
+std::vector<const SourceNode*> foreign_nodes_of(const SourceModel& model) {
+    std::set<lowering::OperatorName> kinds;
+    std::vector<const SourceNode*> nodes;
+    const auto look_up = [&](const SourceNode& node) {
+        if (lowering::find_operator(node) || lowering::find_structure(node)) return;
+        if (kinds.emplace(node.domain, node.op_type).second) nodes.push_back(&node);
+    };
+    for (const SourceNode& node : model.nodes) for_each_within(node, look_up);
+    return nodes;
+}
+
+bool may_be_custom(const SourceNode& node) {
+    return !node.domain.empty() && !node.domain.starts_with(own_domain);
+}
+
+}  // namespace
+
+std::set<std::string> custom_operators_of(const SourceModel& model) {
+    std::set<std::string> names;
+    for (const SourceNode* node : foreign_nodes_of(model)) {
+        if (may_be_custom(*node)) names.insert(full_name_of(*node));
+    }
+    return names;
+}
+
+void expect_known_operators(const Scope& scope) {
+    std::vector<const SourceNode*> missing = foreign_nodes_of(*scope.model);
+    std::erase_if(missing, [&](const SourceNode* node) {
+        return scope.custom && scope.custom->contains(full_name_of(*node));
+    });
+    if (missing.empty()) return;
+    std::string list;
+    for (const SourceNode* node : missing) {
+        list += concatenate(list.empty() ? "" : ", ", node->op_type, " (domain '",
+                            node->domain.empty() ? "ai.onnx" : node->domain, "', node '", node->name, "')");
+    }
+    const bool needs_plugin =
+        std::ranges::any_of(missing, [](const auto* node) { return may_be_custom(*node); });
+    fail(ErrorCode::unsupported, "the model uses ",
+         missing.size() == 1 ? "an operator that is" : "operators that are", " not supported: ", list,
+         ". The manual's page on ONNX lists those that are.",
+         needs_plugin ? " A custom operator needs its plugin on the search path." : "");
+}
+
+}  // namespace backplane::core

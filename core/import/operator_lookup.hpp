@@ -9,8 +9,6 @@ namespace backplane::core::lowering {
 std::optional<Operator> find_operator(const SourceNode& node);
 std::optional<Structure> find_structure(const SourceNode& node);
 
-/// Reports every kind that is missing at once, each with its first node.
-void expect_known_operators(const SourceModel& model);
 /// Throws unless a node of the default domain has an opset from `since` to the newest.
 void expect_opset_from(const SourceNode& node, std::int64_t since);
 

@@ -7,7 +7,7 @@ namespace backplane::core {
 
 Scope scope_of(const SourceModel& model) {
     Scope scope{.model = std::make_shared<const SourceModel>(normalize(model)), .copies_outputs = true};
-    lowering::expect_known_operators(*scope.model);
+    if (custom_operators_of(*scope.model).empty()) expect_known_operators(scope);
     GraphBuilder known(scope.known);
     for (const Declaration& input : scope.model->inputs) {
         if (input.is_sequence || input.is_optional || !input.shape || !input.element) {

@@ -11,6 +11,8 @@
 
 namespace backplane::core {
 
+struct CustomOperators;
+
 /// What a name stands for while a scope is lowered.
 struct Binding {
     ValueKind kind = ValueKind::nothing;
@@ -28,7 +30,8 @@ using Parameter = std::variant<ValueId, std::string>;
 
 /// Nodes that are still to be lowered, with what they can read.
 struct Scope {
-    std::shared_ptr<const SourceModel> model;  ///< Normalised. It owns the nodes.
+    std::shared_ptr<const SourceModel> model;       ///< Normalised. It owns the nodes.
+    std::shared_ptr<const CustomOperators> custom;  ///< Null until a model that has some is linked.
     std::vector<Parameter> parameters;
     Graph known;  ///< What is computed afresh in this scope: constants, shapes and what waited for them.
     Bindings bindings;
@@ -115,9 +118,15 @@ struct Piece {
     }
 };
 
-/// The scope of a whole model, whose parameters are its inputs. Throws if the model is malformed or uses
-/// operators that are not supported.
+/// The scope of a whole model, whose parameters are its inputs. Throws if the model is malformed, or uses
+/// operators that are not supported and none that a plugin could define.
 Scope scope_of(const SourceModel& model);
+
+/// The full names of the operators of a normalised model that a plugin or the program has to define.
+std::set<std::string> custom_operators_of(const SourceModel& model);
+
+/// Throws unless every operator of the scope's model is built in or among its custom ones.
+void expect_known_operators(const Scope& scope);
 
 /// Throws `NeedsSpecialization` if it has to be told more.
 Piece lower(const Scope& scope, const Specialization& specialization = {});

@@ -21,14 +21,25 @@ bool holds(const Operand& condition) {
     return *condition.data != std::byte{0};
 }
 
+void run_region(const Evaluation& call, const Graph& region, std::span<const Operand> arguments,
+                const Evaluator& evaluator) {
+    const HostTensors outputs =
+        interpret_outputs(region, copies_of(arguments), call.symbols, call.cancellation, evaluator);
+    for (std::size_t index = 0; index < outputs.size(); ++index)
+        std::ranges::copy(outputs[index].elements->bytes(), call.results[index].data);
+}
+
 }  // namespace
 
 void branch(const Evaluation& call) {
     const Graph& chosen = call.node.regions[holds(call.operands.front()) ? 0 : 1];
-    const HostTensors outputs = interpret_outputs(chosen, copies_of(std::span(call.operands).subspan(1)),
-                                                  call.symbols, call.cancellation);
-    for (std::size_t index = 0; index < outputs.size(); ++index)
-        std::ranges::copy(outputs[index].elements->bytes(), call.results[index].data);
+    run_region(call, chosen, std::span(call.operands).subspan(1), interpret);
+}
+
+void custom(const Evaluation& call, const std::function<void(const Evaluation&)>& evaluator) {
+    if (call.node.regions.empty())
+        fail(ErrorCode::unsupported, "'", call.node.other_name, "' has no decomposition");
+    run_region(call, call.node.regions.front(), call.operands, evaluator);
 }
 
 void loop(const Evaluation& call) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "interpreter/interpreter.hpp"
 
 // What `interpret` dispatches to. Except for `scatter` and control flow, they are called only for results
@@ -37,6 +39,8 @@ void layer_norm(const Evaluation& call);
 // control.cpp
 void branch(const Evaluation& call);
 void loop(const Evaluation& call);
+/// Gives each node of the decomposition to `evaluator`.
+void custom(const Evaluation& call, const std::function<void(const Evaluation&)>& evaluator = interpret);
 
 // contractions.cpp
 void dot(const Evaluation& call);

@@ -46,7 +46,7 @@ constexpr auto rows = std::to_array<Row>({
 
 void interpret(const Evaluation& evaluation) {
     const Node& node = evaluation.node;
-    if (node.op == Op::other) fail(ErrorCode::unsupported, "'", name_of(node), "' is not built in");
+    if (node.op == Op::other) return evaluators::custom(evaluation);
     evaluation.cancellation.throw_if_requested();
     // An update of an empty tensor is out of range, which must still be reported.
     if (evaluation.result().count() == 0 && node.op != Op::scatter && !is_control_flow(node.op)) return;

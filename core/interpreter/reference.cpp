@@ -146,6 +146,13 @@ private:
     std::vector<const Node*> last_users_;
 };
 
+bool has_custom_node(const Node& node) {
+    const auto has_one = [](const Graph& region) {
+        return std::ranges::any_of(region.nodes, has_custom_node);
+    };
+    return node.op == Op::other || std::ranges::any_of(node.regions, has_one);
+}
+
 class ReferenceProvider final : public CustomHardwareProvider {
 public:
     [[nodiscard]] std::string name() const override { return std::string(reference_plugin_name); }
@@ -153,8 +160,9 @@ public:
 
     [[nodiscard]] Support supports(const Graph& /*graph*/, const Node& node,
                                    const CompilationOptions& /*options*/) const override {
-        if (node.op != Op::other) return Support::native();
-        return Support::no(concatenate("'", node.other_name, "' is not a built-in operation"));
+        if (node.op == Op::other)
+            return Support::no(concatenate("'", node.other_name, "' is not a built-in operation"));
+        return has_custom_node(node) ? Support::no("its body has a custom operator") : Support::native();
     }
 
     std::unique_ptr<CustomKernel> compile(const Graph& subgraph, const CompilationOptions& /*options*/,

@@ -2,6 +2,7 @@
 
 #include <backplane/graph/operations.hpp>
 
+#include "passes/custom_nodes.hpp"
 #include "passes/decompose.hpp"
 #include "support/blame.hpp"
 
@@ -37,7 +38,8 @@ void mark_shape_arithmetic(const Graph& graph, std::vector<Verdict>& verdicts) {
     const auto uses_dimension = [&](ValueId value) -> bool { return uses_a_dimension[value]; };
     for (std::size_t index = 0; index < graph.nodes.size(); ++index) {
         const Node& node = graph.nodes[index];
-        if (!std::ranges::all_of(node.inputs, is_known) || !std::ranges::all_of(node.outputs, is_small))
+        if (node.op == Op::other || !std::ranges::all_of(node.inputs, is_known) ||
+            !std::ranges::all_of(node.outputs, is_small))
             continue;
         verdicts[index].is_shape_arithmetic =
             node.op == Op::dim || std::ranges::any_of(node.inputs, uses_dimension);
@@ -63,6 +65,8 @@ std::optional<std::size_t> pin_of(const Node& node, const PartitionRequest& requ
 }
 
 bool asks_for_pieces(const Node& node, const Support& answer) {
+    // A provider need not have heard of a custom operator.
+    if (has_own_pieces(node)) return answer.kind != Support::Kind::native;
     return answer.kind == Support::Kind::decompose && is_composite(node.op);
 }
 
@@ -81,6 +85,7 @@ public:
         mark_shape_arithmetic(graph, verdicts_);
         for (std::size_t index = 0; index < graph.nodes.size(); ++index) {
             verdicts_[index].accepted_by.resize(request.devices.size());
+            verdicts_[index].is_custom = graph.nodes[index].op == Op::other;
             verdicts_[index].is_control_flow = is_control_flow(graph.nodes[index].op);
             if (graph.nodes[index].op != Op::constant && !verdicts_[index].is_control_flow)
                 verdicts_[index].pin = pin_of(graph.nodes[index], request);
@@ -112,6 +117,7 @@ private:
         if (verdict.pin) return *verdict.pin == device;
         const Candidate& candidate = request_.devices[device];
         if (candidate.role == Candidate::Role::driver) return verdict.is_control_flow;
+        if (candidate.role == Candidate::Role::author) return verdict.is_custom;
         // A device that took a region whole would not heed the pins inside it.
         if (verdict.is_control_flow && !request_.pins.empty()) return false;
         if (candidate.role != Candidate::Role::fallback) return candidate.role == Candidate::Role::wanted;

@@ -10,6 +10,7 @@ struct Verdict {
     std::optional<std::size_t> pin;
     bool is_shape_arithmetic = false;
     bool is_control_flow = false;
+    bool is_custom = false;
     std::vector<bool> accepted_by;  ///< By device.
     std::string objections;         ///< Those of the devices that were asked first.
 };

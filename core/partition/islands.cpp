@@ -19,7 +19,19 @@ double typical_count(std::span<const Dim> shape) {
     return count;
 }
 
+double host_cost(const Graph& graph, const Node& node);
+
+double custom_cost(const Node& node) {
+    double cost = 0;
+    for (const Graph& pieces : node.regions) {
+        for (const Node& piece : pieces.nodes)
+            cost += piece.op != Op::constant ? host_cost(pieces, piece) : 0;
+    }
+    return cost;
+}
+
 double host_cost(const Graph& graph, const Node& node) {
+    if (node.op == Op::other) return custom_cost(node);
     const double results = typical_count(graph.shape(node.output()));
     if (node.op == Op::dot) {
         return results * typical_size(graph.shape(node.inputs[0]).back()) * cost_of_a_multiply_add;
@@ -44,8 +56,9 @@ double copy_cost(const Graph& graph, const std::vector<ValueId>& values) {
 bool host_can_take(const Assignment& assignment, const Group& group, const PartitionRequest& request) {
     for (std::size_t device = group.device + 1; device < request.devices.size(); ++device) {
         const Candidate& candidate = request.devices[device];
-        if (!candidate.on_host || candidate.is_interpreter || candidate.role == Candidate::Role::pinned)
-            continue;
+        const bool is_choosy =
+            candidate.role == Candidate::Role::pinned || candidate.role == Candidate::Role::author;
+        if (!candidate.on_host || candidate.is_interpreter || is_choosy) continue;
         const auto can_move = [&](std::size_t node) {
             return !assignment.verdict(node).pin && assignment.verdict(node).accepted_by[device];
         };

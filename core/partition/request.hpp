@@ -10,6 +10,7 @@ struct Candidate {
         wanted,    ///< The caller asked for it.
         driver,    ///< Takes the control flow that the wanted ones decline, and places its regions anew.
         fallback,  ///< Takes what the wanted ones decline.
+        author,    ///< Its plugin defines custom operators, and it takes those that nothing else can run.
         pinned,    ///< Takes only the nodes that are pinned to it.
     };
 

@@ -116,6 +116,47 @@ Dependencies dependencies_of(const Assignment& assignment) {
     return found;
 }
 
+/// Broadcasts, and nodes that read no input of the graph however indirectly.
+std::vector<bool> nodes_that_can_wait(const Graph& graph) {
+    std::vector<bool> varies(graph.values.size(), false);
+    for (const ValueId input : graph.inputs) varies[input] = true;
+    std::vector<bool> can_wait;
+    can_wait.reserve(graph.nodes.size());
+    for (const Node& node : graph.nodes) {
+        const bool reads_input =
+            std::ranges::any_of(node.inputs, [&](ValueId x) -> bool { return varies[x]; });
+        for (const ValueId output : node.outputs) varies[output] = reads_input;
+        can_wait.push_back(!reads_input || node.op == Op::broadcast);
+    }
+    return can_wait;
+}
+
+/// Such nodes are ready long before they are needed. They join their first reader, which can then fuse them
+/// or compute them once, instead of receiving their result from an earlier kernel in each run.
+std::vector<Group> with_preparations_delayed(const Assignment& assignment, std::vector<Group> groups,
+                                             const std::vector<std::vector<std::size_t>>& readers) {
+    const std::vector<bool> can_wait = nodes_that_can_wait(assignment.graph);
+    std::vector<std::size_t> group_of(can_wait.size(), none);
+    for (std::size_t group = 0; group < groups.size(); ++group) {
+        for (const std::size_t node : std::exchange(groups[group].nodes, {})) group_of[node] = group;
+    }
+    for (std::size_t node = can_wait.size(); node-- > 0;) {
+        std::size_t first = none;
+        for (const std::size_t reader : readers[node]) first = std::min(first, group_of[reader]);
+        if (can_wait[node] && first != none && groups[first].device == assignment.devices[node])
+            group_of[node] = first;
+        if (group_of[node] != none) groups[group_of[node]].nodes.push_back(node);
+    }
+    std::vector<Group> merged;
+    for (const Group& group : groups) {
+        if (group.nodes.empty()) continue;
+        if (merged.empty() || merged.back().device != group.device) merged.push_back({group.device, {}});
+        merged.back().nodes.insert(merged.back().nodes.end(), group.nodes.begin(), group.nodes.end());
+    }
+    for (Group& group : merged) std::ranges::sort(group.nodes);
+    return merged;
+}
+
 }  // namespace
 
 // A topological sort that stays on one device for as long as it has a node whose operands are ready.
@@ -138,9 +179,8 @@ std::vector<Group> group_nodes(const Assignment& assignment) {
                 if (--dependencies.unmet[reader] == 0) ready[assignment.devices[reader]].push_back(reader);
             }
         }
-        std::ranges::sort(group.nodes);
     }
-    return groups;
+    return with_preparations_delayed(assignment, std::move(groups), dependencies.readers);
 }
 
 std::vector<Subgraph> extract_subgraphs(const Assignment& assignment, const std::vector<Group>& groups) {

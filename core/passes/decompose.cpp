@@ -2,6 +2,7 @@
 
 #include <numbers>
 
+#include "passes/custom_nodes.hpp"
 #include "passes/rebuild.hpp"
 
 // Code generators rely on the form of these decompositions. In particular, a window is a `gather` with
@@ -259,13 +260,15 @@ static_assert(std::ssize(decompositions) ==
 
 Graph decompose(const Graph& graph, const std::vector<bool>& selected_nodes) {
     const auto rewrite = [&](FoldingBuilder& builder, std::size_t index,
-                             std::span<const ValueId> renamed) -> std::optional<ValueId> {
+                             std::span<const ValueId> renamed) -> std::vector<ValueId> {
         const Node& node = graph.nodes[index];
-        const auto* found = std::ranges::find(decompositions, node.op, &Decomposition::op);
-        if (!selected_nodes.at(index) || found == decompositions.end()) return std::nullopt;
+        if (!selected_nodes.at(index)) return {};
         Composite composite{node, {}, graph.type(node.output())};
         for (const ValueId input : node.inputs) composite.operands.push_back(renamed[input]);
-        return builder.cast(found->expand(builder, composite), composite.result.element);
+        if (has_own_pieces(node)) return append_pieces(builder, node, composite.operands);
+        const auto* found = std::ranges::find(decompositions, node.op, &Decomposition::op);
+        if (found == decompositions.end()) return {};
+        return {builder.cast(found->expand(builder, composite), composite.result.element)};
     };
     return rebuild(graph, Outputs::stay_computed, rewrite);
 }

@@ -1,5 +1,6 @@
 #include "passes/rebuild.hpp"
 
+#include "passes/custom_nodes.hpp"
 #include "passes/passes.hpp"
 
 namespace backplane::core {
@@ -15,15 +16,6 @@ bool must_stay(const Graph& graph, const Node& node) {
 ValueId add_copy(Graph& graph, const Value& value) {
     graph.values.push_back(value);
     return static_cast<ValueId>(graph.values.size() - 1);
-}
-
-std::vector<ValueId> carry_over(FoldingBuilder& builder, const Graph& graph, Node node,
-                                std::span<const ValueId> renamed) {
-    const bool stays = must_stay(graph, node);
-    for (ValueId& input : node.inputs) input = renamed[input];
-    if (!stays) return builder.append(std::move(node));
-    for (ValueId& output : node.outputs) output = add_copy(builder.graph(), graph.values[output]);
-    return builder.graph().nodes.emplace_back(std::move(node)).outputs;
 }
 
 bool is_computed(const Node* producer) {
@@ -52,6 +44,17 @@ void keep_outputs_computed(FoldingBuilder& builder, const Graph& graph) {
 
 }  // namespace
 
+std::vector<ValueId> carry_over(FoldingBuilder& builder, const Graph& graph, Node node,
+                                std::span<const ValueId> renamed) {
+    const bool stays = must_stay(graph, node);
+    for (ValueId& input : node.inputs) input = renamed[input];
+    if (!stays) return builder.append(std::move(node));
+    std::vector<Value> results;
+    results.reserve(node.outputs.size());
+    for (const ValueId output : node.outputs) results.push_back(graph.values[output]);
+    return append_unchecked(builder.graph(), std::move(node), std::move(results));
+}
+
 Graph rebuild(const Graph& graph, Outputs outputs, const Rewrite& rewrite) {
     Graph rebuilt;
     FoldingBuilder builder(rebuilt);
@@ -63,9 +66,8 @@ Graph rebuild(const Graph& graph, Outputs outputs, const Rewrite& rewrite) {
     for (std::size_t index = 0; index < graph.nodes.size(); ++index) {
         const Node& node = graph.nodes[index];
         builder.set_origins(node.origins);
-        const std::optional<ValueId> replacement = rewrite ? rewrite(builder, index, renamed) : std::nullopt;
-        const std::vector<ValueId> results =
-            replacement ? std::vector{*replacement} : carry_over(builder, graph, node, renamed);
+        std::vector<ValueId> results = rewrite ? rewrite(builder, index, renamed) : std::vector<ValueId>();
+        if (results.empty()) results = carry_over(builder, graph, node, renamed);
         for (std::size_t i = 0; i < results.size(); ++i) {
             renamed[node.outputs[i]] = results[i];
             std::string& name = rebuilt.values[results[i]].name;

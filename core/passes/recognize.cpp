@@ -277,19 +277,19 @@ ValueId build(FoldingBuilder& builder, const LayerNorm& norm, std::span<const Va
 Graph recognize_composites(const Graph& graph) {
     const Matcher matcher(graph);
     const auto rewrite = [&](FoldingBuilder& builder, std::size_t index,
-                             std::span<const ValueId> renamed) -> std::optional<ValueId> {
+                             std::span<const ValueId> renamed) -> std::vector<ValueId> {
         const Node& node = graph.nodes[index];
-        if (!is_pointwise(node.op) || !is_floating(graph.type(node.output()).element)) return std::nullopt;
+        if (!is_pointwise(node.op) || !is_floating(graph.type(node.output()).element)) return {};
         if (const auto gelu = matcher.gelu(node)) {
             builder.set_origins(matcher.origins_between(gelu->x, node, {}));
-            return builder.apply(Op::gelu, {renamed[gelu->x]},
-                                 {{"approximate", std::int64_t{gelu->approximate ? 1 : 0}}});
+            return {builder.apply(Op::gelu, {renamed[gelu->x]},
+                                  {{"approximate", std::int64_t{gelu->approximate ? 1 : 0}}})};
         }
         if (const auto norm = matcher.layer_norm(node)) {
             builder.set_origins(matcher.origins_between(norm->x, node, norm->parameters));
-            return build(builder, *norm, renamed);
+            return {build(builder, *norm, renamed)};
         }
-        return std::nullopt;
+        return {};
     };
     return rebuild(graph, Outputs::may_fold, rewrite);
 }

@@ -49,7 +49,7 @@ std::int64_t count_combinations(const std::vector<Declaration>& inputs,
 
 CompiledModel::CompiledModel(std::shared_ptr<Runtime> runtime, const Model& model,
                              const CompileRequest& request, const CompileTerms& terms)
-    : compiler_(std::move(runtime), model.scope()->model, request),
+    : compiler_(std::move(runtime), *model.scope(), request),
       routine_(compiler_, model.scope()),
       draws_random_numbers_(core::draws_random_numbers(source())) {
     if (const auto* need = std::get_if<NeedsSpecialization>(&model.lowered())) {
@@ -90,7 +90,7 @@ void CompiledModel::warm_up(const std::map<std::string, SizeRange>& ranges, cons
 
 Explanation CompiledModel::explain() const {
     const Survey found = survey(routine_, Variants::latest);
-    Explanation explanation{.kernels = found.kernels};
+    Explanation explanation{.kernels = found.kernels, .rules = compiler_.rule_reports(found.rules)};
     for (const Origin& node : compiler_.nodes()) {
         NodePlacement& placement = explanation.nodes.emplace_back(
             NodePlacement{node.name, node.op, {}, "folded away or unused: nothing runs for it"});

@@ -14,6 +14,7 @@ struct SizeRange {
 /// A model with all that has been compiled of it. Any thread may call any method.
 class CompiledModel {
 public:
+    /// The model is linked.
     CompiledModel(std::shared_ptr<Runtime> runtime, const Model& model, const CompileRequest& request,
                   const CompileTerms& terms);
 

@@ -2,6 +2,9 @@
 
 #include <backplane/graph/text.hpp>
 
+#include "import/lowering/custom_operators.hpp"
+#include "runtime/operator_catalog.hpp"
+
 namespace backplane::core {
 namespace {
 
@@ -19,12 +22,33 @@ Port port_of(const Declaration& declared) {
 
 }  // namespace
 
-Model::Model(const SourceModel& source) : scope_(std::make_shared<const Scope>(scope_of(source))) {
+Model::Model(const SourceModel& source) : Model(scope_of(source)) {}
+
+Model::Model(Scope scope)
+    : scope_(std::make_shared<const Scope>(std::move(scope))),
+      is_linked_(scope_->custom || custom_operators_of(*scope_->model).empty()) {
+    if (!is_linked_) {
+        lowered_ = NeedsSpecialization("the model has custom operators. Link it with a runtime first", {});
+        return;
+    }
     try {
         lowered_ = lower(*scope_);
     } catch (const NeedsSpecialization& need) {
         lowered_ = need;
     }
+}
+
+Model Model::link(OperatorCatalog& catalog) const {
+    if (is_linked_) return *this;
+    const auto custom = std::make_shared<CustomOperators>();
+    for (const std::string& name : custom_operators_of(*scope_->model)) {
+        if (std::optional<OperatorSource> source = catalog.find(name))
+            custom->emplace(name, std::move(*source));
+    }
+    Scope scope = *scope_;
+    scope.custom = custom;
+    expect_known_operators(scope);
+    return Model(std::move(scope));
 }
 
 std::string Model::text() const {

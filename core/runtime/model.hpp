@@ -7,11 +7,18 @@
 
 namespace backplane::core {
 
+class OperatorCatalog;
+
 /// A source model, lowered as far as that is possible without knowing a run's inputs.
 class Model {
 public:
     /// Throws what is wrong with the model.
     explicit Model(const SourceModel& source);
+
+    /// Whether it has all that it needs of custom operators.
+    [[nodiscard]] bool is_linked() const { return is_linked_; }
+    /// With the definitions of its custom operators. Throws if one is missing, or the model misuses it.
+    [[nodiscard]] Model link(OperatorCatalog& catalog) const;
 
     [[nodiscard]] const std::shared_ptr<const Scope>& scope() const { return scope_; }
     /// The first piece, or else why there is none for all inputs.
@@ -21,7 +28,10 @@ public:
     [[nodiscard]] Signature signature() const;
 
 private:
+    explicit Model(Scope scope);
+
     std::shared_ptr<const Scope> scope_;
+    bool is_linked_;
     std::variant<Piece, NeedsSpecialization> lowered_;
 };
 

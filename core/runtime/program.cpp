@@ -10,6 +10,18 @@ void add_placement(Placements& placements, const NodePlacement& placement) {
     if (rank(placement) > rank(kept)) kept = placement;
 }
 
+void add_rule_reports(std::vector<RuleReport>& totals, const std::vector<RuleReport>& more) {
+    if (totals.empty()) {
+        totals = more;
+        return;
+    }
+    for (std::size_t index = 0; index < more.size(); ++index) {
+        totals[index].matches += more[index].matches;
+        totals[index].fused += more[index].fused;
+        if (totals[index].reason.empty()) totals[index].reason = more[index].reason;
+    }
+}
+
 Resolution resolve(std::shared_ptr<const Program> program, SymbolValues symbols, const CompileTerms& terms) {
     Resolution resolution{std::move(program), {}, std::move(symbols)};
     for (const Stage& stage : resolution.program->stages) {

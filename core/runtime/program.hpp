@@ -15,6 +15,9 @@ using Placements = std::map<Origin, NodePlacement>;
 /// Of two places where parts of one node run, keeps the one that says most: a fallback, or else a device.
 void add_placement(Placements& placements, const NodePlacement& placement);
 
+/// Adds what came of the same rules in another graph. Either list may be empty.
+void add_rule_reports(std::vector<RuleReport>& totals, const std::vector<RuleReport>& more);
+
 /// One graph, placed on devices and compiled.
 struct Program {
     /// The values and requirements. Of the nodes only the constants that are outputs remain, so that
@@ -24,7 +27,8 @@ struct Program {
     std::deque<Stage> stages;              ///< Each reads only earlier ones.
     /// Those that its stages drive, however deep they are nested.
     std::vector<std::shared_ptr<const Program>> regions;
-    Placements placements;  ///< With those of the regions.
+    Placements placements;          ///< With those of the regions.
+    std::vector<RuleReport> rules;  ///< Likewise.
 };
 
 /// What runs for one set of shapes.

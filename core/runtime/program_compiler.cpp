@@ -1,5 +1,6 @@
 #include "runtime/program_compiler.hpp"
 
+#include "import/lowering/custom_operators.hpp"
 #include "import/messages.hpp"
 #include "import/normalize.hpp"
 #include "interpreter/reference.hpp"
@@ -13,6 +14,10 @@ namespace backplane::core {
 namespace {
 
 using Devices = std::vector<std::shared_ptr<Device>>;
+
+std::string plugin_of(const HardwareDevice& device) {
+    return device.id.substr(0, device.id.find(':'));
+}
 
 std::uint64_t weight_bytes(const SourceModel& source) {
     std::uint64_t bytes = 0;
@@ -99,10 +104,11 @@ Graph without_computation(Graph graph) {
 
 }  // namespace
 
-ProgramCompiler::ProgramCompiler(std::shared_ptr<Runtime> runtime, std::shared_ptr<const SourceModel> source,
+ProgramCompiler::ProgramCompiler(std::shared_ptr<Runtime> runtime, const Scope& model,
                                  const CompileRequest& request)
     : runtime_(std::move(runtime)),
-      source_(std::move(source)),
+      source_(model.model),
+      custom_(model.custom),
       kernels_(std::make_shared<KernelCompiler>()),
       nodes_(nodes_of(*source_)),
       no_fallback_(request.no_fallback),
@@ -124,9 +130,46 @@ ProgramCompiler::ProgramCompiler(std::shared_ptr<Runtime> runtime, std::shared_p
     }
     for (const SourceNode& node : source_->nodes) pass_on_pin(node, nullptr, pins_);
     expect_options_honoured(request.options, chosen);
+    std::vector<std::string> plugins;
+    plugins.reserve(wanted_.size());
+    for (const auto& device : wanted_) plugins.push_back(plugin_of(device->details()));
+    rules_ = runtime_->operators().rules_for(std::move(plugins));
 }
 
-PartitionRequest ProgramCompiler::line_up(const Devices& fallbacks, Devices& devices) const {
+std::vector<RuleReport> ProgramCompiler::rule_reports(const std::vector<RuleReport>& totals) const {
+    std::vector<RuleReport> reports;
+    reports.reserve(rules_.size());
+    for (const ActiveRule& active : rules_) {
+        RuleReport& report =
+            reports.emplace_back(RuleReport{active.rule.name, active.rule.op, active.rule.pattern});
+        if (kernels_->options.optimization_level == 0)
+            report.reason = "rules are off at optimisation level 0";
+    }
+    add_rule_reports(reports, totals);
+    return reports;
+}
+
+Devices ProgramCompiler::open_authors(const Graph& graph) const {
+    std::set<std::string> plugins;
+    for (const Node& node : graph.nodes) {
+        if (node.op == Op::other && node.regions.empty()) plugins.insert(custom_->at(node.other_name).plugin);
+    }
+    for (const auto& device : wanted_) plugins.erase(plugin_of(device->details()));
+    plugins.erase("");
+    Devices authors;
+    for (const std::string& plugin : plugins) {
+        try {
+            authors.push_back(runtime_->open(runtime_->registry().find(plugin)));
+        } catch (const Error& error) {
+            runtime_->logger().info("the operators of ", plugin,
+                                    " cannot run on its own device: ", error.what());
+        }
+    }
+    return authors;
+}
+
+PartitionRequest ProgramCompiler::line_up(const Devices& fallbacks, const Devices& authors,
+                                          Devices& devices) const {
     PartitionRequest request{.no_fallback = no_fallback_};
     devices.clear();
     const auto add = [&](const std::shared_ptr<Device>& device, Candidate::Role role) -> std::size_t {
@@ -141,6 +184,7 @@ PartitionRequest ProgramCompiler::line_up(const Devices& fallbacks, Devices& dev
     add(host_, Candidate::Role::driver);
     for (const auto& device : fallbacks) add(device, Candidate::Role::fallback);
     if (interpreter_) add(interpreter_, Candidate::Role::fallback);
+    for (const auto& device : authors) add(device, Candidate::Role::author);
     for (const auto& [node, device] : pins_) request.pins.emplace(node, add(device, Candidate::Role::pinned));
     return request;
 }
@@ -158,16 +202,23 @@ std::shared_ptr<const Program> ProgramCompiler::compile_quietly(Graph graph,
     for (const ValueId output : graph.outputs) program->output_types.push_back(graph.type(output));
     graph = optimize(expand_storage_types(std::move(graph)), kernels_->options.optimization_level);
 
+    const Devices authors = open_authors(graph);
+    Devices devices;
+    if (kernels_->options.optimization_level > 0) {
+        const PartitionRequest request = line_up({}, {}, devices);
+        for (const ActiveRule& rule : rules_) program->rules.push_back(apply_rule(graph, rule, request));
+    }
+
     // Looking for host devices loads every plugin, so it waits until a node turns out to need one.
     terms.report("partitioning", 0, 1);
-    Devices devices;
     std::optional<Partition> divided;
-    if (interpreter_ || no_fallback_) divided = partition(graph, line_up({}, devices));
+    if (interpreter_ || no_fallback_) divided = partition(graph, line_up({}, authors, devices));
     if (!divided ||
         std::ranges::any_of(divided->seats, [](const auto& seat) { return seat.second.is_fallback; })) {
-        divided = partition(graph, line_up(open_host_devices(*runtime_), devices));
+        divided = partition(graph, line_up(open_host_devices(*runtime_), authors, devices));
     }
     graph = {};
+    recount_fused(program->rules, divided->graph);
 
     for (const auto& [node, seat] : divided->seats)
         add_placement(program->placements,
@@ -191,6 +242,7 @@ void ProgramCompiler::add_driven_stage(Program& program, Subgraph subgraph, cons
     std::vector<std::shared_ptr<const Program>> regions;
     for (const Graph& graph : subgraph.graph.nodes.back().regions) {
         const auto& region = regions.emplace_back(compile_quietly(graph, {terms.mode, terms.services, {}}));
+        add_rule_reports(program.rules, region->rules);
         program.regions.push_back(region);
         program.regions.insert(program.regions.end(), region->regions.begin(), region->regions.end());
         for (const auto& placement : region->placements) add_placement(program.placements, placement.second);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "import/source_model.hpp"
+#include "import/piece.hpp"
 #include "partition/request.hpp"
 #include "runtime/program.hpp"
 #include "runtime/runtime.hpp"
@@ -19,8 +19,7 @@ struct CompileRequest {
 class ProgramCompiler {
 public:
     /// Starts the devices that were asked for, and throws if one cannot start.
-    ProgramCompiler(std::shared_ptr<Runtime> runtime, std::shared_ptr<const SourceModel> source,
-                    const CompileRequest& request);
+    ProgramCompiler(std::shared_ptr<Runtime> runtime, const Scope& model, const CompileRequest& request);
 
     [[nodiscard]] Runtime& runtime() const { return *runtime_; }
     [[nodiscard]] const SourceModel& source() const { return *source_; }
@@ -28,14 +27,20 @@ public:
     [[nodiscard]] CompileTerms::Mode mode_in_runs() const { return mode_in_runs_; }
     /// The user's nodes in the model's order, with those of bodies and functions.
     [[nodiscard]] const std::vector<Origin>& nodes() const { return nodes_; }
+    /// A report for each fusion rule, with these totals.
+    [[nodiscard]] std::vector<RuleReport> rule_reports(const std::vector<RuleReport>& totals) const;
 
     [[nodiscard]] std::shared_ptr<const Program> compile(Graph graph, const CompileTerms& terms) const;
 
 private:
     using Devices = std::vector<std::shared_ptr<Device>>;
 
-    /// The wanted devices, the host, `fallbacks`, the interpreter and the pinned devices, each once.
-    [[nodiscard]] PartitionRequest line_up(const Devices& fallbacks, Devices& devices) const;
+    /// The wanted devices, the host, `fallbacks`, the interpreter, `authors` and the pinned devices, each
+    /// once.
+    [[nodiscard]] PartitionRequest line_up(const Devices& fallbacks, const Devices& authors,
+                                           Devices& devices) const;
+    /// The devices of the plugins whose operators the graph uses, and which have no decomposition.
+    [[nodiscard]] Devices open_authors(const Graph& graph) const;
     [[nodiscard]] std::shared_ptr<const Program> compile_quietly(Graph graph,
                                                                  const CompileTerms& terms) const;
     void add_driven_stage(Program& program, Subgraph subgraph, const CompileTerms& terms) const;
@@ -43,6 +48,7 @@ private:
 
     std::shared_ptr<Runtime> runtime_;
     std::shared_ptr<const SourceModel> source_;
+    std::shared_ptr<const CustomOperators> custom_;
     std::shared_ptr<KernelCompiler> kernels_;
     std::vector<Origin> nodes_;
     bool no_fallback_;
@@ -51,6 +57,7 @@ private:
     std::shared_ptr<Device> host_;
     std::shared_ptr<Device> interpreter_;  ///< Null if it is denied.
     std::map<std::string, std::shared_ptr<Device>> pins_;
+    std::vector<ActiveRule> rules_;
     mutable std::atomic<bool> has_warned_ = false;
 };
 

@@ -2,6 +2,7 @@
 
 #include "plugins/registry.hpp"
 #include "runtime/device.hpp"
+#include "runtime/operator_catalog.hpp"
 #include "runtime/thread_pool.hpp"
 
 namespace backplane::core {
@@ -21,6 +22,7 @@ public:
 
     [[nodiscard]] const Logger& logger() const { return logger_; }
     [[nodiscard]] Registry& registry() { return registry_; }
+    [[nodiscard]] OperatorCatalog& operators() { return operators_; }
     [[nodiscard]] Executor executor() const { return Executor(&executor_); }
 
     /// Starts the device the first time. It then stays, with its settings and statistics.
@@ -29,6 +31,7 @@ public:
 private:
     Logger logger_;
     Registry registry_;
+    OperatorCatalog operators_{registry_, logger_};
     std::optional<ThreadPool> pool_;
     bp_executor executor_{};
     std::mutex mutex_;

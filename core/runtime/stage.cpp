@@ -3,6 +3,7 @@
 #include <backplane/graph/operations.hpp>
 
 #include "interpreter/reference.hpp"
+#include "partition/fusion_rules.hpp"
 #include "passes/passes.hpp"
 #include "runtime/device_options.hpp"
 #include "support/blame.hpp"
@@ -27,10 +28,25 @@ KernelInfo outline(const Graph& subgraph) {
         if (node.op == Op::constant) continue;
         if (seen.insert(name_of(node)).second) info.operations.emplace_back(name_of(node));
         if (!node.origins.empty()) info.name = node.origins.back().name;
+        if (!rule_of(node).empty()) info.steps.push_back(step_of_fused(node));
     }
     for (const ValueId input : subgraph.inputs) info.inputs.push_back(concatenate(subgraph.type(input)));
     for (const ValueId output : subgraph.outputs) info.outputs.push_back(concatenate(subgraph.type(output)));
     return info;
+}
+
+/// Credits the provider's step for these nodes to the rule, or adds one if the provider tells of none.
+void add_fused_step(std::vector<KernelStep>& steps, const KernelStep& fused) {
+    const auto covers = [&](const KernelStep& step) {
+        return std::ranges::all_of(
+            fused.nodes, [&](const std::string& node) { return std::ranges::count(step.nodes, node) != 0; });
+    };
+    const auto step = std::ranges::find_if(steps, covers);
+    if (step == steps.end()) return steps.push_back(fused);
+    if (!step->rule.empty()) return;
+    step->rule = fused.rule;
+    step->saved_bytes = fused.saved_bytes;
+    step->saved_bytes_formula = fused.saved_bytes_formula;
 }
 
 }  // namespace
@@ -85,6 +101,7 @@ KernelReport Kernel::report() const {
     if (info.inputs.empty()) info.inputs = known_.inputs;
     if (info.outputs.empty()) info.outputs = known_.outputs;
     if (!info.estimated_memory_bytes) info.estimated_memory_bytes = code_->memory_use();
+    for (const KernelStep& fused : known_.steps) add_fused_step(info.steps, fused);
     if (!info.compile_ms) info.compile_ms = known_.compile_ms;
     return {device_->id(), std::move(info), code_->statistics().value_or(times_.statistics())};
 }

@@ -31,6 +31,7 @@ void add_variant(const Variant& variant, Variants which, Survey& found) {
         add_placement(found.placements, {step.origin.name, step.origin.op, std::string(host_id),
                                          std::string(driven_by_the_host)});
     }
+    add_rule_reports(found.rules, program->rules);
     add_kernels(*program, which, found.kernels);
     for (const auto& region : program->regions) add_kernels(*region, which, found.kernels);
 }

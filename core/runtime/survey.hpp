@@ -9,6 +9,7 @@ struct Survey {
     Placements placements;
     std::set<Origin> unreached;  ///< The nodes of the scopes for which nothing is compiled.
     std::vector<KernelReport> kernels;
+    std::vector<RuleReport> rules;  ///< Empty, or by rule of the compiler.
 };
 
 enum class Variants : std::uint8_t { latest, all };

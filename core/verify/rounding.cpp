@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "interpreter/evaluators.hpp"
 #include "verify/distance.hpp"
 
 namespace backplane::core {
@@ -86,6 +87,7 @@ double allowance_for(const HostTensor& expected, const CompilationOptions& optio
 }
 
 void RoughArithmetic::operator()(const Evaluation& call) {
+    if (call.node.op == Op::other) return evaluators::custom(call, std::ref(*this));
     if (!is_inexact(call)) return interpret(call);
     const Result& result = call.result();
     const bool is_double = result.element == DataType::f64;

@@ -15,10 +15,11 @@ namespace {
 /// Keeps the list short where every run fails the interpreter with another index.
 constexpr std::size_t most_unchecked_listed = 100;
 
-/// A custom operator has no reference, and the search does not look into regions.
+/// The search does not look into control flow. A custom operator's only reference is its decomposition.
 void expect_verifiable(const Graph& graph) {
     for (const Node& node : graph.nodes) {
-        if (is_primitive(node.op) || is_composite(node.op)) continue;
+        if (is_primitive(node.op) || is_composite(node.op) || (node.op == Op::other && !node.regions.empty()))
+            continue;
         fail(ErrorCode::unsupported, node.origins.empty() ? "" : concatenate(node.origins.back(), ": "), "'",
              name_of(node), "' cannot be verified");
     }

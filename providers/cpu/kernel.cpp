@@ -1,6 +1,7 @@
 #include "cpu/kernel.hpp"
 
 #include <backplane/sdk/arena.hpp>
+#include <backplane/sdk/traffic.hpp>
 
 namespace backplane::cpu {
 namespace {
@@ -91,6 +92,7 @@ std::vector<KernelStep> describe_steps(const std::string& kernel, const Program&
         described.name = concatenate(kernel, '.', steps.size() - 1);
         described.description = concatenate(step.description, " (function ", step.function, ')');
         for (const Origin& origin : step.origins) described.nodes.push_back(origin.name);
+        if (!step.saving.rule.empty()) credit_fusion(described, step.saving.rule, step.saving.bytes);
     }
     return steps;
 }

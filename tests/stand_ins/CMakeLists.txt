@@ -11,6 +11,8 @@ add_dependencies(backplane_stand_ins stand_in_sim c_example)
 backplane_add_plugin(stand_in_reads_onnx NAME reads_onnx VERSION 1.0.0 OUTPUT_DIRECTORY reads_onnx
     SOURCES reads_onnx.cpp)
 
+backplane_add_plugin(stand_in_custom NAME custom VERSION 1.0.0 OUTPUT_DIRECTORY custom SOURCES custom.cpp)
+
 foreach(fault incomplete missing_library no_plugin too_new)
     backplane_add_plugin(stand_in_${fault} NAME ${fault} VERSION 1.0.0 OUTPUT_DIRECTORY faulty SOURCES faulty.c)
     target_compile_definitions(stand_in_${fault} PRIVATE FAULT_${fault})

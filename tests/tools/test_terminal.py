@@ -1,28 +1,16 @@
 import contextlib
 import os
-import pty
 import subprocess
-import termios
 
 from command_test import COMMAND, DEVICE, LAYER, CommandTest, parse, strict_json
+from terminal_test import TerminalTest
 
 ERASE_LINE = "\r\x1b[K"
 
 
-class ProgressBar(CommandTest):
+class ProgressBar(TerminalTest):
     def long_work(self):
         return ["bench", self.model(), "--device", DEVICE, "--json", "--runs", str(10**12)]
-
-    def start_on_terminal(self, words, columns):
-        screen, terminal = pty.openpty()
-        self.addCleanup(os.close, screen)
-        termios.tcsetwinsize(terminal, (24, columns))
-        process = self.enterContext(
-            subprocess.Popen([COMMAND, *words], env=self.environment, stdout=subprocess.PIPE, stderr=terminal)
-        )
-        self.addCleanup(process.kill)
-        os.close(terminal)
-        return process, screen
 
     def test_long_work_draws_a_bar_that_fits_the_terminal(self):
         _, screen = self.start_on_terminal(self.long_work(), columns=40)

@@ -2,8 +2,8 @@ find_package(CLI11 CONFIG REQUIRED)
 find_package(indicators CONFIG REQUIRED)
 
 add_executable(backplane_cli
-    bench.cpp cases.cpp check.cpp conversion.cpp devices.cpp explain.cpp input_files.cpp inputs.cpp json.cpp
-    main.cpp progress.cpp run.cpp session.cpp tensors.cpp terminal.cpp values.cpp verify.cpp
+    bench.cpp cases.cpp check.cpp conversion.cpp devices.cpp explain.cpp input_files.cpp inputs.cpp
+    interruption.cpp json.cpp main.cpp progress.cpp run.cpp session.cpp tensors.cpp terminal.cpp values.cpp verify.cpp
 
     conform.cpp
 

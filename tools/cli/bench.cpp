@@ -189,7 +189,7 @@ bool bench(const SharedArguments& shared, const BenchArguments& arguments) {
     Context context(compiled);
     bind_inputs(context, inputs);
     session.progress().show("warming up");
-    if (!data_set) warm_up_on_random_inputs(context, signature.inputs, arguments.random);
+    if (!data_set) warm_up_on_random_inputs(context, signature.inputs, arguments.random, session);
     context.run();
     report.first_ms += starting.milliseconds();
 

@@ -87,7 +87,7 @@ CaseReport check_case(const Runtime& runtime, const SharedArguments& shared, con
                       Tolerance tolerance) {
     CaseReport report{case_name(folder)};
     try {
-        const Model model = Model::load(folder / case_model);
+        const Model model = Model::load(folder / case_model).link(runtime);
         const std::vector<fs::path> data_sets = find_data_sets(folder);
         if (data_sets.empty()) fail(ErrorCode::not_found, "there is no test_data_set_0 to check against");
         const Signature signature = model.signature();

@@ -53,6 +53,12 @@ void print_nodes(const std::vector<NodePlacement>& nodes) {
     print_table(rows);
 }
 
+std::string fusion_text(const KernelStep& step) {
+    if (step.saved_bytes) return concatenate(step.rule, ", saves ", bytes_text(*step.saved_bytes));
+    if (step.saved_bytes_formula.empty()) return step.rule;
+    return concatenate(step.rule, ", saves ", step.saved_bytes_formula, " bytes");
+}
+
 void print_kernel(const KernelReport& kernel) {
     const KernelInfo& info = kernel.info;
     std::vector<std::string> facts = {kernel.device};
@@ -64,10 +70,26 @@ void print_kernel(const KernelReport& kernel) {
     print_line(fmt::format("Kernel {} ({})", info.name, joined(facts)));
     std::vector<Row> rows;
     rows.reserve(info.steps.size());
-    for (const KernelStep& step : info.steps)
-        rows.push_back({step.name, step.description, abridged(step.nodes)});
+    const bool has_fusion =
+        std::ranges::any_of(info.steps, [](const auto& step) { return !step.rule.empty(); });
+    for (const KernelStep& step : info.steps) {
+        Row& row = rows.emplace_back(Row{step.name, step.description});
+        if (has_fusion) row.push_back(step.rule.empty() ? "-" : fusion_text(step));
+        row.push_back(abridged(step.nodes));
+    }
     print_table(rows, "  ");
     if (!info.source.empty()) print_text("\n" + info.source);
+}
+
+void print_rules(const std::vector<RuleReport>& rules) {
+    if (rules.empty()) return;
+    std::vector<Row> rows = {{"RULE", "PATTERN", "MATCHES", "FUSED", "WHY NOT ALL"}};
+    for (const RuleReport& rule : rules) {
+        rows.push_back(
+            {rule.name, rule.pattern, concatenate(rule.matches), concatenate(rule.fused), rule.reason});
+    }
+    print_line();
+    print_table(rows);
 }
 
 void print_totals(const Explanation& explanation) {
@@ -94,7 +116,8 @@ bool explain(const SharedArguments& shared, const ExplainArguments& arguments) {
         ranges.push_back({symbol, size});
     }
     const CompiledModel compiled = session.compile(model);
-    if (!arguments.dimensions.empty()) compiled.warm_up(ranges);
+    if (!arguments.dimensions.empty())
+        session.watch([&](const Monitor& monitor) { compiled.warm_up(ranges, monitor); });
     report.explanation = compiled.explain();
     if (arguments.graph) report.graph = model.text();
     session.progress().hide();
@@ -107,6 +130,7 @@ bool explain(const SharedArguments& shared, const ExplainArguments& arguments) {
     if (report.graph) print_text("\n" + *report.graph);
     print_nodes(report.explanation.nodes);
     for (const KernelReport& kernel : report.explanation.kernels) print_kernel(kernel);
+    print_rules(report.explanation.rules);
     print_totals(report.explanation);
     return true;
 }

@@ -100,8 +100,8 @@ std::string random_inputs_text(const std::vector<Port>& inputs, const RandomArgu
 }
 
 void warm_up_on_random_inputs(Context& context, const std::vector<Port>& inputs,
-                              const RandomArguments& arguments) try {
-    context.warm_up();
+                              const RandomArguments& arguments, Session& session) try {
+    session.watch([&](const Monitor& monitor) { context.warm_up(monitor); });
 } catch (const Error& error) {
     const bool is_about_sizes =
         error.code() == ErrorCode::invalid_model || error.code() == ErrorCode::invalid_argument;

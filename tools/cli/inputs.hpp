@@ -1,5 +1,6 @@
 #pragma once
 
+#include "session.hpp"
 #include "values.hpp"
 
 namespace backplane::cli {
@@ -20,7 +21,7 @@ std::string random_inputs_text(const std::vector<Port>& inputs, const RandomArgu
 
 /// If the model rejects the sizes that were made up for it, the error says how to choose others.
 void warm_up_on_random_inputs(Context& context, const std::vector<Port>& inputs,
-                              const RandomArguments& arguments);
+                              const RandomArguments& arguments, Session& session);
 
 void bind_inputs(Context& context, const std::vector<NamedValue>& inputs);
 

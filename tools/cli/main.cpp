@@ -4,7 +4,10 @@
 
 #include <CLI/CLI.hpp>
 
+#include <backplane/sdk/pattern_syntax.hpp>
+
 #include "commands.hpp"
+#include "interruption.hpp"
 #include "terminal.hpp"
 
 namespace backplane::cli {
@@ -154,6 +157,11 @@ void add_compilation(CLI::App& command, SharedArguments& shared) {
     const auto take_fusion = [&shared](const std::string& word) {
         Settings pair;
         take_pair("--fuse", "OPERATOR=PATTERN", word, pair);
+        try {
+            [[maybe_unused]] const Pattern checked(pair.begin()->second);
+        } catch (const Error& error) {
+            throw CLI::ValidationError("--fuse", error.what());
+        }
         shared.fusions.emplace_back(*pair.begin());
     };
     add_word(command, "--fuse", "OPERATOR=PATTERN", "Replace this pattern with a device's custom operator",
@@ -314,6 +322,10 @@ int execute(int count, char** words) {
 int main(int count, char** words) {
     try {
         return backplane::cli::execute(count, words);
+    } catch (const backplane::cli::Interrupted&) {
+        backplane::cli::print_message("error", "cancelled");
+        // Dying of the signal tells a shell to stop its script too.
+        std::raise(SIGINT);
     } catch (const std::bad_alloc&) {
         backplane::cli::print_message("error", "out of memory");
     } catch (const std::exception& error) {

@@ -11,6 +11,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "interruption.hpp"
 #include "terminal.hpp"
 
 namespace backplane::cli {
@@ -77,7 +78,8 @@ void Progress::redraw_until(const std::stop_token& stop) {
         if (stage_.empty()) continue;
         const auto elapsed =
             std::chrono::floor<std::chrono::seconds>(std::chrono::steady_clock::now() - start);
-        std::fputs((erase_line + bar_line(stage_, fraction_, elapsed)).c_str(), stderr);
+        const std::string stage = InterruptionRequest::is_made() ? "cancelling (Ctrl-C again quits)" : stage_;
+        std::fputs((erase_line + bar_line(stage, fraction_, elapsed)).c_str(), stderr);
         drawn_ = true;
     }
 }

@@ -179,9 +179,9 @@ bool run(const SharedArguments& shared, const RunArguments& arguments) {
     Context context(compiled);
     bind_inputs(context, inputs);
     if (is_random) {
-        warm_up_on_random_inputs(context, signature.inputs, arguments.random);
+        warm_up_on_random_inputs(context, signature.inputs, arguments.random, session);
     } else {
-        context.warm_up();
+        session.watch([&](const Monitor& monitor) { context.warm_up(monitor); });
     }
     report.compile_ms = compiling.milliseconds();
 

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include <backplane/api/operators.hpp>
+
+#include "interruption.hpp"
 #include "terminal.hpp"
 
 namespace backplane::cli {
@@ -27,6 +30,9 @@ RuntimeOptions with_log(RuntimeOptions options, Progress& progress, const std::s
 
 Session::Session(const SharedArguments& arguments)
     : arguments_(arguments), runtime_(with_log(arguments.runtime, progress_, log_prefix_)) {
+    Operators rules;
+    for (const auto& [op, pattern] : arguments.fusions) rules.add_rule({op, op, pattern});
+    if (!arguments.fusions.empty()) add_operators(runtime_, std::move(rules));
     for (const std::string& name : device_names(arguments.placement.devices)) {
         // What "auto" means depends on the model's size.
         if (name != "auto") started_.push_back(runtime_.open(name));
@@ -35,15 +41,29 @@ Session::Session(const SharedArguments& arguments)
 
 Model Session::load(const std::filesystem::path& file) {
     progress_.show("reading " + file.filename().string());
-    return Model::load(file);
+    return Model::load(file).link(runtime_);
 }
 
 CompiledModel Session::compile(const Model& model) {
     progress_.show("compiling");
-    const Monitor monitor{.progress = [&](std::string_view stage, std::size_t done, std::size_t total) {
+    std::optional<CompiledModel> compiled;
+    watch([&](const Monitor& monitor) {
+        compiled.emplace(runtime_, model, arguments_.placement, arguments_.compilation, monitor);
+    });
+    return std::move(compiled).value();
+}
+
+void Session::watch(const std::function<void(const Monitor&)>& work) {
+    const auto show = [&](std::string_view stage, std::size_t done, std::size_t total) {
         progress_.show(stage, total == 0 ? 0 : static_cast<double>(done) / static_cast<double>(total));
-    }};
-    return {runtime_, model, arguments_.placement, arguments_.compilation, monitor};
+    };
+    try {
+        const InterruptionRequest request;
+        work({show, InterruptionRequest::is_made});
+    } catch (const Error&) {
+        if (!InterruptionRequest::is_made()) throw;
+    }
+    if (InterruptionRequest::is_made()) throw Interrupted();
 }
 
 std::vector<std::string> device_names(const std::string& list) {

@@ -22,6 +22,8 @@ public:
     /// These show their progress.
     Model load(const std::filesystem::path& file);
     CompiledModel compile(const Model& model);
+    /// Gives `work` a monitor that shows its progress and lets Ctrl-C cancel it.
+    void watch(const std::function<void(const Monitor&)>& work);
 
 private:
     const SharedArguments& arguments_;

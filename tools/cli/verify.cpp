@@ -51,15 +51,15 @@ bool runs_right(Context& context) try {
 
 /// Runs until the first difference, and says on which inputs.
 std::string run_all(Context& context, const std::vector<Port>& ports, const Subject& subject,
-                    const VerifyArguments& arguments, Progress& progress) {
+                    const VerifyArguments& arguments, Session& session) {
     if (!arguments.input_files.empty()) {
-        bind_inputs(context, read_and_note(ports, arguments.input_files, progress));
+        bind_inputs(context, read_and_note(ports, arguments.input_files, session.progress()));
         runs_right(context);
         return "the given files";
     }
     if (subject.data_sets.empty()) {
         bind_inputs(context, random_inputs(ports, arguments.random));
-        warm_up_on_random_inputs(context, ports, arguments.random);
+        warm_up_on_random_inputs(context, ports, arguments.random, session);
         runs_right(context);
         return random_inputs_text(ports, arguments.random);
     }
@@ -117,8 +117,7 @@ bool verify(const SharedArguments& shared, const VerifyArguments& arguments) {
     const CompiledModel compiled = session.compile(model);
     Context context(compiled);
     session.progress().show("verifying");
-    const std::string inputs =
-        run_all(context, model.signature().inputs, subject, arguments, session.progress());
+    const std::string inputs = run_all(context, model.signature().inputs, subject, arguments, session);
     session.progress().hide();
 
     const Verification verification = verification_of(compiled);

@@ -2,6 +2,7 @@
 
 #include "import/messages.hpp"
 #include "passes/passes.hpp"
+#include "passes/rebuild.hpp"
 
 namespace backplane::core::lowering {
 
@@ -51,21 +52,16 @@ ValueId Environment::add_input(SlotId slot, const Value& declared, const Paramet
 }
 
 void Environment::recompute_known(std::vector<ValueId>& renamed) {
-    for (Node node : scope_.known.nodes) {
-        const std::vector<ValueId> outputs = node.outputs;
-        for (ValueId& input : node.inputs) input = renamed[input];
-        for (auto& attribute : node.attributes) {
-            if (auto* dims = std::get_if<Shape>(&attribute.second)) *dims = specialized(*dims);
-        }
-        for (Graph& region : node.regions)
-            for_each_dim(region, [&](Dim& dim) { dim = substitute(dim, fixed_); });
+    Graph known = scope_.known;
+    for_each_dim(known, [&](Dim& dim) { dim = substitute(dim, fixed_); });
+    for (const Node& node : known.nodes) {
         const Origin origin = node.origins.empty() ? Origin() : node.origins.front();
         const std::vector<ValueId> results =
-            concerning(origin, [&] { return builder_.append(std::move(node)); });
-        for (std::size_t index = 0; index < outputs.size(); ++index) {
-            renamed[outputs[index]] = results[index];
+            concerning(origin, [&] { return carry_over(builder_, known, node, renamed); });
+        for (std::size_t index = 0; index < node.outputs.size(); ++index) {
+            renamed[node.outputs[index]] = results[index];
             std::string& name = piece_.graph.values[results[index]].name;
-            if (name.empty()) name = scope_.known.values[outputs[index]].name;
+            if (name.empty()) name = known.values[node.outputs[index]].name;
         }
     }
 }
@@ -107,6 +103,7 @@ Enclosure Environment::enclose(const std::vector<BindingKey>& keys, std::span<co
     }
     Enclosure enclosure = lowering::enclose(builder_, bound, awaited);
     enclosure.scope.model = scope_.model;
+    enclosure.scope.custom = scope_.custom;
     enclosure.scope.depth = scope_.depth + 1;
     enclosure.scope.fixed = fixed_;
     return enclosure;

@@ -83,13 +83,18 @@ Dim Workbench::for_each_task(const Shape& grid, const std::function<void(const C
 
 Program generate_program(Graph subgraph, const Tuning& tuning, bool aggressive) {
     Program program{std::move(subgraph), {}, {}, {}};
+    const std::vector<std::string> originals = symbols_of(program.graph);
     program.symbols = rename_symbols(program.graph);
+    Substitution users_names;
+    for (std::size_t i = 0; i < originals.size(); ++i)
+        users_names.emplace(program.symbols[i], Dim::symbol(originals[i]));
     widen_half_arithmetic(program.graph);
     lower_sorts(program.graph);
     split_wide_concats(program.graph);
     lower_contractions(program.graph, tuning);
     const AccessMap map(program.graph);
     const FusionPlan plan = plan_fusion(map, tuning.fuses());
+    const FusionPlan unfused = plan_fusion(map, false);
 
     Layouts layouts;
     for (const Value& value : program.graph.values) layouts.push_back(row_major(value.type.rank()));
@@ -119,6 +124,8 @@ Program generate_program(Graph subgraph, const Tuning& tuning, bool aggressive) 
                                                      origins_of(map, group),
                                                      {}});
         for (const Node* check : elements.checks()) step.checks.push_back(check->origins);
+        step.saving = saving_of(program.graph, group, plan, unfused);
+        step.saving.bytes = substitute(step.saving.bytes, users_names);
     }
     find_setup_steps(program, map);
     return program;

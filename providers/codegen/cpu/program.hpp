@@ -2,6 +2,7 @@
 
 #include "codegen/cpu/tuning.hpp"
 #include "codegen/operand.hpp"
+#include "codegen/savings.hpp"
 
 namespace backplane::codegen::cpu {
 
@@ -20,6 +21,7 @@ struct Step {
     std::string description;
     std::vector<Origin> origins;
     std::vector<std::vector<Origin>> checks;  ///< What each `IndexFault::check` stands for.
+    Saving saving;                            ///< In the original's symbols.
 };
 
 struct Program {

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <backplane/api/reports.hpp>
+#include <backplane/sdk/pattern_syntax.hpp>
+
+#include "partition/request.hpp"
+#include "passes/custom_operator.hpp"
+
+namespace backplane::core {
+
+/// The text attribute that names the rule which made a node.
+inline constexpr std::string_view rule_attribute = "backplane.rule";
+
+struct ActiveRule {
+    FusionRule rule;
+    Pattern pattern;
+    std::optional<OperatorSource> source;  ///< Absent if nothing defines the operator: the pattern does.
+};
+
+/// Replaces each match that a wanted device takes whole with one custom node, whose decomposition is the
+/// match. The report counts those as fused.
+RuleReport apply_rule(Graph& graph, const ActiveRule& rule, const PartitionRequest& request);
+
+/// Takes back the count of the nodes that partitioning has since taken apart, in `placed`.
+void recount_fused(std::vector<RuleReport>& reports, const Graph& placed);
+
+/// Empty unless a rule made the node.
+std::string_view rule_of(const Node& node);
+
+/// Describes what a rule has made one node of.
+KernelStep step_of_fused(const Node& node);
+
+}  // namespace backplane::core
