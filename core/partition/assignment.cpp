@@ -157,9 +157,10 @@ private:
             const Support& answer = offer.answers[index];
             if (node.op == Op::constant || answer.kind == Support::Kind::native) continue;
             if (asks_for_pieces(node, answer) && !open[offer.roots[index]]) continue;
-            objections.try_emplace(offer.roots[index], answer.reason.empty()
-                                                           ? concatenate(name_of(node), " is not supported")
-                                                           : answer.reason);
+            std::string reason =
+                answer.reason.empty() ? concatenate(name_of(node), " is not supported") : answer.reason;
+            if (offer.decomposed[offer.roots[index]]) reason = concatenate("even in pieces, ", reason);
+            objections.try_emplace(offer.roots[index], std::move(reason));
         }
         return objections;
     }

@@ -2,6 +2,7 @@
 
 #include <backplane/sdk/patterns.hpp>
 
+#include "passes/custom_nodes.hpp"
 #include "passes/excerpt.hpp"
 #include "passes/passes.hpp"
 #include "support/blame.hpp"
@@ -142,13 +143,6 @@ void recount_fused(std::vector<RuleReport>& reports, const Graph& placed) {
         if (std::exchange(report.fused, kept) != kept && report.reason.empty())
             report.reason = "its nodes went to another device";
     }
-}
-
-std::string_view rule_of(const Node& node) {
-    const auto found = node.attributes.find(rule_attribute);
-    if (found == node.attributes.end() || node.regions.empty()) return {};
-    const auto* name = std::get_if<std::string>(&found->second);
-    return name != nullptr ? std::string_view(*name) : std::string_view();
 }
 
 KernelStep step_of_fused(const Node& node) {

@@ -8,9 +8,6 @@
 
 namespace backplane::core {
 
-/// The text attribute that names the rule which made a node.
-inline constexpr std::string_view rule_attribute = "backplane.rule";
-
 struct ActiveRule {
     FusionRule rule;
     Pattern pattern;
@@ -23,9 +20,6 @@ RuleReport apply_rule(Graph& graph, const ActiveRule& rule, const PartitionReque
 
 /// Takes back the count of the nodes that partitioning has since taken apart, in `placed`.
 void recount_fused(std::vector<RuleReport>& reports, const Graph& placed);
-
-/// Empty unless a rule made the node.
-std::string_view rule_of(const Node& node);
 
 /// Describes what a rule has made one node of.
 KernelStep step_of_fused(const Node& node);

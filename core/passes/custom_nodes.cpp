@@ -4,6 +4,13 @@
 
 namespace backplane::core {
 
+std::string_view rule_of(const Node& node) {
+    const auto found = node.attributes.find(rule_attribute);
+    if (found == node.attributes.end() || node.regions.empty()) return {};
+    const auto* name = std::get_if<std::string>(&found->second);
+    return name != nullptr ? std::string_view(*name) : std::string_view();
+}
+
 std::vector<ValueId> append_unchecked(Graph& graph, Node node, std::vector<Value> results) {
     node.outputs.clear();
     for (Value& result : results) {

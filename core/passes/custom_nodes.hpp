@@ -11,6 +11,12 @@ inline bool has_own_pieces(const Node& node) {
     return node.op == Op::other && !node.regions.empty();
 }
 
+/// The text attribute that names the fusion rule which made a node.
+inline constexpr std::string_view rule_attribute = "backplane.rule";
+
+/// Empty unless a rule made the node.
+std::string_view rule_of(const Node& node);
+
 /// Adds a node as it is, with new outputs that are copies of `results`.
 std::vector<ValueId> append_unchecked(Graph& graph, Node node, std::vector<Value> results);
 

@@ -4,6 +4,7 @@
 
 #include "interpreter/reference.hpp"
 #include "partition/fusion_rules.hpp"
+#include "passes/custom_nodes.hpp"
 #include "passes/passes.hpp"
 #include "runtime/device_options.hpp"
 #include "support/blame.hpp"

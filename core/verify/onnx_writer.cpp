@@ -28,8 +28,10 @@ std::string serialize_as_onnx(const Graph& graph) {
             continue;
         }
         SourceNode& written = model.nodes.emplace_back();
-        written.domain = own_domain;
-        written.op_type = name_of(node);
+        const std::size_t dot = node.other_name.rfind('.');
+        written.domain = node.op == Op::other ? node.other_name.substr(0, dot) : own_domain;
+        written.op_type = node.op == Op::other ? node.other_name.substr(dot + 1) : name_of(node);
+        model.opsets.try_emplace(written.domain, 1);
         written.name = node_names.take(node.origins.empty() ? written.op_type : node.origins.back().name);
         for (const ValueId input : node.inputs) written.inputs.push_back(names[input]);
         for (const ValueId output : node.outputs) written.outputs.push_back(names[output]);

@@ -6,6 +6,8 @@
 #include <backplane/graph/text.hpp>
 
 #include "import/tensor_file.hpp"
+#include "passes/custom_nodes.hpp"
+#include "passes/decompose.hpp"
 #include "support/precision_name.hpp"
 #include "verify/onnx_writer.hpp"
 #include "verify/rounding.hpp"
@@ -31,6 +33,17 @@ Graph with_onnx_dimensions(Graph graph, const SymbolValues& symbols) {
     }
     for_each_dim(graph, [&](Dim& dim) { dim = substitute(dim, fixed); });
     return graph;
+}
+
+/// No model can name a node that a rule has made. The rule makes it again when the case is replayed.
+Graph with_rules_undone(Graph graph) {
+    for (;;) {
+        std::vector<bool> is_fused;
+        is_fused.reserve(graph.nodes.size());
+        for (const Node& node : graph.nodes) is_fused.push_back(!rule_of(node).empty());
+        if (std::ranges::count(is_fused, true) == 0) return graph;
+        graph = decompose(graph, is_fused);
+    }
 }
 
 std::string shell_word(const std::string& text) {
@@ -115,7 +128,7 @@ void write_tensors(const fs::path& data_set, const char* kind, const HostTensors
 
 void save_case(const fs::path& folder, const Suspect& device, const Fault& fault,
                const std::string& summary) {
-    const Graph graph = with_onnx_dimensions(fault.graph, fault.symbols);
+    const Graph graph = with_onnx_dimensions(with_rules_undone(fault.graph), fault.symbols);
     const std::string model = serialize_as_onnx(graph);
     const fs::path data_set = folder / "test_data_set_0";
     std::error_code failure;

@@ -98,6 +98,12 @@ class CustomOperators(WithPlugin):
         self.assertIn("'act'", wrong["difference"]["message"])
         self.call("check", "saved", "--device", "reference")
 
+    def test_a_saved_case_of_a_fused_node_holds_its_pieces(self):
+        device = ["--device", "custom", "--option", "error=0.25"]
+        self.call("verify", self.model(SPELT_OUT), *device, "--save", "saved", status=1)
+        self.call("check", "saved", "--device", "reference", "--deny", "custom")
+        self.assertEqual(self.report("check", "saved", *device, status=1)["wrong"], 1)
+
     def test_misuse_names_the_node_and_the_cause(self):
         for node, cause in [
             ("example.Swish (i)", "it takes only floats"),
