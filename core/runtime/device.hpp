@@ -1,26 +1,9 @@
 #pragma once
 
-#include <atomic>
-#include <chrono>
-
 #include <backplane/sdk/provider.hpp>
+#include <backplane/sdk/run_statistics.hpp>
 
 namespace backplane::core {
-
-/// Counts executions without a lock.
-class RunTimes {
-public:
-    /// Work that was only queued has no duration.
-    void record(std::optional<std::chrono::nanoseconds> duration);
-    [[nodiscard]] KernelStats statistics() const;
-
-private:
-    std::atomic<std::uint64_t> timed_runs_ = 0;
-    std::atomic<std::uint64_t> queued_runs_ = 0;
-    std::atomic<std::int64_t> total_ = 0;
-    std::atomic<std::int64_t> least_ = INT64_MAX;
-    std::atomic<std::int64_t> most_ = 0;
-};
 
 /// A started device. Whatever came from its provider holds on to it.
 class Device : public std::enable_shared_from_this<Device> {
@@ -38,7 +21,7 @@ public:
     /// The provider's figures, completed with the host's.
     [[nodiscard]] ProviderStats statistics() const;
 
-    RunTimes times;
+    RunStatistics times;
 
 private:
     HardwareDevice details_;

@@ -104,7 +104,7 @@ KernelReport Kernel::report() const {
     if (!info.estimated_memory_bytes) info.estimated_memory_bytes = code_->memory_use();
     for (const KernelStep& fused : known_.steps) add_fused_step(info.steps, fused);
     if (!info.compile_ms) info.compile_ms = known_.compile_ms;
-    return {device_->id(), std::move(info), code_->statistics().value_or(times_.statistics())};
+    return {device_->id(), std::move(info), code_->statistics().value_or(times_.kernel_stats())};
 }
 
 Stage::Stage(std::shared_ptr<Device> device, Subgraph subgraph, std::shared_ptr<KernelCompiler> compiler,

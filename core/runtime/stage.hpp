@@ -43,7 +43,7 @@ private:
     std::vector<std::string> symbols_;
     KernelInfo known_;
     bool is_the_hosts_ = false;
-    mutable RunTimes times_;
+    mutable RunStatistics times_;
 };
 
 /// One subgraph of a program. Any thread may call any method.
