@@ -5,6 +5,6 @@ backplane_add_library(backplane_plugins
     SOURCES connection.cpp device_source.cpp execution_proxies.cpp json_file.cpp library.cpp loader.cpp
             manifest.cpp operators_proxy.cpp provider_proxies.cpp registry.cpp settings.cpp
     PUBLIC backplane_support
-    PRIVATE backplane_export nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+    PRIVATE backplane_export nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(backplane_plugins SYSTEM PRIVATE ${BACKPLANE_BOOST_INCLUDE_DIR})
 target_compile_definitions(backplane_plugins PRIVATE BOOST_DLL_USE_STD_FS)

@@ -11,7 +11,7 @@ public:
 
     Graph define(const Graph& call, std::int64_t version) override {
         const std::scoped_lock lock(source_->mutex_);
-        OperatorLibrary* library = source_->discovery().operators();
+        OperatorLibrary* library = source_->resident().discovery->operators();
         if (library == nullptr) fail(ErrorCode::not_found, "the plugin no longer has operators");
         return library->define(call, version);
     }
@@ -20,10 +20,16 @@ private:
     std::shared_ptr<DeviceSource> source_;
 };
 
-DeviceSource::DeviceSource(Manifest manifest, Logger logger, std::shared_ptr<HardwareDiscovery> discovery)
+DeviceSource::DeviceSource(Manifest manifest, Logger logger, Isolation isolation, ChildLoader load_in_child)
     : manifest_(std::move(manifest)),
       logger_(std::move(logger)),
-      plugin_{.discovery = std::move(discovery)} {}
+      isolation_(isolation),
+      load_in_child_(std::move(load_in_child)) {}
+
+DeviceSource::DeviceSource(Manifest manifest, Logger logger, std::shared_ptr<HardwareDiscovery> built_in)
+    : manifest_(std::move(manifest)),
+      logger_(std::move(logger)),
+      resident_{.discovery = std::move(built_in)} {}
 
 const DeviceSource::Findings& DeviceSource::findings() {
     const std::scoped_lock lock(mutex_);
@@ -37,25 +43,32 @@ const DeviceSource::Findings& DeviceSource::findings() {
     return findings_.emplace(std::move(findings));
 }
 
-HardwareDiscovery& DeviceSource::discovery() {
-    if (!manifest_.problem.empty()) fail(ErrorCode::unavailable, manifest_.problem);
-    if (plugin_.discovery) return *plugin_.discovery;
-    logger_.debug(manifest_.name, ": loading ", manifest_.library.string());
-    LoadedPlugin plugin = load_plugin(manifest_.library, logger_);
+LoadedPlugin DeviceSource::load(bool in_a_child) const {
+    logger_.debug(manifest_.name, ": loading ", manifest_.library.string(),
+                  in_a_child ? " in a child process" : "");
+    LoadedPlugin plugin = in_a_child ? load_in_child_(manifest_) : load_plugin(manifest_.library, logger_);
     if (plugin.name != manifest_.name) {
         fail(ErrorCode::unavailable, "its library '", manifest_.library.string(), "' is the plugin '",
              plugin.name, "'. Correct the name in '", manifest_.path.string(), "'.");
     }
-    plugin_ = std::move(plugin);
-    return *plugin_.discovery;
+    return plugin;
+}
+
+LoadedPlugin& DeviceSource::resident() {
+    if (!resident_.discovery || resident_.is_lost()) resident_ = load(isolation_ == Isolation::full);
+    return resident_;
 }
 
 void DeviceSource::discover(Findings& findings) {
-    HardwareDiscovery& loaded = discovery();
-    if (!manifest_.library.empty()) findings.version = plugin_.version;
+    if (!manifest_.problem.empty()) fail(ErrorCode::unavailable, manifest_.problem);
+    // A child that only looks ends here, so it is asked all that may be needed later.
+    const LoadedPlugin plugin = discovers_in_a_child() ? load(true) : resident();
+    if (!manifest_.library.empty()) findings.version = plugin.version;
+    if (discovers_in_a_child()) list_operators(plugin);
     if (!manifest_.has_devices) return;
 
-    std::vector<HardwareDevice> devices = loaded.discover_devices();
+    std::vector<HardwareDevice> devices = plugin.discovery->discover_devices();
+    has_resident_discovered_ = !discovers_in_a_child();
     if (devices.empty()) fail(ErrorCode::unavailable, "it found no device");
     std::ranges::sort(devices, {}, &HardwareDevice::index);
     if (const auto twin = std::ranges::adjacent_find(devices, {}, &HardwareDevice::index);
@@ -66,47 +79,62 @@ void DeviceSource::discover(Findings& findings) {
     findings.devices = std::move(devices);
 }
 
-std::shared_ptr<CustomHardwareProvider> DeviceSource::open(std::uint32_t index) {
-    return {acquire(index),
-            [self = shared_from_this(), index](CustomHardwareProvider*) { self->release(index); }};
+void DeviceSource::list_operators(const LoadedPlugin& plugin) {
+    try {
+        if (OperatorLibrary* library = plugin.discovery->operators()) operator_list_ = library->list();
+    } catch (const Error& error) {
+        if (plugin.is_lost()) throw;
+        logger_.info(manifest_.name, ": gives no operators: ", error.what());
+    }
 }
 
 std::shared_ptr<OperatorLibrary> DeviceSource::operators() {
+    if (!manifest_.problem.empty()) return nullptr;
+    if (discovers_in_a_child()) findings();
     const std::scoped_lock lock(mutex_);
     if (!operator_list_) {
         operator_list_.emplace();
-        StringSink problem;
-        const bp_code code = guarded(problem.sink(), [&] {
-            if (OperatorLibrary* library = discovery().operators()) operator_list_ = library->list();
-        });
-        if (code != BP_OK) logger_.info(manifest_.name, ": gives no operators: ", problem.take());
+        // Why a plugin cannot be loaded is for its findings to say.
+        if (!discovers_in_a_child()) guarded(nullptr, [&] { list_operators(resident()); });
     }
     if (operator_list_->operators.empty() && operator_list_->rules.empty()) return nullptr;
     return std::make_shared<SharedOperators>(shared_from_this());
 }
 
-CustomHardwareProvider* DeviceSource::acquire(std::uint32_t index) {
-    const std::scoped_lock lock(mutex_);
-    Opened& opened = opened_[index];
-    if (opened.users == 0) {
-        try {
-            std::unique_ptr<CustomHardwareProvider> provider = discovery().create_provider(index);
-            provider->initialize();
-            opened.provider = std::move(provider);
-        } catch (const Error& error) {
-            fail(error.code(), "device '", manifest_.name, ':', index, "' cannot start: ", error.what());
-        }
+std::shared_ptr<CustomHardwareProvider> DeviceSource::open(std::uint32_t index) {
+    std::unique_lock lock(mutex_);
+    std::shared_ptr<Opened>& latest = opened_[index];
+    if (!latest || latest->users == 0 || latest->child.is_lost()) {
+        auto fresh = std::make_shared<Opened>();
+        start(*fresh, index);
+        latest = std::move(fresh);
     }
-    ++opened.users;
-    return opened.provider.get();
+    const std::shared_ptr<Opened> opened = latest;
+    ++opened->users;
+    lock.unlock();
+    return {opened->provider.get(),
+            [self = shared_from_this(), opened](CustomHardwareProvider*) { self->release(*opened); }};
 }
 
-void DeviceSource::release(std::uint32_t index) noexcept {
+void DeviceSource::start(Opened& opened, std::uint32_t index) try {
+    const bool is_isolated = isolation_ == Isolation::full;
+    if (is_isolated) opened.child = load(true);
+    HardwareDiscovery& discovery = *(is_isolated ? opened.child : resident()).discovery;
+    // A plugin may count on having looked for its devices itself.
+    if (is_isolated || !has_resident_discovered_) discovery.discover_devices();
+    has_resident_discovered_ = !is_isolated;
+    opened.provider = discovery.create_provider(index);
+    opened.provider->initialize();
+} catch (const Error& error) {
+    fail(error.code(), "device '", manifest_.name, ':', index, "' cannot start: ", error.what());
+}
+
+void DeviceSource::release(Opened& opened) noexcept {
     const std::scoped_lock lock(mutex_);
-    Opened& opened = opened_.find(index)->second;
     if (--opened.users > 0) return;
     opened.provider->shutdown();
     opened.provider.reset();
+    opened.child = {};
 }
 
 }  // namespace backplane::core

@@ -3,10 +3,10 @@
 #include <map>
 #include <mutex>
 
+#include <backplane/isolation.hpp>
 #include <backplane/sdk/operator_library.hpp>
 
 #include "plugins/loader.hpp"
-#include "plugins/manifest.hpp"
 
 namespace backplane::core {
 
@@ -19,10 +19,12 @@ public:
         std::optional<std::string> version;   ///< The library's own, if it agreed on an ABI version.
     };
 
-    /// Without a `discovery`, it comes from the manifest's library.
-    DeviceSource(Manifest manifest, Logger logger, std::shared_ptr<HardwareDiscovery> discovery = nullptr);
+    DeviceSource(Manifest manifest, Logger logger, Isolation isolation, ChildLoader load_in_child);
+    /// For devices that are part of the host, and so never isolated.
+    DeviceSource(Manifest manifest, Logger logger, std::shared_ptr<HardwareDiscovery> built_in);
 
     [[nodiscard]] const Manifest& manifest() const { return manifest_; }
+    [[nodiscard]] bool discovers_in_a_child() const { return isolation_ != Isolation::none; }
     /// The first call loads the plugin and discovers its devices.
     const Findings& findings();
     /// See `Registry::open`.
@@ -34,24 +36,31 @@ private:
     class SharedOperators;
 
     struct Opened {
+        LoadedPlugin child;  ///< Under full isolation, each device has a process of its own.
         std::unique_ptr<CustomHardwareProvider> provider;
         std::size_t users = 0;
     };
 
-    HardwareDiscovery& discovery();
+    [[nodiscard]] LoadedPlugin load(bool in_a_child) const;
+    /// The one that stays. It is loaded when first needed, and again if it was lost.
+    LoadedPlugin& resident();
     void discover(Findings& findings);
-    CustomHardwareProvider* acquire(std::uint32_t index);
-    void release(std::uint32_t index) noexcept;
+    void list_operators(const LoadedPlugin& plugin);
+    void start(Opened& opened, std::uint32_t index);
+    void release(Opened& opened) noexcept;
 
     Manifest manifest_;
     Logger logger_;
+    Isolation isolation_ = Isolation::none;
+    ChildLoader load_in_child_;
     /// Held while the discovery is used, and while a provider starts or stops, so that a device is
     /// never open twice.
     std::mutex mutex_;
-    LoadedPlugin plugin_;
+    LoadedPlugin resident_;
+    bool has_resident_discovered_ = false;
     std::optional<OperatorList> operator_list_;
     std::optional<Findings> findings_;
-    std::map<std::uint32_t, Opened> opened_;
+    std::map<std::uint32_t, std::shared_ptr<Opened>> opened_;
 };
 
 }  // namespace backplane::core

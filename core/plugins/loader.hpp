@@ -5,6 +5,7 @@
 
 #include <backplane/sdk/discovery.hpp>
 
+#include "plugins/manifest.hpp"
 #include "support/log.hpp"
 
 namespace backplane::core {
@@ -14,9 +15,13 @@ struct LoadedPlugin {
     std::string name;
     std::string version;
     std::shared_ptr<HardwareDiscovery> discovery;
-    /// Whether the process that it runs in has ended. Empty if that is this one.
-    std::function<bool()> is_lost;
+    std::function<bool()> has_ended;  ///< About the process that it runs in. Empty if that is this one.
+
+    [[nodiscard]] bool is_lost() const { return has_ended && has_ended(); }
 };
+
+/// Loads a plugin in a new child process, which can open one device. Any thread may call it.
+using ChildLoader = std::function<LoadedPlugin(const Manifest&)>;
 
 /// Into this process.
 LoadedPlugin load_plugin(const std::filesystem::path& library, Logger logger);

@@ -1,5 +1,7 @@
 #include "plugins/registry.hpp"
 
+#include <future>
+
 #include <backplane/record_fields.hpp>
 
 #include "plugins/device_source.hpp"
@@ -57,13 +59,16 @@ std::string choices_among(const std::vector<HardwareDevice>& devices) {
 
 }  // namespace
 
-Registry::Registry(const HostSettings& settings, Logger logger, const std::vector<BuiltIn>& built_ins)
+Registry::Registry(const HostSettings& settings, Logger logger, const std::vector<BuiltIn>& built_ins,
+                   const ChildLoader& load_in_child)
     : logger_(std::move(logger)) {
+    if (settings.isolation != Isolation::none && !load_in_child) {
+        fail(ErrorCode::unsupported, "this registry cannot isolate plugins");
+    }
     for (const std::string& name : settings.deny) deny_.push_back(lower_case(name));
-    const auto add = [&](Manifest manifest, std::shared_ptr<HardwareDiscovery> discovery) {
+    const auto add = [&](Manifest manifest, const auto&... origin) {
         if (std::ranges::count(deny_, manifest.name) != 0) manifest.problem = "it is on the deny list";
-        sources_.push_back(
-            std::make_shared<DeviceSource>(std::move(manifest), logger_, std::move(discovery)));
+        sources_.push_back(std::make_shared<DeviceSource>(std::move(manifest), logger_, origin...));
     };
 
     std::set<std::string> taken;
@@ -73,7 +78,7 @@ Registry::Registry(const HostSettings& settings, Logger logger, const std::vecto
             logger_.info(manifest.name, ": skipping ", manifest.path.string(),
                          ", since the name is already taken");
         } else {
-            add(std::move(manifest), nullptr);
+            add(std::move(manifest), settings.isolation, load_in_child);
         }
     }
     for (const BuiltIn& built_in : built_ins) add({.name = built_in.name}, built_in.discovery);
@@ -84,6 +89,17 @@ Registry::Registry(const HostSettings& settings, Logger logger, const std::vecto
             logger_.warning("the deny list names '", name, "', but no such plugin was found");
         }
     }
+}
+
+void Registry::discover_in_children() {
+    std::call_once(has_discovered_in_children_, [this] {
+        std::vector<std::future<void>> probes;
+        for (const auto& source : sources_) {
+            if (source->discovers_in_a_child())
+                probes.push_back(std::async([&source] { source->findings(); }));
+        }
+        for (std::future<void>& probe : probes) probe.get();
+    });
 }
 
 DeviceSource* Registry::source_named(std::string_view name) const {
@@ -102,6 +118,7 @@ bool Registry::is_denied(const HardwareDevice& device) const {
 }
 
 std::vector<HardwareDevice> Registry::devices() {
+    discover_in_children();
     std::vector<HardwareDevice> allowed;
     for (const auto& source : sources_) {
         for (const HardwareDevice& device : source->findings().devices) {
@@ -112,6 +129,7 @@ std::vector<HardwareDevice> Registry::devices() {
 }
 
 std::vector<PluginInfo> Registry::plugins() {
+    discover_in_children();
     std::vector<PluginInfo> loaded;
     for (const auto& source : sources_) {
         const Manifest& manifest = source->manifest();
@@ -123,6 +141,7 @@ std::vector<PluginInfo> Registry::plugins() {
 }
 
 std::vector<UnavailablePlugin> Registry::unavailable() {
+    discover_in_children();
     std::vector<UnavailablePlugin> failed;
     for (const auto& source : sources_) {
         const DeviceSource::Findings& findings = source->findings();
@@ -163,6 +182,7 @@ HardwareDevice Registry::find(std::string_view name) {
         fail(ErrorCode::unavailable, "device '", name, "' is unavailable: ", named->findings().problem);
     }
 
+    if (named == nullptr) discover_in_children();
     std::vector<HardwareDevice> matches;
     for (const auto& source : sources_) {
         if (named != nullptr && source.get() != named) continue;  // Leaves the others unloaded.

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include <backplane/sdk/discovery.hpp>
 
+#include "plugins/loader.hpp"
 #include "plugins/settings.hpp"
 
 namespace backplane::core {
@@ -37,7 +39,9 @@ struct BuiltIn {
 /// answer first depends on it; its failure never affects another.
 class Registry {
 public:
-    Registry(const HostSettings& settings, Logger logger, const std::vector<BuiltIn>& built_ins = {});
+    /// Settings that ask for isolation need `load_in_child`.
+    Registry(const HostSettings& settings, Logger logger, const std::vector<BuiltIn>& built_ins = {},
+             const ChildLoader& load_in_child = {});
 
     /// Of any status: the plugins' in search order, then the built-in ones. Denied ones are left out.
     std::vector<HardwareDevice> devices();
@@ -64,14 +68,18 @@ public:
 
     /// The device's provider, initialised. All callers share it, and it shuts down after the last has
     /// let go, so hold it longer than its kernels, streams and buffers. It may outlive the registry.
+    /// One whose child process was lost is not shared any further.
     std::shared_ptr<CustomHardwareProvider> open(const HardwareDevice& device);
 
 private:
+    /// Has the child processes look at the same time, so that several hung drivers cost one time limit.
+    void discover_in_children();
     /// Null if no plugin has this name.
     [[nodiscard]] DeviceSource* source_named(std::string_view name) const;
     [[nodiscard]] bool is_denied(const HardwareDevice& device) const;
 
     Logger logger_;
+    std::once_flag has_discovered_in_children_;
     std::vector<std::string> deny_;
     std::vector<std::shared_ptr<DeviceSource>> sources_;
 };

@@ -4,4 +4,4 @@ backplane_add_library(backplane_runtime
             processors.cpp program.cpp program_compiler.cpp region_driver.cpp routine.cpp runtime.cpp schedule.cpp sequences.cpp stage.cpp
             survey.cpp thread_pool.cpp
     PUBLIC backplane_import backplane_partition backplane_plugins backplane_support Threads::Threads
-    PRIVATE backplane_interpreter backplane_passes backplane_verify)
+    PRIVATE backplane_interpreter backplane_isolation backplane_passes backplane_verify)

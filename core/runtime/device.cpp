@@ -1,5 +1,7 @@
 #include "runtime/device.hpp"
 
+#include "isolation/isolation.hpp"
+
 namespace backplane::core {
 
 Device::Device(HardwareDevice details, std::shared_ptr<CustomHardwareProvider> provider)
@@ -8,6 +10,10 @@ Device::Device(HardwareDevice details, std::shared_ptr<CustomHardwareProvider> p
       memory_(provider_->memory()),
       is_on_host_(memory_.space() == BP_MEMORY_HOST) {
     details_.capability = provider_->capability();
+}
+
+bool Device::computes_on_host() const {
+    return is_on_host_ || isolation::is_host_memory_of_a_child(memory_);
 }
 
 HardwareProfiler& Device::profiler() const {

@@ -16,6 +16,8 @@ public:
     [[nodiscard]] CustomHardwareProvider& provider() const { return *provider_; }
     [[nodiscard]] DeviceMemory& memory() const { return memory_; }
     [[nodiscard]] bool is_on_host() const { return is_on_host_; }
+    /// Also true for one that is isolated, and so needs its tensors copied into shared memory.
+    [[nodiscard]] bool computes_on_host() const;
     /// Throws if the provider has none.
     [[nodiscard]] HardwareProfiler& profiler() const;
     /// The provider's figures, completed with the host's.

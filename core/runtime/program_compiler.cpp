@@ -65,7 +65,7 @@ Devices open_host_devices(Runtime& runtime) {
     Devices devices;
     for (const HardwareDevice& device : runtime.registry().automatic_order()) {
         if (device.type != DeviceType::cpu && !device.integrated) continue;
-        if (auto opened = try_open(runtime, device); opened && opened->is_on_host())
+        if (auto opened = try_open(runtime, device); opened && opened->computes_on_host())
             devices.push_back(std::move(opened));
     }
     return devices;
@@ -176,7 +176,7 @@ PartitionRequest ProgramCompiler::line_up(const Devices& fallbacks, const Device
         if (const auto found = std::ranges::find(devices, device); found != devices.end())
             return found - devices.begin();
         devices.push_back(device);
-        request.devices.push_back({device->id(), &device->provider(), role, device->is_on_host(),
+        request.devices.push_back({device->id(), &device->provider(), role, device->computes_on_host(),
                                    device == interpreter_, options_for(*device, kernels_->options)});
         return devices.size() - 1;
     };

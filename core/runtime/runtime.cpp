@@ -1,6 +1,7 @@
 #include "runtime/runtime.hpp"
 
 #include "interpreter/reference.hpp"
+#include "isolation/isolation.hpp"
 #include "runtime/processors.hpp"
 
 namespace backplane::core {
@@ -11,11 +12,25 @@ std::vector<BuiltIn> with_reference(std::vector<BuiltIn> built_ins) {
     return built_ins;
 }
 
+ChildLoader child_loader(const HostSettings& settings, const Logger& logger) {
+    const isolation::ServerSettings server{isolation::installed_server(), settings.time_limit_seconds,
+                                           logger};
+    return [server](const Manifest& manifest) { return isolation::load_in_child(manifest, server); };
+}
+
+/// False if the provider says so, or cannot answer because its device is lost.
+bool is_usable(const Device& device) try {
+    return device.provider().is_available();
+} catch (const Error& error) {
+    return error.code() != ErrorCode::device_lost;
+}
+
 }  // namespace
 
 Runtime::Runtime(const RuntimeSetup& setup)
     : logger_(setup.log ? Logger(setup.settings.log_level, setup.log) : Logger()),
-      registry_(setup.settings, logger_, with_reference(setup.built_ins)) {
+      registry_(setup.settings, logger_, with_reference(setup.built_ins),
+                child_loader(setup.settings, logger_)) {
     if (!setup.executor) {
         pool_.emplace(setup.threads != 0 ? setup.threads
                                          : std::min(usable_processors(), ThreadPool::most_threads));
@@ -29,6 +44,7 @@ Runtime::Runtime(const RuntimeSetup& setup)
 std::shared_ptr<Device> Runtime::open(const HardwareDevice& device) {
     const std::scoped_lock lock(mutex_);
     std::shared_ptr<Device>& opened = devices_[device.id];
+    if (opened && !is_usable(*opened)) opened.reset();
     if (!opened) opened = std::make_shared<Device>(device, registry_.open(device));
     return opened;
 }

@@ -25,7 +25,7 @@ public:
     [[nodiscard]] OperatorCatalog& operators() { return operators_; }
     [[nodiscard]] Executor executor() const { return Executor(&executor_); }
 
-    /// Starts the device the first time. It then stays, with its settings and statistics.
+    /// Starts the device the first time. It then stays, with its settings and statistics, until it is lost.
     std::shared_ptr<Device> open(const HardwareDevice& device);
 
 private:

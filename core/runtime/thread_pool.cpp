@@ -8,6 +8,8 @@
 
 #include <backplane/error.hpp>
 
+#include "support/spin.hpp"
+
 namespace backplane::core {
 namespace {
 
@@ -18,29 +20,6 @@ constexpr microseconds worker_spin{300};
 constexpr microseconds caller_spin{200};
 /// Two lines, because processors fetch them in pairs.
 constexpr std::size_t false_sharing_distance = 128;
-
-void pause_processor() {
-#if defined(__x86_64__) || defined(__i386__)
-    __builtin_ia32_pause();
-#elif defined(__aarch64__)
-    asm volatile("yield");
-#endif
-}
-
-template <typename Condition>
-bool spin_until(const Condition& holds, microseconds patience) {
-    constexpr int polls_per_clock_reading = 64;
-    std::chrono::steady_clock::time_point deadline;
-    for (bool first = true;; first = false) {
-        for (int poll = 0; poll < polls_per_clock_reading; ++poll) {
-            if (holds()) return true;
-            pause_processor();
-        }
-        const auto now = std::chrono::steady_clock::now();
-        if (first) deadline = now + patience;
-        if (now >= deadline) return false;
-    }
-}
 
 /// Lets one thread wait for a condition on sequentially consistent atomics. Ringing makes no system call
 /// unless it sleeps.

@@ -1,3 +1,5 @@
+#include <cstdlib>
+
 #include "commands.hpp"
 #include "json.hpp"
 #include "session.hpp"
@@ -103,10 +105,19 @@ void print_details(const Inventory& inventory) {
     print_table(rows);
 }
 
+/// One bad driver must not take the listing down. The variable can still ask for that, as for a debugger.
+SharedArguments probing_in_children(SharedArguments shared) {
+    const char* asked = secure_getenv("BACKPLANE_ISOLATION");
+    if (!shared.runtime.isolation && (asked == nullptr || *asked == '\0'))
+        shared.runtime.isolation = Isolation::discovery;
+    return shared;
+}
+
 }  // namespace
 
 bool devices(const SharedArguments& shared, const DevicesArguments& arguments) {
-    const Session session(shared);
+    const SharedArguments isolated = probing_in_children(shared);
+    const Session session(isolated);
     const Inventory inventory = session.runtime().inventory();
     if (shared.json) {
         print_json(inventory);
