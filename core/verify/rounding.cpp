@@ -55,21 +55,6 @@ bool is_inexact(const Evaluation& call) {
     return std::ranges::find(always, node.op) != always.end();
 }
 
-/// How many terms are combined into one element of the result. 0 for pointwise operations.
-std::int64_t terms_per_element(const Evaluation& call) {
-    const Operand& first = call.operands[0];
-    switch (call.node.op) {
-        case Op::dot: return first.sizes.back();
-        case Op::convolution: return call.operands[1].count() / call.operands[1].sizes[0];
-        case Op::average_pool: return element_count(call.node.integers("window"));
-        case Op::reduce: return first.count() / call.result().count();
-        case Op::layer_norm: return call.operands[1].count();
-        case Op::scan:
-        case Op::softmax: return first.sizes[call.node.integer("axis")];
-        default: return 0;
-    }
-}
-
 Result as_tensor(std::vector<double>& elements, const Integers& sizes) {
     return {DataType::f64, sizes, std::as_writable_bytes(std::span(elements)).data()};
 }
@@ -84,6 +69,19 @@ double tolerance_for(DataType type, const CompilationOptions& options) {
 double allowance_for(const HostTensor& expected, const CompilationOptions& options) {
     const double least_normal = format_of(expected.element, options.precision).least_normal;
     return tolerance_for(expected.element, options) * std::max(largest_magnitude(expected), least_normal);
+}
+
+std::int64_t terms_per_element(const Evaluation& call) {
+    switch (call.node.op) {
+        case Op::dot: return call.operands[0].sizes.back();
+        case Op::convolution: return call.operands[1].count() / call.operands[1].sizes[0];
+        case Op::average_pool: return element_count(call.node.integers("window"));
+        case Op::reduce: return call.operands[0].count() / call.result().count();
+        case Op::layer_norm: return call.operands[1].count();
+        case Op::scan:
+        case Op::softmax: return call.operands[0].sizes[call.node.integer("axis")];
+        default: return 0;
+    }
 }
 
 void RoughArithmetic::operator()(const Evaluation& call) {

@@ -17,6 +17,9 @@ double tolerance_for(DataType type, const CompilationOptions& options);
 /// The largest difference from an element of `expected` that passes.
 double allowance_for(const HostTensor& expected, const CompilationOptions& options);
 
+/// How many terms are combined into one element of a result that is not empty. 0 for pointwise operations.
+std::int64_t terms_per_element(const Evaluation& call);
+
 /// The interpreter's arithmetic with a random error in each inexact result, somewhat larger than a correct
 /// device's. How far a graph's outputs move under it shows how much the graph amplifies rounding, be it
 /// through depth, cancellation or a discontinuity.
