@@ -3,6 +3,8 @@ add_library(backplane SHARED execution_api.cpp model_api.cpp operators_api.cpp
 add_library(Backplane::backplane ALIAS backplane)
 target_link_libraries(backplane PUBLIC Backplane::headers PRIVATE backplane_runtime)
 add_dependencies(backplane backplane_kernel_server)
+target_sources(backplane PRIVATE conformance_api.cpp)
+target_link_libraries(backplane PRIVATE backplane_conformance)
 target_compile_definitions(backplane PRIVATE BACKPLANE_VERSION="${PROJECT_VERSION}")
 
 # It carries its own C++ runtime and shows only the C API, so it loads into any process.

@@ -5,7 +5,8 @@ add_executable(backplane_cli
     bench.cpp cases.cpp check.cpp conversion.cpp devices.cpp explain.cpp input_files.cpp inputs.cpp
     interruption.cpp json.cpp main.cpp progress.cpp run.cpp session.cpp tensors.cpp terminal.cpp values.cpp verify.cpp
 
-    conform.cpp
+    conform.cpp conform_junit.cpp conform_replay.cpp conform_report.cpp conform_runner.cpp conform_tables.cpp
+    conform_worker.cpp
 
     new_plugin.cpp)
 target_link_libraries(backplane_cli PRIVATE

@@ -249,14 +249,16 @@ void add_arguments(CLI::App& command, SharedArguments& shared, VerifyArguments& 
 
 void add_arguments(CLI::App& command, SharedArguments& shared, ConformArguments& arguments) {
     CLI::App& subject = *command.add_option_group("SUBJECT");
-    subject.require_option(1);
-    subject.add_option("--device", arguments.device, "Check this device")->type_name("NAME");
+    subject.require_option(1, 0);
+    CLI::Option* device =
+        subject.add_option("--device", arguments.device, "Check this device")->type_name("NAME");
     subject.add_option("--plugin", arguments.plugin, "Check this plugin: its manifest, library or folder")
-        ->type_name("PATH");
+        ->type_name("PATH")
+        ->excludes(device);
+    subject.add_flag("--list", arguments.list, "Print the names of the checks, and run none");
     add_list(command, "--filter", "PATTERN", arguments.filters, "Only the checks whose names match");
     command.add_option("--junit", arguments.junit_file, "Also write a JUnit report")->type_name("FILE");
     add_number<std::uint64_t>(command, "--seed", arguments.seed, "Seed of the inputs (default: 0)", 0);
-    command.add_flag("--list", arguments.list, "Print the names of the checks, and run none");
     command.add_flag("--in-process", arguments.in_process, "Start no child process, as for a debugger");
     command.add_flag("-v,--verbose", arguments.verbose, "List every check");
     add_provider_options(command, shared);

@@ -1,0 +1,78 @@
+#include "conform_replay.hpp"
+
+#include <fmt/format.h>
+
+#include "terminal.hpp"
+
+namespace backplane::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string shell_word(const std::string& word) {
+    const auto is_plain = [](unsigned char byte) {
+        return std::isalnum(byte) != 0 || std::string_view("+,-./:=@_").find(byte) != std::string_view::npos;
+    };
+    if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
+    // Within $'...', what cannot be printed can be spelt.
+    const bool is_printable = printable(word) == word;
+    std::string quoted = is_printable ? "'" : "$'";
+    for (const char byte : word) {
+        if (is_printable) {
+            quoted += byte == '\'' ? R"('\'')" : std::string(1, byte);
+        } else {
+            quoted += is_plain(byte) ? std::string(1, byte)
+                                     : fmt::format("\\{:03o}", static_cast<unsigned char>(byte));
+        }
+    }
+    return quoted + "'";
+}
+
+std::string own_program() {
+    std::error_code error;
+    const fs::path program = fs::read_symlink("/proc/self/exe", error);
+    return error ? "backplane" : program.string();
+}
+
+}  // namespace
+
+Replay::Replay(const SharedArguments& shared, const ConformArguments& arguments, const std::string& device)
+    : command_(shell_word(own_program()) + " conform") {
+    const auto add_path = [&](std::string_view flag, const fs::path& path) {
+        if (!path.empty()) add(flag, fs::absolute(path).string());
+    };
+    add_path("--plugin", arguments.plugin);
+    if (arguments.plugin.empty()) add("--device", device);
+    if (arguments.seed != 0) add("--seed", std::to_string(arguments.seed));
+    if (arguments.in_process) command_ += " --in-process";
+
+    const RuntimeOptions& runtime = shared.runtime;
+    for (const std::string& path : runtime.plugin_paths) add_path("--plugin-path", path);
+    for (const std::string& name : runtime.denied) add("--deny", name);
+    add_path("--settings", runtime.settings_file);
+    add_path("--cache-dir", runtime.cache_folder);
+    if (runtime.threads != 0) add("--threads", std::to_string(runtime.threads));
+    if (runtime.isolation == Isolation::full) command_ += " --isolate";
+    if (runtime.time_limit_seconds > 0) add("--time-limit", fmt::to_string(runtime.time_limit_seconds));
+
+    constexpr std::array precisions{"model", "tf32", "bf16", "fp16", "int8"};
+    const CompilationOptions& options = shared.compilation;
+    if (options.optimization_level != CompilationOptions().optimization_level) {
+        add("--opt-level", std::to_string(options.optimization_level));
+    }
+    if (options.aggressive) command_ += " --aggressive";
+    if (options.precision != Precision::model) {
+        add("--precision", precisions.at(static_cast<std::size_t>(options.precision)));
+    }
+    for (const auto& [key, value] : options.provider_options) add("--option", concatenate(key, '=', value));
+}
+
+std::string Replay::of(const std::string& check) const {
+    return command_ + " --filter " + shell_word(check);
+}
+
+void Replay::add(std::string_view flag, const std::string& value) {
+    command_ += concatenate(' ', flag, ' ', shell_word(value));
+}
+
+}  // namespace backplane::cli
