@@ -14,3 +14,9 @@ foreach(subject IN LISTS large_models subjects tensor_files text_form values)
              WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
     set_tests_properties("tools: ${subject}" PROPERTIES ENVIRONMENT "${environment}")
 endforeach()
+
+foreach(device reference cpu sim isolated_sim)
+    add_test(NAME "conform: ${device}" COMMAND Python3::Interpreter -m unittest whole_conformance.Devices.test_${device}
+             WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+    set_tests_properties("conform: ${device}" PROPERTIES ENVIRONMENT "${environment}")
+endforeach()

@@ -3,6 +3,7 @@
 #include <condition_variable>
 
 #include "arithmetic.hpp"
+#include "gather.hpp"
 #include "memory.hpp"
 
 namespace flawed {
@@ -11,6 +12,7 @@ namespace flawed {
 struct Layout final : KernelState {
     std::vector<std::size_t> offsets;
     std::vector<std::size_t> sizes;
+    std::vector<Integers> shapes;
 };
 
 /// Stages its inputs in scratch memory, computes there, and copies the outputs out.
@@ -35,6 +37,7 @@ public:
         for (const Value& value : graph_.values) {
             layout->offsets.push_back(layout->scratch_bytes);
             layout->sizes.push_back(evaluate(value.type.byte_size(), *symbols_));
+            layout->shapes.push_back(evaluate(value.type.shape, *symbols_));
             layout->scratch_bytes += layout->sizes.back();
         }
         return layout;
@@ -89,14 +92,14 @@ private:
         if (has("shared_scratch")) {
             another_run_.wait_for(lock, std::chrono::milliseconds(20), [&] { return runs_ != run; });
         }
-        for (const Node& node : graph_.nodes) compute(node, place, run);
+        for (const Node& node : graph_.nodes) compute(node, layout, place, run);
         for (std::size_t i = 0; i < outputs.size(); ++i) store(place(graph_.outputs.at(i)), outputs[i]);
         if (has("writes_past_scratch") && !scratch.empty())
             std::memset(scratch.data() + scratch.size(), 0, 4);
     }
 
-    void compute(const Node& node, const std::function<std::span<std::byte>(ValueId)>& place,
-                 std::uint64_t run) const {
+    void compute(const Node& node, const Layout& layout,
+                 const std::function<std::span<std::byte>(ValueId)>& place, std::uint64_t run) const {
         const std::span<std::byte> result = place(node.output());
         if (node.op == Op::constant) {
             std::ranges::copy(node.weight->bytes(), result.begin());
@@ -105,6 +108,13 @@ private:
         if (result.empty() && has("fails_on_empty"))
             fail(ErrorCode::invalid_argument, "a launch has no threads");
         const DataType type = graph_.type(node.output()).element;
+        if (node.op == Op::gather) {
+            std::vector<Operand> operands;
+            operands.reserve(node.inputs.size());
+            for (const ValueId input : node.inputs) operands.push_back({place(input), layout.shapes[input]});
+            return gather(node.integers("sources"), operands, {result, layout.shapes[node.output()]},
+                          size_of(type));
+        }
         const auto loop = type == DataType::f32   ? combine_all<float>
                           : type == DataType::i32 ? combine_all<std::int32_t>
                                                   : combine_all<std::int64_t>;

@@ -1,5 +1,5 @@
-// A correct device that takes add, mul, div and max in f32, i32 and i64, until the variable STAND_IN_FAULT
-// plants one of the faults that `has` and `pass_through` name in this folder.
+// A correct device that takes add, mul, div, max and gather in f32, i32 and i64, until the variable
+// STAND_IN_FAULT plants one of the faults that `has` and `pass_through` name in this folder.
 
 #include "kernel.hpp"
 
@@ -8,7 +8,7 @@ namespace {
 
 HardwareCapability capability() {
     return {.data_types = {DataType::f32, DataType::i32, DataType::i64},
-            .operations = {"add", "mul", "div", "max"},
+            .operations = {"add", "mul", "div", "max", "gather"},
             .exact = true,
             .deterministic = true,
             .options = {"label"}};

@@ -1,0 +1,39 @@
+"""All of `backplane conform` on the project's own devices. ctest runs each test on its own."""
+
+import os
+
+from command_test import CommandTest
+
+SIM = f"{os.environ['TEST_BUILD_FOLDER']}/tests/stand_ins/sim"
+
+
+class Devices(CommandTest):
+    def conform(self, *words):
+        report = self.report("conform", *words)
+        self.assertEqual((report["wrong"], report["not_run"]), (0, 0))
+        return report
+
+    def assert_complete(self, report):
+        for element in "f32", "i32", "i64", "bool":
+            self.assertIs(report["every_primitive"][element], True, element)
+
+    def assert_sim_was_checked(self, report):
+        self.assertLessEqual({"add", "mul", "broadcast", "reshape"}, set(report["operations"]["claimed"]))
+        passed = {check["name"].split("/")[0] for check in report["checks"] if check["result"] == "passed"}
+        self.assertLessEqual(
+            {"memory", "queues", "threads", "lifecycle", "serialization", "profiler"}, passed
+        )
+
+    def test_reference(self):
+        self.assert_complete(self.conform("--device", "reference"))
+
+    def test_cpu(self):
+        self.assert_complete(self.conform("--device", "cpu"))
+
+    def test_sim(self):
+        for index in range(4):
+            with self.subTest(index):
+                self.assert_sim_was_checked(self.conform("--plugin-path", SIM, "--device", f"sim:{index}"))
+
+    def test_isolated_sim(self):
+        self.assert_sim_was_checked(self.conform("--plugin", SIM, "--isolate"))
