@@ -9,3 +9,4 @@ backplane_add_plugin(template_plugin NAME my_plugin VERSION 0.1.0 OUTPUT_DIRECTO
 backplane_add_conformance_test(template_plugin)
 
 add_subdirectory(c_example)
+add_subdirectory(npu_example)

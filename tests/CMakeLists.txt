@@ -15,6 +15,6 @@ function(backplane_add_tests name)
 endfunction()
 
 foreach(folder stand_ins include/graph include/sdk core/interpreter core/passes core/import core/plugins
-        core/partition core/runtime core/api providers tools)
+        core/partition core/runtime core/api providers plugins tools)
     add_subdirectory(${folder})
 endforeach()

@@ -1,0 +1,3 @@
+backplane_add_tests(npu_example SOURCES npu_example_test.cpp LIBRARIES backplane_plugins)
+target_compile_definitions(npu_example_tests PRIVATE NPU_EXAMPLE_FOLDER="$<TARGET_FILE_DIR:npu_example>")
+add_dependencies(npu_example_tests npu_example)
