@@ -63,7 +63,8 @@ void check(const Graph& graph, const Node& node) {
     for (const auto* values : {&node.inputs, &node.outputs}) {
         for (const ValueId value : *values) {
             const DataType type = graph.type(value).element;
-            if (is_storage_only(type)) fail(ErrorCode::unsupported, type, " is not written as ONNX");
+            if (find_data_type(type) != nullptr && !is_storage_only(type)) continue;
+            fail(ErrorCode::unsupported, type, " is not written as ONNX");
         }
     }
     if (node.op == Op::other) return;

@@ -9,6 +9,7 @@
 
 #include <backplane/sdk.hpp>
 #include <backplane/sdk/onnx.hpp>
+#include <backplane/sdk/operators.hpp>
 
 namespace {
 
@@ -132,9 +133,29 @@ public:
     }
 };
 
+/// Rows of `x`, twice `x`, four times `x` and so on. A loop makes "count" of them, and the others are zero.
+std::vector<ValueId> doublings(GraphBuilder& build, const OperatorCall& call) {
+    constexpr std::int64_t rows = 4;
+    const std::int64_t count = call.node().integer("count");
+    Graph body;
+    GraphBuilder step(body);
+    const ValueId number = step.input("number", {DataType::i64, {}});
+    const ValueId x = step.input("x", call.type(0));
+    body.outputs = {step.compare(Comparison::less, number, step.dim(count - 1)), step.add(x, x), x};
+    return {build
+                .append({.op = Op::loop,
+                         .inputs = {build.scalar(DataType::boolean, count > 0 ? 1 : 0), call.operand(0)},
+                         .attributes = {{"trips", Shape{rows}}, {"carried", std::int64_t{1}}},
+                         .regions = {body}})
+                .back()};
+}
+
 class Discovery final : public HardwareDiscovery {
 public:
-    explicit Discovery(const Host& host) : host_(host) {}
+    explicit Discovery(const Host& host) : host_(host) {
+        operators_.add({.name = "com.example.Doublings", .decomposition = doublings});
+        operators_.add_rule({"swish", "com.example.Swish", "mul(x, sigmoid(x))"});
+    }
 
     std::vector<HardwareDevice> discover_devices() override {
         return {{.name = "A reader of ONNX", .realization = Realization::stand_in}};
@@ -142,9 +163,11 @@ public:
     std::unique_ptr<CustomHardwareProvider> create_provider(std::uint32_t) override {
         return std::make_unique<Provider>(host_);
     }
+    OperatorLibrary* operators() override { return &operators_; }
 
 private:
     Host host_;
+    Operators operators_;
 };
 
 }  // namespace

@@ -61,6 +61,11 @@ RUNNING_SUMS = """g (float[2] start, float[n, 2] x) => (float[2] total, float[n,
 }"""
 
 
+def doublings(count):
+    return onnx.parser.parse_model(f"""<ir_version: 10, opset_import: ["" : 21, "com.example" : 1]>
+        g (float[n] x) => (float[4, n] y) {{ y = com.example.Doublings <count = {count}> (x) }}""")
+
+
 class SubgraphAsOnnx(SweepTest):
     def setUp(self):
         super().setUp()
@@ -146,6 +151,24 @@ class SubgraphAsOnnx(SweepTest):
         data_sets = [([start, x], [start + x.sum(0), start + x.cumsum(0)]) for x in rows]
         self.assert_passes(self.case("sums", RUNNING_SUMS, *data_sets))
         self.assertIn("Loop", operators_in(*self.models()))
+
+    def test_the_rows_of_iterations_that_did_not_run_are_zero(self):
+        x = floats([1, -3, 5])
+        for count in 0, 2, 4:
+            y = floats([x * 2**row * (row < count) for row in range(4)])
+            self.assert_passes(self.case(f"doublings_{count}", doublings(count), ([x], [y])))
+            self.assertIn("Loop", operators_in(*self.models()))
+
+    def test_a_listed_custom_operator_stays_in_its_domain(self):
+        self.service.known |= {"com.example.Doublings", "com.example.Swish"}
+        self.service.engine = lambda model: None
+        swish = "g (float[n] x) => (float[n] y) { s = Sigmoid (x)  y = Mul (x, s) }"
+        for given, name, attributes in (doublings(2), "Doublings", {"count": 2}), (swish, "Swish", {}):
+            self.service.compiled.clear()
+            self.placements(given)
+            (model,) = self.models()
+            self.assertEqual(operators_in(model), [f"com.example.{name}"])
+            self.assertEqual({entry.name: entry.i for entry in model.graph.node[0].attribute}, attributes)
 
     def test_a_network_comes_back_in_its_own_operators_and_names(self):
         expected = ["Conv", "Relu", "MaxPool", "AveragePool", "Reshape", "MatMul", "Add", "Softmax"]
