@@ -209,3 +209,12 @@ class SlowCompilation(WithPlugin, TerminalTest):
 
     def test_it_shows_progress_and_can_be_cancelled(self):
         self.assert_shows_progress_and_is_cancelled()
+
+    def test_the_same_holds_under_isolation(self):
+        self.assert_shows_progress_and_is_cancelled("--isolate")
+
+
+class IsolatedOperators(CustomOperators):
+    def setUp(self):
+        super().setUp()
+        self.environment["BACKPLANE_ISOLATION"] = "full"
