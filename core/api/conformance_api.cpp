@@ -72,9 +72,15 @@ ConformanceOutcome run(Runtime& runtime, const HardwareDevice& device, const Che
         }
         return provider;
     };
-    ConformanceOutcome outcome = outcome_of(
-        check,
-        {.device = device, .open = open, .options = options, .executor = runtime.executor(), .seed = seed});
+    const auto operators = [&] {
+        return runtime.registry().operators_of(device.id.substr(0, device.id.find(':')));
+    };
+    ConformanceOutcome outcome = outcome_of(check, {.device = device,
+                                                    .open = open,
+                                                    .operators = operators,
+                                                    .options = options,
+                                                    .executor = runtime.executor(),
+                                                    .seed = seed});
     if (foreign_option) std::rethrow_exception(foreign_option);
     return outcome;
 }

@@ -14,8 +14,9 @@ Check plain_check(std::string name, std::function<void(Rig&)> body) {
 const std::vector<Check>& all_checks() {
     static const Checks all = [] {
         Checks checks;
-        for (const auto group : {operation_checks, graph_checks, memory_checks, queue_checks, thread_checks,
-                                 lifecycle_checks, serialization_checks, claim_checks, profiler_checks}) {
+        for (const auto group :
+             {operation_checks, graph_checks, operator_checks, memory_checks, queue_checks, thread_checks,
+              lifecycle_checks, serialization_checks, claim_checks, profiler_checks}) {
             std::ranges::move(group(), std::back_inserter(checks));
         }
         return checks;

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include <backplane/sdk/provider.hpp>
+#include <backplane/sdk/discovery.hpp>
 
 namespace backplane::core::conformance {
 
@@ -11,6 +11,8 @@ struct Subject {
     HardwareDevice device;
     /// Its provider, initialised. It shuts down when the last holder lets go, unless the runtime uses it too.
     std::function<std::shared_ptr<CustomHardwareProvider>()> open;
+    /// Its plugin's custom operators and fusion rules; null if it has none.
+    std::function<std::shared_ptr<OperatorLibrary>()> operators;
     CompilationOptions options;
     Executor executor;
     std::uint64_t seed = 0;

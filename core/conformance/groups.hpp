@@ -11,6 +11,7 @@ Check plain_check(std::string name, std::function<void(Rig&)> body);
 
 Checks operation_checks();
 Checks graph_checks();
+Checks operator_checks();
 Checks memory_checks();
 Checks queue_checks();
 Checks thread_checks();

@@ -214,7 +214,7 @@ std::vector<Expected> expected_outputs(const Graph& graph, const HostTensors& in
         const HostTensor& result = values[graph.outputs[i]];
         Expected& expected = all.emplace_back(
             Expected{graph.outputs.size() == 1 ? "the output" : concatenate("output ", i), result});
-        if (std::ranges::all_of(node.inputs, is_given)) {
+        if (node.op != Op::other && std::ranges::all_of(node.inputs, is_given)) {
             allow_for_operation({node, pick(values, node.inputs), result, symbols}, precision, expected);
         } else if (is_floating(result.element)) {
             if (rough.empty()) rough = rough_outputs(graph, inputs, symbols, precision);

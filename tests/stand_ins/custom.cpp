@@ -65,6 +65,14 @@ CustomOperator scale() {
             }};
 }
 
+/// For faulty definitions. `conform` tries only matrices, so it can still check the others.
+std::function<Types(OperatorCall&)> for_vectors(const TensorType& result) {
+    return [result](OperatorCall& call) {
+        rules::expect(call.type(0).rank() == 1, "it takes only vectors");
+        return Types{result};
+    };
+}
+
 Operators make_operators() {
     Operators operators;
     operators.add(swish()).add(inner()).add(cut()).add(scale());

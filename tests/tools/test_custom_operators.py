@@ -198,6 +198,20 @@ class FusionRules(WithPlugin):
         self.assertEqual([step["rule"] for step in unfused], [""] * 3)
 
 
+class Conformance(WithPlugin):
+    def results(self, *words, status):
+        report = self.report("conform", "--device", "custom", "--filter", "custom", *words, status=status)
+        return {check["name"]: check for check in report["checks"]}
+
+    def test_kernels_are_held_to_their_decompositions_and_patterns(self):
+        right = self.results(status=0)
+        self.assertEqual([check["result"] for check in right.values()], ["passed", "passed"])
+        self.assertIn("example.Inner", right["custom/operators"]["message"])
+        wrong = self.results("--option", "error=0.01", status=1)
+        self.assertEqual([check["result"] for check in wrong.values()], ["wrong", "wrong"])
+        self.assertIn("fused by rule swish", wrong["custom/rules"]["message"])
+
+
 class SlowCompilation(WithPlugin, TerminalTest):
     def assert_shows_progress_and_is_cancelled(self, *more):
         words = ["run", self.model(SPELT_OUT), "--device", "custom", "--option", "compile_forever=1", *more]

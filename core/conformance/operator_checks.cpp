@@ -1,0 +1,169 @@
+#include <backplane/sdk/patterns.hpp>
+
+#include "conformance/graphs.hpp"
+#include "conformance/groups.hpp"
+#include "conformance/offer.hpp"
+#include "partition/fusion_rules.hpp"
+#include "passes/custom_nodes.hpp"
+
+// A plugin's kernels for its own operators are held to their decompositions, and to the patterns that its
+// rules replace with them. Nothing says which operands an operator takes, so they are guessed: matrices of
+// one shape.
+
+namespace backplane::core::conformance {
+namespace {
+
+constexpr std::size_t most_operands = 3;
+
+/// Squares come first, since they suit products too.
+std::vector<Shape> guessed_shapes() {
+    return {{n, n}, {n, m}, {16, 16}, {5, 67}, {0, 3}};
+}
+
+void for_each_guess(const std::function<void(DataType, const Shape&)>& guess) {
+    for (const DataTypeInfo& type : data_types) {
+        if (is_storage_only(type.type)) continue;
+        for (const Shape& shape : guessed_shapes()) guess(type.type, shape);
+    }
+}
+
+/// Whether `build` finds its guess valid. A lost device is no answer.
+bool is_valid(const std::function<void()>& build) {
+    const std::optional<Error> error = error_of(build);
+    if (error && (error->code() == ErrorCode::device_lost || error->code() == ErrorCode::internal))
+        throw Error(*error);
+    return !error;
+}
+
+/// Trials run at every size, so one that requires anything of its symbols is left to the fixed shapes.
+bool is_checked(const Trial& trial, Rig& rig) {
+    return trial.graph.requirements.empty() && attempt(rig, trial, Demand::any_node).computed;
+}
+
+bool check_call(const std::string& name, const OperatorSource& source, Trial trial, Rig& rig) {
+    FoldingBuilder builder(trial.graph);
+    DefinedNode defined;
+    const Node call{.other_name = name, .inputs = trial.graph.inputs, .origins = {{name, name}}};
+    if (!is_valid([&] { defined = define_custom_node(source, builder, call, 1); })) return false;
+    if (!has_own_pieces(defined.node)) return false;
+    trial.graph.requirements = defined.requirements;
+    std::vector<Value> results;
+    results.reserve(defined.results.size());
+    for (const TensorType& type : defined.results) results.push_back({type});
+    trial.graph.outputs = append_unchecked(trial.graph, std::move(defined.node), std::move(results));
+    const std::vector<Support> answers = rig.provider().supports_each(trial.graph, rig.options());
+    return answers.back().kind == Support::Kind::native && is_checked(trial, rig);
+}
+
+bool check_operator(const std::string& name, const OperatorSource& source, Rig& rig) {
+    bool checked = false;
+    for_each_guess([&](DataType type, const Shape& shape) {
+        Trial trial{.name = name};
+        while (trial.graph.inputs.size() < most_operands) {
+            trial.add_source(input(shape), type, rig);
+            checked = check_call(name, source, trial, rig) || checked;
+        }
+    });
+    return checked;
+}
+
+/// Builds the longest graph that a pattern matches.
+class Instance {
+public:
+    Instance(Trial& trial, Source variable, DataType type, Rig& rig)
+        : trial_(trial), variable_(std::move(variable)), type_(type), rig_(rig) {}
+
+    ValueId of(const detail::PatternTerm& term) {
+        using Kind = detail::PatternTerm::Kind;
+        if (term.kind == Kind::number)
+            return builder_.broadcast(builder_.scalar(type_, term.number), variable_.shape);
+        const std::string& name = term.names.front();
+        if (term.kind == Kind::variable) {
+            if (!variables_.contains(name)) variables_[name] = trial_.add_source(variable_, type_, rig_);
+            return variables_.at(name);
+        }
+        Node node{.op = parse_op(name), .attributes = term.attributes, .origins = {{name, name}}};
+        for (const detail::PatternTerm& operand : term.operands) node.inputs.push_back(of(operand));
+        ValueId result = node.inputs.front();
+        const auto append = [&] { result = builder_.append(node).front(); };
+        if (term.is_optional) {
+            is_valid(append);
+        } else {
+            append();
+        }
+        return result;
+    }
+
+private:
+    Trial& trial_;
+    FoldingBuilder builder_{trial_.graph};
+    Source variable_;
+    DataType type_;
+    Rig& rig_;
+    std::map<std::string, ValueId> variables_;
+};
+
+bool check_rule(const ActiveRule& active, Rig& rig) {
+    const PartitionRequest request{
+        .devices = {{.id = rig.device().id, .provider = &rig.provider(), .options = rig.options()}}};
+    bool checked = false;
+    const auto check = [&](Trial trial) {
+        trial.name = concatenate(trial.name, ", fused by rule ", active.rule.name);
+        if (apply_rule(trial.graph, active, request).fused > 0) checked = is_checked(trial, rig) || checked;
+    };
+    for_each_guess([&](DataType type, const Shape& shape) {
+        Trial trial{.name = active.rule.pattern};
+        Instance instance(trial, input(shape), type, rig);
+        if (is_valid([&] { trial.graph.outputs = {instance.of(active.pattern.root())}; })) check(trial);
+    });
+    for (const DataType type : {DataType::i8, DataType::f16, DataType::bf16, DataType::f32})
+        std::ranges::for_each(layer_trials(type, rig), check);
+    return checked;
+}
+
+Outcome summary(std::size_t total, const std::vector<std::string>& unchecked, const char* why) {
+    if (unchecked.empty()) return {};
+    return {unchecked.size() < total ? Outcome::Result::passed : Outcome::Result::skipped,
+            concatenate("not checked: ", list_text(unchecked), ". ", why)};
+}
+
+Outcome check_operators(const OperatorSource& source, Rig& rig) {
+    const std::vector<std::string> names =
+        source.library ? source.library->list().operators : std::vector<std::string>();
+    if (names.empty()) skip("its plugin defines no operators");
+    std::vector<std::string> unchecked;
+    for (const std::string& name : names) {
+        if (!check_operator(name, source, rig)) unchecked.push_back(name);
+    }
+    return summary(names.size(), unchecked,
+                   "That takes a kernel and a decomposition for up to three matrices of one shape");
+}
+
+Outcome check_rules(const OperatorSource& source, Rig& rig) {
+    const OperatorList list = source.library ? source.library->list() : OperatorList();
+    if (list.rules.empty()) skip("its plugin has no fusion rules");
+    std::vector<std::string> unchecked;
+    for (const FusionRule& rule : list.rules) {
+        ActiveRule active{rule, Pattern(rule.pattern), std::nullopt};
+        if (std::ranges::count(list.operators, rule.op) != 0) active.source = source;
+        if (!check_rule(active, rig)) unchecked.push_back(rule.name);
+    }
+    return summary(list.rules.size(), unchecked, "No graph was found that matches and that the device takes");
+}
+
+}  // namespace
+
+Checks operator_checks() {
+    Checks checks;
+    for (const auto& [name, check] :
+         {std::pair{"custom/operators", &check_operators}, {"custom/rules", &check_rules}}) {
+        const auto run = [check](const Subject& subject) {
+            const OperatorSource source{{}, subject.operators()};
+            return outcome_of(subject, std::bind_front(check, source));
+        };
+        checks.push_back({.name = name, .run = run});
+    }
+    return checks;
+}
+
+}  // namespace backplane::core::conformance
