@@ -26,6 +26,10 @@ inline Address address_of(const void* pointer) {
     return reinterpret_cast<std::uintptr_t>(pointer);
 }
 
+[[noreturn]] inline void reject_foreign_memory() {
+    fail(ErrorCode::invalid_argument, "an isolated device can only use memory that was allocated on it");
+}
+
 /// The first bytes of the heap.
 struct HeapHeader {
     Address address = 0;

@@ -29,15 +29,16 @@ public:
     }
 
     void copy_to_device(std::span<const std::byte> from, const DeviceBuffer& to, Stream* stream) override {
-        link_.throw_if_lost();
+        expect_usable(to);
         HostMemory::copy_to_device(from, to, stream);
     }
     void copy_from_device(const DeviceBuffer& from, std::span<std::byte> to, Stream* stream) override {
-        link_.throw_if_lost();
+        expect_usable(from);
         HostMemory::copy_from_device(from, to, stream);
     }
     void copy_between(const DeviceBuffer& from, const DeviceBuffer& to, Stream* stream) override {
-        link_.throw_if_lost();
+        expect_usable(from);
+        expect_usable(to);
         HostMemory::copy_between(from, to, stream);
     }
 
@@ -53,6 +54,15 @@ public:
     }
 
 private:
+    /// The address may be the server's invention, if that claims to allocate outputs.
+    void expect_usable(const DeviceBuffer& buffer) const {
+        link_.throw_if_lost();
+        if (buffer.size > 0 &&
+            !link_.heap().contains(address_of(buffer.handle) + buffer.offset, buffer.size)) {
+            reject_foreign_memory();
+        }
+    }
+
     Link& link_;
     std::uint32_t device_;
     mutable std::mutex mutex_;
@@ -110,8 +120,7 @@ public:
     explicit OpaqueMemory(Link& link) : link_(link), staging_(link.heap()) {}
 
     DeviceBuffer allocate(std::uint64_t size, std::uint64_t alignment) override {
-        const DeviceBuffer buffer = link_.call(calls::allocate, size, alignment);
-        return as_opaque(buffer);
+        return as_opaque(link_.call(calls::allocate, size, alignment));
     }
 
     void free(const DeviceBuffer& buffer) noexcept override { link_.call_quietly(calls::free, buffer); }

@@ -36,6 +36,11 @@ public:
     Block allocate(std::uint64_t size, std::uint64_t alignment = granule);
     void free(std::byte* address) noexcept;
 
+    [[nodiscard]] bool contains(std::uintptr_t address, std::uint64_t size) const {
+        const std::uint64_t offset = address - reinterpret_cast<std::uintptr_t>(memory_.data());
+        return offset <= memory_.size() && size <= memory_.size() - offset;
+    }
+
 private:
     static constexpr std::uint64_t granule = 256;
 

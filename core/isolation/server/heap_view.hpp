@@ -15,10 +15,7 @@ public:
 
     [[nodiscard]] std::span<std::byte> bytes_at(Address address, std::uint64_t size) const {
         const std::uint64_t offset = address - host_address_;
-        if (offset > memory_.size() || size > memory_.size() - offset) {
-            fail(ErrorCode::invalid_argument,
-                 "an isolated device can only use memory that was allocated on it");
-        }
+        if (offset > memory_.size() || size > memory_.size() - offset) reject_foreign_memory();
         return memory_.subspan(offset, size);
     }
 
