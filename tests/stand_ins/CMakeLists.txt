@@ -16,6 +16,8 @@ backplane_add_plugin(stand_in_custom NAME custom VERSION 1.0.0 OUTPUT_DIRECTORY 
 # What `backplane conform` must catch. A variable chooses the fault, so it is compiled once.
 backplane_add_plugin(stand_in_flawed NAME flawed VERSION 1.0.0 OUTPUT_DIRECTORY flawed SOURCES flawed/plugin.cpp)
 
+add_subdirectory(isolation)
+
 foreach(fault incomplete missing_library no_plugin too_new)
     backplane_add_plugin(stand_in_${fault} NAME ${fault} VERSION 1.0.0 OUTPUT_DIRECTORY faulty SOURCES faulty.c)
     target_compile_definitions(stand_in_${fault} PRIVATE FAULT_${fault})

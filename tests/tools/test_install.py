@@ -27,7 +27,7 @@ class Installation(CommandTest):
     def test_nothing_refers_to_the_build_or_its_environment(self):
         libraries = list(self.prefix.rglob("*.so"))
         self.assertLessEqual({"libbackplane.so", "backplane_cpu.so"}, {file.name for file in libraries})
-        for file in self.command, *libraries:
+        for file in self.command, *self.prefix.rglob("kernel-server"), *libraries:
             dynamic = self.call("--dynamic", file, program=os.environ["TEST_READELF"]).stdout
             for needed in re.findall(r"\(NEEDED\).*\[(.*)\]", dynamic):
                 self.assertRegex(needed, rf"^(libbackplane\.so|{C_LIBRARY})", file)

@@ -1,0 +1,16 @@
+add_custom_target(isolation_stand_ins)
+
+function(add_bad_driver name folder)
+    backplane_add_plugin(stand_in_${name} NAME ${name} VERSION 1.0.0 OUTPUT_DIRECTORY ${folder} SOURCES bad_driver.c)
+    add_dependencies(isolation_stand_ins stand_in_${name})
+endfunction()
+foreach(name chatters crashes_in_discovery crashes_on_load exits_in_discovery)
+    add_bad_driver(${name} crashing)
+endforeach()
+add_bad_driver(hangs_in_discovery hanging)
+add_bad_driver(hangs_on_load hanging)
+add_bad_driver(meets_first meeting)
+add_bad_driver(meets_second meeting)
+
+backplane_add_plugin(stand_in_unruly NAME unruly VERSION 1.0.0 OUTPUT_DIRECTORY unruly SOURCES unruly.cpp)
+add_dependencies(isolation_stand_ins stand_in_unruly)
