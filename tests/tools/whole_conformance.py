@@ -1,16 +1,23 @@
 """All of `backplane conform` on the project's own devices. ctest runs each test on its own."""
 
 import os
+import subprocess
 
-from command_test import CommandTest
+from command_test import COMMAND, CommandTest, strict_json
 
 SIM = f"{os.environ['TEST_BUILD_FOLDER']}/tests/stand_ins/sim"
 
 
 class Devices(CommandTest):
     def conform(self, *words):
-        report = self.report("conform", *words)
-        self.assertEqual((report["wrong"], report["not_run"]), (0, 0))
+        result = subprocess.run(
+            [COMMAND, "conform", *words, "--json"], env=self.environment, stdout=subprocess.PIPE, text=True
+        )
+        report = strict_json(result.stdout)
+        wrong = [
+            f"{one['message']}\n  {one['replay']}" for one in report["checks"] if one["result"] == "wrong"
+        ]
+        self.assertEqual((result.returncode, report["wrong"]), (0, 0), "\n".join(["", *wrong]))
         return report
 
     def assert_complete(self, report):
