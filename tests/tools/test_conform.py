@@ -170,6 +170,17 @@ class CrashesAndHangs(ConformTest):
         (wrong,) = self.failures("starts_only_once", *filters(ADD, "memory/zero_size"))
         self.assertIn("not when run alone", wrong["message"])
 
+    def test_with_a_kernel_server_in_between(self):
+        for fault, message in {
+            "writes_past_output": "guard",
+            "crash_in_execute": "crashed in execute with SIGSEGV",
+            "hang_in_execute": "hung",
+        }.items():
+            with self.subTest(fault):
+                (wrong,) = self.failures(fault, "--isolate", "--time-limit", "3", "--filter", ADD)
+                self.assertIn(message, wrong["message"])
+                self.assertIn(" --isolate --time-limit 3 ", wrong["replay"])
+
     def test_in_process_a_crash_is_the_commands_own(self):
         self.call(*self.words("crash_in_execute", "--in-process", "--filter", ADD), status=-11)
         self.assertTrue(self.failures("wrong_tail", "--in-process", "--filter", ADD))
