@@ -78,10 +78,10 @@ Operators make_operators() {
     operators.add(swish()).add(inner()).add(cut()).add(scale());
     operators.add(
         {.name = "example.Inconsistent",
-         .shape_rule = [](OperatorCall&) { return Types{{DataType::i32, {7}}}; },
+         .shape_rule = for_vectors({DataType::i32, {7}}),
          .decomposition = [](GraphBuilder&, const OperatorCall& call) { return Values{call.operand(0)}; }});
-    operators.add({.name = "example.Unbound",
-                   .shape_rule = [](OperatorCall&) { return Types{{DataType::f32, {Dim::symbol("who")}}}; }});
+    operators.add(
+        {.name = "example.Unbound", .shape_rule = for_vectors({DataType::f32, {Dim::symbol("who")}})});
     operators.add_rule({"swish", "example.Swish", "mul(x, sigmoid(x))"});
     return operators;
 }
