@@ -71,7 +71,7 @@ endfunction()
 
 # backplane_add_conformance_test(target [ARGUMENTS word...])
 #
-# Adds the test "conform: NAME", which runs `backplane conform` on the plugin with those further words.
+# Adds the test "conform: NAME word...", which runs `backplane conform` on the plugin with those further words.
 function(backplane_add_conformance_test target)
     cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "ARGUMENTS")
     if(DEFINED arg_UNPARSED_ARGUMENTS)
@@ -79,6 +79,7 @@ function(backplane_add_conformance_test target)
     endif()
     _backplane_manifest_of(manifest ${target})
     get_target_property(name ${target} BACKPLANE_NAME)
+    string(JOIN " " name ${name} ${arg_ARGUMENTS})
     add_test(NAME "conform: ${name}" COMMAND Backplane::command conform --plugin "${manifest}" ${arg_ARGUMENTS})
 endfunction()
 

@@ -18,3 +18,7 @@ target_link_libraries(npu_example PRIVATE Threads::Threads)
 
 # The simulator's inner loops are several times slower unless they are vectorised.
 set_source_files_properties(driver/simulator.cpp PROPERTIES COMPILE_OPTIONS -O3)
+
+enable_testing()
+backplane_add_conformance_test(npu_example)
+backplane_add_conformance_test(npu_example ARGUMENTS --precision fp16)

@@ -71,6 +71,14 @@ class Listing(NpuTest):
         del self.environment["BACKPLANE_PLUGIN_PATH"]
         self.assertNotIn("npu_example", self.call("devices").stdout)
 
+    def test_it_conforms_in_a_child_process_and_not_by_refusing(self):
+        checks = self.report("conform", *NPU, *FP16, "--isolate")["checks"]
+        passed = {check["name"] for check in checks if check["result"] == "passed"}
+        for operation in "convolution", "dot", "max_pool", "add", "relu":
+            self.assertLessEqual({f"operations/{operation}/{each}" for each in ("f32", "f16", "i8")}, passed)
+        groups = {name.split("/")[0] for name in passed}
+        self.assertLessEqual({"graphs", "memory", "queues", "serialization", "claims", "profiler"}, groups)
+
     def test_f32_is_declined_with_the_option_that_allows_it(self):
         self.assert_error(["explain", self.model(), *ALONE], "'product'", "precision=fp16")
 
@@ -185,6 +193,16 @@ class Integers(NpuTest):
         operands = [x, scales[0], zeros[0], w, scales[1], zeros[1], scales[2], zeros[2], bias]
         for flags in NPU, [*NPU, *FP16]:
             self.assert_exact("QLinearConv", operands, *flags)
+        operands[0], operands[3] = self.bytes(np.uint8, 9, 300), Constant(self.bytes(np.int8, 300, 16))
+        self.assert_exact("QLinearMatMul", operands[:-1], *NPU, *FP16)
+
+    def test_dequantised_operands_are_multiplied_in_fp16(self):
+        model = parse("""g (uint8[4, 40] x, int8[40, 8] w) => (float[4, 8] y)
+            <float scale = {0.02}, uint8 zero = {120}> {
+            a = DequantizeLinear (x, scale, zero)\n b = DequantizeLinear (w, scale)\n y = MatMul (a, b) }""")
+        x, w = self.bytes(np.uint8, 4, 40), self.bytes(np.int8, 40, 8)
+        expected = np.float32((x - 120.0) @ w * 0.02**2)
+        self.assert_within_fp16(self.answer(model, {"x": x, "w": w}, *ALONE, *FP16), expected)
 
     def test_other_i32_arithmetic_is_declined(self):
         model, _ = one_node("MatMul", [np.ones((2, 2), np.int32)] * 2)
@@ -206,6 +224,7 @@ class Swish(NpuTest):
                     self.assert_within_fp16(self.answer(parse(graph), {"x": x}, *flags), swish(x))
                     (step,) = steps_of(self.explain(parse(graph), *flags, "--dim=n=4"))
                     self.assertEqual((step["description"], step["nodes"]), ("com.example.npu.Swish", nodes))
+                    self.assertEqual(step.get("rule", ""), "npu_swish" if len(nodes) > 1 else "")
 
     def test_other_devices_run_its_decomposition(self):
         x = 3 * self.normal(4, 5)

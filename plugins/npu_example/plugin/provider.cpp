@@ -60,9 +60,9 @@ public:
         HardwareCapability described{
             .vendor = "Example",
             .model = "Simulated NPU",
-            .data_types = {DataType::f16, DataType::i8, DataType::u8},
+            .data_types = {DataType::f16, DataType::i8, DataType::u8, DataType::i32},
             .memory_bytes = Device::memory_bytes,
-            .features = {"simulated"},
+            .features = {"simulated", "i32 only for products of 8-bit tensors"},
             .exact = true,
             .deterministic = true,
             .options = {"precision=fp16", most_nodes_option.key, compile_delay_option.key},
