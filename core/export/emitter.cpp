@@ -27,13 +27,15 @@ struct Gap {
 
 constexpr std::uint32_t shorts = set_of(i16, u16);
 constexpr std::uint32_t small_integers = shorts | set_of(i8, u8);
+/// ONNX takes 16-bit floats here, but does not promise to accumulate them in f32.
+constexpr std::uint32_t widened_in_sums = small_integers | set_of(u32, u64, f16, bf16);
 
 /// u64 is carried as i64, so it is listed only where the sign makes no difference.
 constexpr auto gaps = std::to_array<Gap>({
     {"AveragePool", set_of(bf16)},
     {"Conv", set_of(bf16)},
     {"Cos", set_of(bf16)},
-    {"CumSum", small_integers | set_of(u32, u64)},
+    {"CumSum", widened_in_sums},
     {"Less", set_of(boolean)},
     {"LessOrEqual", set_of(boolean)},
     {"MatMul", small_integers},
@@ -43,8 +45,8 @@ constexpr auto gaps = std::to_array<Gap>({
     {"Pad", shorts},
     {"ReduceMax", shorts | set_of(u32)},
     {"ReduceMin", shorts | set_of(u32)},
-    {"ReduceProd", small_integers | set_of(u32, u64)},
-    {"ReduceSum", small_integers | set_of(u32, u64)},
+    {"ReduceProd", widened_in_sums},
+    {"ReduceSum", widened_in_sums},
     {"Relu", set_of(i16)},
     {"Round", set_of(bf16)},
     {"Sin", set_of(bf16)},

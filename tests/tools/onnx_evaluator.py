@@ -1,7 +1,10 @@
 """ONNX's reference implementation, made to refuse what the specification leaves undefined.
 
-It also has NumPy's versions of the operators that onnx 1.22 gets wrong for some ranks or for empty tensors.
+It also has NumPy's versions of the operators that onnx 1.22 rounds too coarsely, or gets wrong for some ranks
+or for empty tensors.
 """
+
+import math
 
 import numpy as np
 from onnx import helper
@@ -19,6 +22,7 @@ def operator(name):
             return (np.asarray(function(*operands, **attributes)),)
 
         REPLACEMENTS.append(type(name, (OpRun,), {"op_domain": "", "_run": run}))
+        return function
 
     return register
 
@@ -32,13 +36,35 @@ def is_integer(dtype):
     return dtype.kind in "iu"
 
 
+def rounded_to_odd(x):
+    """As f32, such that rounding it again gives what rounding `x` once would."""
+    exact, near = x.astype(np.longdouble), x.astype("f4")
+    other = np.nextafter(near, np.where(exact > near, np.inf, -np.inf).astype("f4"))
+    return np.where((exact == near) | (near.view("u4") % 2 == 1), near, other)
+
+
 @operator("Cast")
 def cast(x, to, **_):
     dtype = helper.tensor_dtype_to_np_dtype(to)
     if is_integer(dtype) and x.dtype.kind not in "iub":
         whole, limits = np.trunc(x.astype("f8")), np.iinfo(dtype)
         defined((whole >= limits.min) & (whole < float(limits.max + 1)), "a cast out of range")
-    return x.astype(dtype)
+    return rounded_to_odd(x).astype(dtype) if dtype.name == "bfloat16" else x.astype(dtype)
+
+
+@operator("Erf")
+def erf(x):
+    return np.vectorize(math.erf, otypes=["f8"])(x.astype("f8")).astype(x.dtype)
+
+
+@operator("Gelu")
+def gelu(x, approximate):
+    wide = x.astype("f8")
+    if approximate == "tanh":
+        curve = np.tanh(math.sqrt(2 / math.pi) * (wide + 0.044715 * wide**3))
+    else:
+        curve = erf(wide / math.sqrt(2))
+    return (wide * ((1 + curve) / 2)).astype(x.dtype)
 
 
 @operator("Div")

@@ -116,6 +116,21 @@ class SubgraphAsOnnx(SweepTest):
         documented = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/operations.md").read_text(), re.MULTILINE)
         self.assertEqual(used, set(documented))
 
+    def test_a_plugin_that_is_built_on_it_conforms(self):
+        """Only the parts in which the models differ most from the graph, because the whole suite is slow."""
+        parts = (
+            "cast/f*",
+            "div/i*",
+            "shift*/i32",
+            "s[co]*/f16",
+            "reduce/*16",
+            "gather/f32",
+            "branch/*32",
+            "loop/*32",
+        )
+        report = self.report("conform", *DEVICE, *(f"--filter=operations/{part}" for part in parts))
+        self.assertEqual(report["passed"], len(report["checks"]))
+
     def test_random_graphs_give_numpys_answers(self):
         for seed in range(80):
             graph = RandomGraph(seed)
