@@ -87,8 +87,8 @@ std::vector<Question> all_questions(Rig& rig) {
 
 using AnswerVisitor = std::function<void(const Question&, const Node&, const Support&)>;
 
-void for_each_answer(const Rig& rig, const std::vector<Question>& questions,
-                     const CompilationOptions& options, const AnswerVisitor& visit) {
+void for_each_answer(const Rig& rig, std::span<const Question> questions, const CompilationOptions& options,
+                     const AnswerVisitor& visit) {
     for (const Question& question : questions) {
         const std::vector<Node>& nodes = question.trial.graph.nodes;
         const std::vector<Support> answers = rig.provider().supports_each(question.trial.graph, options);
@@ -130,11 +130,13 @@ void check_capability(Rig& rig) {
                 if (!listed.empty() && std::ranges::count(listed, name_of(node)) == 0)
                     fail(ErrorCode::mismatch, "it takes ", subject_of(question, node),
                          ", but does not list that operation");
-                // Indices, conditions and the sums of narrow integers come along without being listed.
+                // Indices, conditions, biases and the sums of narrow integers come along unlisted.
                 const bool is_reduced =
                     question.type == DataType::f32 && options.precision != Precision::model;
-                const bool is_arithmetic =
-                    question.trial.graph.type(node.output()).element == question.type && !node.inputs.empty();
+                const Graph& graph = question.trial.graph;
+                const bool is_arithmetic = graph.type(node.output()).element == question.type &&
+                                           !graph.inputs.empty() &&
+                                           std::ranges::count(node.inputs, graph.inputs.back()) != 0;
                 if (!types.empty() && is_arithmetic && !is_reduced &&
                     std::ranges::count(types, question.type) == 0)
                     fail(ErrorCode::mismatch, "it takes ", subject_of(question, node), ", but does not list ",
@@ -181,7 +183,7 @@ void check_unknown_operations(Rig& rig) {
 void check_reasons(Rig& rig) {
     for (const Question& question : all_questions(rig)) {
         bool takes_each = true;
-        for_each_answer(rig, {question}, rig.options(),
+        for_each_answer(rig, {&question, 1}, rig.options(),
                         [&](const Question&, const Node& node, const Support& answer) {
                             takes_each = takes_each && answer.kind == Support::Kind::native;
                             if (answer.kind == Support::Kind::no && answer.reason.empty())

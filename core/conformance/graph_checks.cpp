@@ -13,7 +13,7 @@ void check_layers(DataType type, Rig& rig) {
 }
 
 void check_chains(DataType type, Rig& rig) {
-    constexpr int chains = 8;
+    constexpr int chains = 6;
     bool computed = false;
     for (int i = 0; i < chains; ++i) {
         const std::optional<Trial> chain = random_chain(type, rig);

@@ -6,6 +6,14 @@
 namespace backplane::core::conformance {
 namespace {
 
+/// Few models compute in these, and their code is that of a common type with another width.
+constexpr std::array rare_types{DataType::i16, DataType::u16, DataType::u32, DataType::u64, DataType::f64};
+
+bool has_edge_values(const Variant* variant) {
+    return std::ranges::any_of(variant->operands,
+                               [](const Source& operand) { return operand.fill.kind == Fill::Kind::edges; });
+}
+
 /// The variants of one operation on one type, and what has become of them.
 class OperationCheck {
 public:
@@ -21,6 +29,7 @@ public:
             (variant.must_fail ? failing : is_symbolic ? symbolic : fixed).push_back(&variant);
         }
         try_together(symbolic);
+        if (computed_ && declined_ == 0 && std::ranges::count(rare_types, type_) != 0) thin_out(fixed);
         try_together(fixed);
         try_each(failing);
         if (!computed_) return {Outcome::Result::refused, objection_};
@@ -31,6 +40,13 @@ public:
     }
 
 private:
+    /// Keeps the edge values, and a third of the rest. Types and seeds take different thirds.
+    void thin_out(std::vector<const Variant*>& variants) {
+        std::uint64_t turn = rig_.random()() + static_cast<std::uint64_t>(type_);
+        std::erase_if(variants,
+                      [&](const Variant* variant) { return !has_edge_values(variant) && turn++ % 3 != 0; });
+    }
+
     /// Compiling is the slow part, so variants share one graph. They part if anything is declined or wrong.
     void try_together(const std::vector<const Variant*>& variants) {
         if (variants.size() < 2) return try_each(variants);

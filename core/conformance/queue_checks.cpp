@@ -143,6 +143,25 @@ void check_wait_for(Rig& rig) {
     }
 }
 
+void check_synchronizing_the_device(Rig& rig) {
+    const auto first = stream_of(rig);
+    const auto second = stream_of(rig);
+    // A plugin that computes in the host's memory need not have a memory table, where this entry is.
+    if (rig.memory().space() == BP_MEMORY_HOST) skip("it has no memory of its own");
+    Parcel one(rig);
+    Parcel other(rig);
+    const Drain drain_first(first.get());
+    const Drain drain_second(second.get());
+    for (const auto& [parcel, stream] : {std::pair{&one, first.get()}, {&other, second.get()}}) {
+        parcel->send(*stream);
+        parcel->fetch(*stream);
+    }
+    rig.memory().synchronize();
+    for (const Parcel* parcel : {&other, &one})
+        expect_same_bytes(parcel->received, parcel->sent,
+                          "the memory's synchronize did not wait for every stream");
+}
+
 /// Only an index that is out of range is sure to fail.
 Trial failing_workload(Rig& rig) {
     for (const Op op : {Op::gather, Op::scatter}) {
@@ -239,6 +258,7 @@ Checks queue_checks() {
         plain_check("queues/order/executions", check_order_of_executions),
         plain_check("queues/events", check_events),
         plain_check("queues/wait_for", check_wait_for),
+        plain_check("queues/synchronize", check_synchronizing_the_device),
         plain_check("queues/failure", check_failure),
         plain_check("queues/arguments/copies", check_arguments_of_copies),
         plain_check("queues/arguments/executions", check_arguments_of_executions),
