@@ -1,0 +1,1 @@
+backplane_add_tests(conformance SOURCES checks_test.cpp LIBRARIES backplane_conformance backplane_interpreter)
