@@ -117,6 +117,7 @@ Link::Lease::~Lease() {
 Link::Link(std::string plugin, const ServerSettings& settings)
     : plugin_(std::move(plugin)),
       time_limit_seconds_(settings.time_limit_seconds),
+      logger_(settings.logger),
       header_(make_header(heap_, settings.logger)),
       process_(spawn_server(settings.program, plugin_, heap_.take_file()), settings.logger) {}
 

@@ -51,9 +51,12 @@ public:
         return call_with(Services(), call, arguments...);
     }
 
-    /// For destructors. If it loses the server, the next caller hears of that.
+    /// For destructors. It logs its failure, since there may be no later call to report a loss.
     void call_quietly(const auto& what, const auto&... arguments) noexcept {
-        if (!is_lost_) guarded(nullptr, [&] { call(what, arguments...); });
+        if (is_lost_) return;
+        StringSink error;
+        if (guarded(error.sink(), [&] { call(what, arguments...); }) == BP_OK) return;
+        guarded(nullptr, [&] { logger_.warning(error.take()); });
     }
 
     [[nodiscard]] SharedHeap& heap() { return heap_; }
@@ -100,6 +103,7 @@ private:
 
     std::string plugin_;
     std::optional<double> time_limit_seconds_;
+    Logger logger_;
     SharedHeap heap_;
     HeapHeader& header_;
     ChildProcess process_;

@@ -158,6 +158,12 @@ class Running(CommandTest):
                 log = self.call(*self.misbehaving(option), "--isolate", "--time-limit=2", status=1).stderr
                 self.assertRegex(log, rf"warning: unruly: about to .*\nerror: .*the plugin 'unruly' {cause}")
 
+    def test_a_crash_while_closing_is_a_warning(self):
+        self.environment["STAND_IN_FAULT"] = "crash_in_shutdown"
+        way = "--plugin-path", STAND_INS / "flawed", "--device", "flawed", "--isolate"
+        log = self.call("check", self.sum_case(), *way).stderr
+        self.assertRegex(log, "warning: .*the plugin 'flawed' crashed in shutdown")
+
     def test_a_hung_child_ends_with_its_parent(self):
         words = COMMAND, *self.misbehaving("in_execute=hang"), "--isolate"
         with subprocess.Popen(words, cwd=self.folder, env=self.environment, stderr=subprocess.PIPE) as parent:
