@@ -1,5 +1,7 @@
 #pragma once
 
+#include <list>
+
 #include <backplane/sdk/per_operation_runner.hpp>
 
 namespace backplane {

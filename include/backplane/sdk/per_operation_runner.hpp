@@ -1,8 +1,7 @@
 #pragma once
 
-#include <list>
-
 #include <backplane/sdk/host_timer_profiler.hpp>
+#include <backplane/sdk/owned_buffer.hpp>
 #include <backplane/sdk/per_operation_plan.hpp>
 
 // The kernel that calls a vendor's functions one after another. Used by per_operation.hpp.
@@ -35,36 +34,25 @@ inline void copy_repeating(DeviceMemory& memory, const DeviceBuffer& from, const
 }
 
 /// A weight where the device can read it. A device in the host's memory reads an aligned one in place.
-class Constant {
-public:
-    Constant(DeviceMemory& memory, ValueId constant) : value(constant), memory_(memory) {}
-    Constant(const Constant&) = delete;
-    Constant& operator=(const Constant&) = delete;
-    ~Constant() {
-        if (is_copy) memory_.free(buffer);
-    }
-
-    void load(Weight weight, std::uint64_t element_size) {
+struct Constant {
+    Constant(DeviceMemory& memory, ValueId constant, Weight weight, std::uint64_t element_size)
+        : value(constant) {
         const std::span<const std::byte> bytes = weight->bytes();
-        if (memory_.space() == BP_MEMORY_HOST &&
+        if (memory.space() == BP_MEMORY_HOST &&
             std::bit_cast<std::uintptr_t>(bytes.data()) % element_size == 0) {
             buffer = {const_cast<std::byte*>(bytes.data()), 0, bytes.size(), element_size, 0, BP_MEMORY_HOST};
-            in_place_ = std::move(weight);
+            in_place = std::move(weight);
             return;
         }
-        buffer = memory_.allocate(bytes.size(), tensor_alignment);
-        is_copy = true;
-        if (!bytes.empty()) memory_.copy_to_device(bytes, buffer, nullptr);
+        buffer = copy.emplace(memory, bytes.size(), tensor_alignment).get();
+        if (!bytes.empty()) memory.copy_to_device(bytes, buffer, nullptr);
         weight->release_pages();
     }
 
     ValueId value;
     DeviceBuffer buffer{};
-    bool is_copy = false;
-
-private:
-    DeviceMemory& memory_;
-    Weight in_place_;
+    Weight in_place;
+    std::optional<OwnedBuffer> copy;
 };
 
 class Runner final : public CustomKernel {
@@ -81,8 +69,8 @@ public:
         for (Node& node : graph_.nodes) {
             services.cancellation.throw_if_requested();
             if (node.op != Op::constant) continue;
-            constants_.emplace_back(memory, node.output())
-                .load(std::move(node.weight), size_of(graph_.type(node.output()).element));
+            constants_.emplace_back(memory, node.output(), std::move(node.weight),
+                                    size_of(graph_.type(node.output()).element));
         }
         info_.name = name;
         for (const Step& step : schedule_.steps) {
@@ -115,7 +103,7 @@ public:
 
     [[nodiscard]] std::optional<std::uint64_t> memory_use() const override {
         std::uint64_t bytes = 0;
-        for (const Constant& constant : constants_) bytes += constant.is_copy ? constant.buffer.size : 0;
+        for (const Constant& constant : constants_) bytes += constant.copy ? constant.buffer.size : 0;
         return bytes;
     }
     [[nodiscard]] KernelInfo info() const override { return info_; }
@@ -170,7 +158,7 @@ private:
     CompilationOptions options_;
     DeviceMemory& memory_;
     HostTimerProfiler& profiler_;
-    std::list<Constant> constants_;
+    std::vector<Constant> constants_;
     KernelInfo info_;
 };
 

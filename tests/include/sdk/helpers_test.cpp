@@ -7,6 +7,7 @@
 #include <backplane/sdk/caching_memory.hpp>
 #include <backplane/sdk/host_memory.hpp>
 #include <backplane/sdk/host_timer_profiler.hpp>
+#include <backplane/sdk/owned_buffer.hpp>
 #include <backplane/sdk/run_statistics.hpp>
 #include <backplane/sdk/worker_stream.hpp>
 
@@ -126,6 +127,19 @@ TEST_CASE("threads that share a cache never share a buffer") {
     });
     CHECK((overwritten == 0 && memory.info().allocated_bytes == 0U));
     CHECK((memory.cached_bytes() <= 4096 && device.info().allocated_bytes == memory.cached_bytes()));
+}
+
+TEST_CASE("an owned buffer is freed once, by its last owner") {
+    SmallMemory device;
+    {
+        OwnedBuffer kept(device, 100, 8);
+        {
+            OwnedBuffer moved(device, 30, 8);
+            kept = std::move(moved);
+        }
+        CHECK((device.used() == 30 && kept.get().size == 30));
+    }
+    CHECK(device.used() == 0);
 }
 
 TEST_CASE("a failure skips later work, and is carried by later events until it has been reported") {
