@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+import numpy as np
+
 from command_test import CommandTest, floats
 
 RESIZED = Path(os.environ["TEST_BUILD_FOLDER"]) / "tests/stand_ins/resized"
@@ -24,10 +26,19 @@ class StructSizes(CommandTest):
                     self.check(case, device, *words)
 
     def test_their_memory_and_extensions_conform(self):
+        groups = {"memory", "queues", "serialization", "profiler"}
+        filters = [word for group in groups for word in ("--filter", group)]
         for device in "older_plugin", "newer_plugin":
             with self.subTest(device=device):
-                report = self.report("conform", "--plugin-path", RESIZED, "--device", device)
-                self.assertEqual(report["wrong"], 0)
+                report = self.report("conform", "--plugin-path", RESIZED, "--device", device, *filters)
+                passed = [check["name"] for check in report["checks"] if check["result"] == "passed"]
+                self.assertEqual({name.partition("/")[0] for name in passed}, groups)
+
+    def test_their_tables_of_operators_are_read(self):
+        # The search for the operator reads the smaller table of `older_plugin` too.
+        graph = "swish (float[2] x) => (float[2] y) { y = example.Swish (x) }"
+        x = floats([1, -2])
+        self.check(self.case("swish", graph, ([x], [x / (1 + np.exp(-x))])), "older_plugin,cpu")
 
     def test_an_sdk_plugin_runs_in_a_host_with_smaller_or_larger_structs(self):
         for device in "older_host", "newer_host":

@@ -6,7 +6,6 @@ import shlex
 import shutil
 import subprocess
 import sys
-import unittest
 from collections import Counter
 from pathlib import Path
 
@@ -23,8 +22,13 @@ SYSTEM_PATH = "/usr/bin:/bin"
 def system_version(program):
     file = shutil.which(program, path=SYSTEM_PATH)
     printed = subprocess.run([file, "--version"], capture_output=True, text=True).stdout if file else ""
-    version = re.search(r"(\d+)\.(\d+)\.\d+", printed)
+    version = re.search(r"(\d+)\.(\d+)", printed)
     return tuple(map(int, version.groups())) if version else ()
+
+
+def has_system_toolchain():
+    is_recent = system_version("g++") >= (12,) and system_version("cmake") >= (3, 25)
+    return is_recent and system_version("make") != ()
 
 
 def operations_on(device, explanation):
@@ -36,9 +40,21 @@ class VendorGuide(CommandTest):
         super().setUp()
         self.prefix = self.folder / ".local"
         self.call("--install", os.environ["TEST_BUILD_FOLDER"], "--prefix", self.prefix, program=CMAKE)
-        self.environment.pop("CMAKE_PREFIX_PATH", None)
+        self.choose_tools()
         (self.folder / "empty").mkdir()
         self.project = self.folder / "empty/my_npu"
+
+    def choose_tools(self):
+        """Vendors have their distribution's tools, and the tree's own build already tries the pinned ones."""
+        links = self.folder / "links"
+        links.mkdir()
+        (links / "python3").symlink_to(sys.executable)
+        if has_system_toolchain():
+            self.environment = {"HOME": str(self.folder), "PATH": f"{links}:{SYSTEM_PATH}"}
+            return
+        print("The system lacks GCC 12, CMake 3.25 or Make, so the pinned tools are used.", file=sys.stderr)
+        self.environment.pop("CMAKE_PREFIX_PATH", None)
+        self.environment["PATH"] = f"{links}:{Path(CMAKE).parent}:{self.environment['PATH']}"
 
     def follow(self, blocks):
         """Returns what each block of commands printed. C++ is pasted where the guide says."""
@@ -51,8 +67,6 @@ class VendorGuide(CommandTest):
         return self.call("-euc", "\n".join(script), program="bash").stdout.split(END_OF_BLOCK)[:-1]
 
     def test_its_commands_give_a_conformant_plugin_that_runs_its_part_of_resnet18(self):
-        folders = [str(Path(program).parent) for program in (sys.executable, CMAKE)]
-        self.environment["PATH"] = os.pathsep.join([*folders, self.environment["PATH"]])
         built, generated, extended, _ = self.follow(BLOCKS)
         for printed in built, extended:
             self.assertRegex(printed, r"conform: my_npu \.+ +Passed")
@@ -61,20 +75,7 @@ class VendorGuide(CommandTest):
         self.assertEqual(operations_on("my_npu", extended), own | {"GlobalAveragePool": 1})
         self.assertEqual(operations_on("cpu", extended), {"Conv": 20, "MaxPool": 1})
 
-        for device in "cpu", "my_npu":
-            words = ["run", self.project / "resnet18.onnx", "--device", device, "--output", device]
-            self.call(*words, program=self.prefix / "bin/backplane")
+        self.call("run", self.project / "resnet18.onnx", "--device", "cpu", "--output", "cpu")
         expected = np.load(self.folder / "cpu/output.npy")
-        for results in self.project / "results", self.folder / "my_npu":
+        for results in self.project / "results", self.project / "installed":
             np.testing.assert_allclose(np.load(results / "output.npy"), expected, atol=1e-5 * expected.max())
-
-    @unittest.skipUnless(
-        system_version("g++") >= (12,)
-        and system_version("cmake") >= (3, 25)
-        and shutil.which("make", path=SYSTEM_PATH),
-        "the system has no GCC 12, CMake 3.25 and Make of its own",
-    )
-    def test_the_systems_own_toolchain_builds_it_too(self):
-        self.environment = {"HOME": str(self.folder), "PATH": SYSTEM_PATH}
-        (built,) = self.follow(BLOCKS[:1])
-        self.assertRegex(built, r"conform: my_npu \.+ +Passed")
