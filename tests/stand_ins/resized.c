@@ -46,7 +46,7 @@ static const bp_plugin* resize_plugin(bp_plugin plugin, const bp_provider_table*
     plugin.discovery = BEFORE(bp_discovery_table, device_details, plugin.discovery);
     plugin.provider = BEFORE(bp_provider_table, initialize, provider);
     plugin.kernel = BEFORE(bp_kernel_table, prepare, plugin.kernel);
-    plugin.memory = BEFORE(bp_memory_table, space, plugin.memory);
+    plugin.memory = BEFORE(bp_memory_table, info, plugin.memory); /* With streams, it needs synchronize. */
     plugin.find_extension = find_extension;
     return release == oldest_plugin ? BEFORE(bp_plugin, memory, &plugin) : WHOLE(&plugin);
 }
