@@ -46,7 +46,7 @@ FAULTS = {
     "event_done_early": "queues/events",
     "wait_returns_early": "queues/events",
     "ignores_wait_for": "queues/wait_for",
-    "synchronize_waits_for_nothing": "queues",
+    "synchronize_waits_for_nothing": "queues/synchronize",
     "swallows_queued_failure": "queues/failure",
     "shared_scratch": "threads/execute",
     "starts_only_once": "lifecycle/reopen",

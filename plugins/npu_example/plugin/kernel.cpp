@@ -7,9 +7,9 @@ namespace npu {
 using namespace backplane;
 
 Kernel::Kernel(Connection& connection, std::span<const std::byte> binary, const CompilationOptions& options)
-    : connection_(connection), binary_(connection.memory, binary.size()) {
-    connection.device.write(binary, range_of(binary_.buffer));
-    executable_ = connection.device.load(range_of(binary_.buffer));
+    : connection_(connection), binary_(connection.memory, binary.size(), 1) {
+    connection.device.write(binary, range_of(binary_.get()));
+    executable_ = connection.device.load(range_of(binary_.get()));
 
     // The profiler adds up by name, so no two kernels have the same.
     info_.name = concatenate("npu", connection.loaded_kernels++);
@@ -61,8 +61,8 @@ void Kernel::run(std::span<const Range> ranges) {
 }
 
 std::vector<std::byte> Kernel::serialize() const {
-    std::vector<std::byte> binary(binary_.buffer.size);
-    connection_.device.read(range_of(binary_.buffer), binary);
+    std::vector<std::byte> binary(binary_.get().size);
+    connection_.device.read(range_of(binary_.get()), binary);
     return binary;
 }
 

@@ -4,6 +4,7 @@
 #include <backplane/sdk/caching_memory.hpp>
 #include <backplane/sdk/host_timer_profiler.hpp>
 #include <backplane/sdk/kernel.hpp>
+#include <backplane/sdk/owned_buffer.hpp>
 #include <backplane/sdk/run_statistics.hpp>
 
 #include "plugin/memory.hpp"
@@ -37,27 +38,16 @@ public:
 
     [[nodiscard]] std::vector<std::byte> serialize() const override;
     [[nodiscard]] backplane::KernelInfo info() const override { return info_; }
-    [[nodiscard]] std::optional<std::uint64_t> memory_use() const override { return binary_.buffer.size; }
+    [[nodiscard]] std::optional<std::uint64_t> memory_use() const override { return binary_.get().size; }
     [[nodiscard]] std::optional<backplane::KernelStats> statistics() const override {
         return runs_.kernel_stats();
     }
 
 private:
-    struct OwnedBuffer {
-        OwnedBuffer(backplane::DeviceMemory& owner, std::uint64_t size)
-            : memory(owner), buffer(owner.allocate(size, 1)) {}
-        OwnedBuffer(const OwnedBuffer&) = delete;
-        OwnedBuffer& operator=(const OwnedBuffer&) = delete;
-        ~OwnedBuffer() { memory.free(buffer); }
-
-        backplane::DeviceMemory& memory;
-        backplane::DeviceBuffer buffer;
-    };
-
     void run(std::span<const Range> ranges);
 
     Connection& connection_;
-    OwnedBuffer binary_;
+    backplane::OwnedBuffer binary_;
     Executable executable_;
     backplane::KernelInfo info_;
     backplane::RunStatistics runs_;

@@ -40,7 +40,8 @@ inline void gather(const Integers& sources, std::span<const Operand> operands, c
                          : checked_index(index_at(operands[next++], position), data.shape[axis]);
         }
         std::memcpy(&result.bytes[at], &data.bytes[place * element_size], element_size);
-        for (std::size_t axis = position.size(); axis-- > 0 && ++position[axis] == result.shape[axis];) {
+        for (std::size_t axis = position.size(); axis-- > 0;) {
+            if (++position[axis] < result.shape[axis]) break;
             position[axis] = 0;
         }
     }
