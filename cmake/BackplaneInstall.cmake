@@ -40,7 +40,7 @@ backplane_install_plugins(${PROJECT_SOURCE_DIR}/providers)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/backplane TYPE INCLUDE)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ TYPE DOC)
-install(FILES ${PROJECT_SOURCE_DIR}/tests/tools/resnet.py DESTINATION ${CMAKE_INSTALL_DATADIR}/backplane)
+install(FILES ${PROJECT_SOURCE_DIR}/tools/demo/resnet.py DESTINATION ${CMAKE_INSTALL_DATADIR}/backplane)
 
 install(EXPORT BackplaneTargets NAMESPACE Backplane:: FILE BackplaneExports.cmake DESTINATION ${package_folder})
 set(staged ${PROJECT_BINARY_DIR}/CMakeFiles/package)

@@ -2,37 +2,38 @@
 convolutions, and the batch size is a symbol."""
 
 import argparse
+from typing import Any
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper, save
+from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper, save
 
 STAGE_CHANNELS = [64, 128, 256, 512]
 CLASSES = 1000
 
 
 class Network:
-    def __init__(self, seed):
+    def __init__(self, seed: int) -> None:
         self.random = np.random.default_rng(seed)
-        self.nodes = []
-        self.weights = []
+        self.nodes: list[NodeProto] = []
+        self.weights: list[TensorProto] = []
 
-    def weight(self, name, shape, deviation):
+    def weight(self, name: str, shape: int | tuple[int, ...], deviation: float) -> str:
         values = self.random.standard_normal(shape, np.float32) * np.float32(deviation)
         self.weights.append(numpy_helper.from_array(values, name))
         return name
 
-    def node(self, scope, op, *inputs, output=None, **attributes):
+    def node(self, scope: str, op: str, *inputs: str, output: str = "", **attributes: Any) -> str:
         output = output or f"{scope}/{op}_output_0"
         self.nodes.append(helper.make_node(op, inputs, [output], f"{scope}/{op}", **attributes))
         return output
 
-    def convolution(self, scope, x, inputs, outputs, window, stride=1):
+    def convolution(self, scope: str, x: str, inputs: int, outputs: int, window: int, stride: int = 1) -> str:
         # This deviation keeps the activations of every layer near 1.
         weight = self.weight(f"{scope}.weight", (outputs, inputs, window, window), inputs**-0.5 / window)
         bias = self.weight(f"{scope}.bias", outputs, 0.1)
         return self.node(scope, "Conv", x, weight, bias, group=1, **sliding(window, stride))
 
-    def block(self, scope, x, inputs, outputs):
+    def block(self, scope: str, x: str, inputs: int, outputs: int) -> str:
         stride = 1 if inputs == outputs else 2
         y = self.convolution(f"{scope}/conv1", x, inputs, outputs, 3, stride)
         y = self.node(f"{scope}/relu", "Relu", y)
@@ -42,7 +43,7 @@ class Network:
         return self.node(f"{scope}/relu_1", "Relu", self.node(scope, "Add", y, x))
 
 
-def sliding(window, stride):
+def sliding(window: int, stride: int) -> dict[str, Any]:
     return {
         "kernel_shape": [window] * 2,
         "strides": [stride] * 2,
@@ -51,7 +52,7 @@ def sliding(window, stride):
     }
 
 
-def resnet18(size=224, seed=0):
+def resnet18(size: int = 224, seed: int = 0) -> ModelProto:
     """From `image`, f32[batch, 3, size, size], to `output`, f32[batch, 1000]."""
     network = Network(seed)
     channels = STAGE_CHANNELS[0]
