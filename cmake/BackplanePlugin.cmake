@@ -85,13 +85,9 @@ endfunction()
 
 # backplane_install_plugin(target)
 #
-# Installs the plugin and its manifest in the folder that a Backplane under the same prefix searches. Unless
-# a prefix is chosen, that is the one of the Backplane that was found.
+# Installs the plugin and its manifest in the folder that a Backplane under the same prefix searches.
 function(backplane_install_plugin target)
     _backplane_manifest_of(manifest ${target})
-    if(CMAKE_INSTALL_PREFIX_INITIALIZED_TO_DEFAULT AND DEFINED Backplane_PREFIX)
-        set_property(CACHE CMAKE_INSTALL_PREFIX PROPERTY VALUE "${Backplane_PREFIX}")
-    endif()
     install(TARGETS ${target} LIBRARY DESTINATION "${Backplane_PLUGIN_FOLDER}")
     install(FILES "${manifest}" DESTINATION "${Backplane_PLUGIN_FOLDER}")
 endfunction()

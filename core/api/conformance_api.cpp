@@ -4,6 +4,7 @@
 #include "api/handles.hpp"
 #include "conformance/check.hpp"
 #include "interpreter/reference.hpp"
+#include "plugins/names.hpp"
 #include "runtime/device_options.hpp"
 
 using namespace backplane;
@@ -20,20 +21,18 @@ ConformanceSuite suite() {
     return listed;
 }
 
-Inventory probe(const std::filesystem::path& path) {
+Inventory probe(const Runtime& runtime, const std::filesystem::path& path) {
     if (path.empty()) fail(ErrorCode::invalid_argument, "the plugin's path is empty");
-    HostSettings settings;
-    settings.plugin_paths = {std::filesystem::absolute(path)};
-    Registry registry(settings, Logger());
-    Inventory inventory{.devices = registry.devices()};
-    for (const PluginInfo& plugin : registry.plugins()) {
+    const std::unique_ptr<Registry> registry = runtime.registry_at(path);
+    Inventory inventory{.devices = registry->devices()};
+    for (const PluginInfo& plugin : registry->plugins()) {
         // A runtime would skip it, and check the built-in device in its place.
         if (plugin.name == reference_plugin_name) {
             fail(ErrorCode::invalid_argument, "'", plugin.name, "' is a built-in device. Rename the plugin.");
         }
         inventory.plugins.push_back({plugin.name, plugin.version, plugin.description, plugin.path});
     }
-    for (const auto& [plugin, reason] : registry.unavailable())
+    for (const auto& [plugin, reason] : registry->unavailable())
         inventory.unavailable.push_back({plugin, reason});
     return inventory;
 }
@@ -72,15 +71,16 @@ ConformanceOutcome run(Runtime& runtime, const HardwareDevice& device, const Che
         }
         return provider;
     };
-    const auto operators = [&] {
-        return runtime.registry().operators_of(device.id.substr(0, device.id.find(':')));
-    };
-    ConformanceOutcome outcome = outcome_of(check, {.device = device,
-                                                    .open = open,
-                                                    .operators = operators,
-                                                    .options = options,
-                                                    .executor = runtime.executor(),
-                                                    .seed = seed});
+    const auto operators = [&] { return runtime.registry().operators_of(plugin_part(device.id)); };
+    ConformanceOutcome outcome =
+        outcome_of(check, {.device = device,
+                           .open = open,
+                           .operators = operators,
+                           .options = options,
+                           .executor = runtime.executor(),
+                           .seed = seed,
+                           .is_isolated = runtime.settings().isolation == Isolation::full &&
+                                          plugin_part(device.id) != reference_plugin_name});
     if (foreign_option) std::rethrow_exception(foreign_option);
     return outcome;
 }
@@ -91,17 +91,21 @@ bp_code bp_conformance_suite(const bp_record_writer* writer, const bp_sink* erro
     return give_record(writer, error, suite);
 }
 
-bp_code bp_conformance_probe(const char* path, const bp_record_writer* writer, const bp_sink* error) {
-    return give_record(writer, error, [&] { return probe(required_text(path, "path")); });
+bp_code bp_conformance_probe(const bp_runtime* runtime, const char* path, const bp_record_writer* writer,
+                             const bp_sink* error) {
+    return give_record(writer, error, [&] {
+        return probe(*required(runtime, "runtime").runtime, required_text(path, "path"));
+    });
 }
 
 bp_code bp_conformance_run(const bp_runtime* runtime, const char* device, const char* check,
-                           const bp_compilation_options* options, uint64_t seed,
-                           const bp_record_writer* writer, const bp_sink* error) {
+                           const bp_conformance_options* options, const bp_record_writer* writer,
+                           const bp_sink* error) {
     return give_record(writer, error, [&] {
         Runtime& host = *required(runtime, "runtime").runtime;
         const Check& wanted = check_named(required_text(check, "check"));
+        const bp_conformance_options given = read_sized(options);
         return run(host, host.registry().resolve(required_text(device, "device")).front(), wanted,
-                   from_c(options), seed);
+                   from_c(given.compilation), given.seed);
     });
 }

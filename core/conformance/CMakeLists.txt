@@ -9,4 +9,5 @@ set_source_files_properties(${descriptions} PROPERTIES COMPILE_OPTIONS -Os)
 backplane_add_library(backplane_conformance
     SOURCES check.cpp expected.cpp fill.cpp guarded_buffer.cpp launch.cpp offer.cpp rig.cpp tolerances.cpp
             trial.cpp variants.cpp workload.cpp ${descriptions}
-    PRIVATE backplane_interpreter backplane_partition backplane_passes backplane_verify Threads::Threads)
+    PRIVATE backplane_interpreter backplane_isolation backplane_partition backplane_passes backplane_verify
+            Threads::Threads)

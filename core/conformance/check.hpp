@@ -16,6 +16,7 @@ struct Subject {
     CompilationOptions options;
     Executor executor;
     std::uint64_t seed = 0;
+    bool is_isolated = false;
 };
 
 struct Outcome {

@@ -120,13 +120,10 @@ void check_capability(Rig& rig) {
     const std::vector<DataType>& types = rig.capability().data_types;
     if (listed.empty() && types.empty()) skip("it lists neither operations nor types");
     const std::vector<Question> questions = all_questions(rig);
-    std::set<Op> taken{Op::constant, Op::other};
     for (const CompilationOptions& options : possible_options(rig)) {
         for_each_answer(
             rig, questions, options, [&](const Question& question, const Node& node, const Support& answer) {
-                if (answer.kind == Support::Kind::decompose && is_composite(node.op)) taken.insert(node.op);
                 if (answer.kind != Support::Kind::native) return;
-                taken.insert(node.op);
                 if (!listed.empty() && std::ranges::count(listed, name_of(node)) == 0)
                     fail(ErrorCode::mismatch, "it takes ", subject_of(question, node),
                          ", but does not list that operation");
@@ -143,8 +140,6 @@ void check_capability(Rig& rig) {
                          question.type);
             });
     }
-    for (const std::string& name : listed)
-        expect(taken.contains(parse_op(name)), "it lists ", name, ", but takes no variant of it in any type");
 }
 
 void check_stable_answers(Rig& rig) {

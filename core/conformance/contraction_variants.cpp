@@ -13,6 +13,11 @@ Source weights(Shape shape) {
     return constant(std::move(shape), between(-2, 2));
 }
 
+/// The types of matrix units, some of which take nothing smaller than 128 by 128.
+bool has_wide_tiles(DataType type) {
+    return type == DataType::f32 || type == DataType::f16 || type == DataType::bf16 || type == DataType::i8;
+}
+
 Variant convolving(std::string name, std::vector<Source> operands, Attributes window, int groups = 1) {
     window.emplace("groups", groups);
     return {std::move(name), std::move(operands), std::move(window)};
@@ -70,6 +75,7 @@ Variants dot_variants(DataType type) {
         variants.push_back({"long sums", {input({1, 5003}, positive), constant({5003, 3}, positive)}});
         variants.push_back({"NaN, infinities and zeros", {input({37, 5}, any_value), weights({5, 19})}});
     }
+    if (has_wide_tiles(type)) variants.push_back({"wide tiles", {factor({128, 128}), weights({128, 128})}});
     if (type == DataType::f32)
         variants.push_back({"enough for several threads", {factor({131, 150}), weights({150, 101})}});
     return variants;
@@ -89,6 +95,10 @@ Variants convolution_variants(DataType type) {
         convolving("depthwise", {factor({1, 5, 6, 19}), weights({5, 1, 3, 3}), weights({5})}, same, 5),
         convolving("one axis", {factor({2, 3, 37}), weights({4, 3, 5})}, sliding(1, 2, 2)),
     };
+    if (has_wide_tiles(type)) {
+        variants.push_back(
+            convolving("wide tiles", {factor({1, 128, 2, 2}), weights({128, 128, 3, 3})}, same));
+    }
     if (!is_floating(type)) return variants;
     const Fill positive = between(0.5, 1.5);
     variants.insert(

@@ -1,5 +1,6 @@
 #include "conformance/groups.hpp"
 #include "conformance/workload.hpp"
+#include "isolation/isolation.hpp"
 
 namespace backplane::core::conformance {
 namespace {
@@ -182,6 +183,7 @@ void check_kernel_leaks(Rig& rig) {
 }
 
 void check_weight_leaks(Rig& rig) {
+    if (rig.is_isolated()) skip("an isolated plugin holds only copies of the weights");
     std::vector<std::weak_ptr<const WeightStorage>> weights;
     for_each_workload(rig, [&](Proven& work) {
         for (const Node& node : work.trial.graph.nodes) {
@@ -227,21 +229,28 @@ void check_totals(Rig& rig) {
     expect_consistent(rig.memory().info(), 0);
 }
 
+template <auto check>
+void on_its_own_memory(Rig& rig) {
+    if (isolation::is_host_memory_of_a_child(rig.memory()))
+        skip("under isolation, its buffers come from Backplane");
+    check(rig);
+}
+
 }  // namespace
 
 Checks memory_checks() {
     return {
-        plain_check("memory/alignment", check_alignment),
-        plain_check("memory/zero_size", check_zero_size),
-        plain_check("memory/overlap", check_overlap),
-        plain_check("memory/copy_to_device", check_copy_to_device),
-        plain_check("memory/copy_from_device", check_copy_from_device),
-        plain_check("memory/copy_between", check_copy_between),
-        plain_check("memory/exhaustion", check_exhaustion),
-        plain_check("memory/leaks/buffers", check_buffer_leaks),
-        plain_check("memory/leaks/kernels", check_kernel_leaks),
+        plain_check("memory/alignment", on_its_own_memory<check_alignment>),
+        plain_check("memory/zero_size", on_its_own_memory<check_zero_size>),
+        plain_check("memory/overlap", on_its_own_memory<check_overlap>),
+        plain_check("memory/copy_to_device", on_its_own_memory<check_copy_to_device>),
+        plain_check("memory/copy_from_device", on_its_own_memory<check_copy_from_device>),
+        plain_check("memory/copy_between", on_its_own_memory<check_copy_between>),
+        plain_check("memory/exhaustion", on_its_own_memory<check_exhaustion>),
+        plain_check("memory/leaks/buffers", on_its_own_memory<check_buffer_leaks>),
+        plain_check("memory/leaks/kernels", on_its_own_memory<check_kernel_leaks>),
         plain_check("memory/leaks/weights", check_weight_leaks),
-        plain_check("memory/totals", check_totals),
+        plain_check("memory/totals", on_its_own_memory<check_totals>),
     };
 }
 

@@ -14,6 +14,8 @@ namespace backplane::core::conformance {
 namespace {
 
 constexpr std::size_t most_operands = 3;
+/// Of one pattern. If it has more, the seed picks them.
+constexpr std::uint64_t most_forms = 32;
 
 /// Squares come first, since they suit products too.
 std::vector<Shape> guessed_shapes() {
@@ -67,38 +69,48 @@ bool check_operator(const std::string& name, const OperatorSource& source, Rig& 
     return checked;
 }
 
-/// Builds the longest graph that a pattern matches.
+/// In how many ways a pattern's alternatives and optional parts can be chosen, up to a number that fits.
+std::uint64_t count_forms(const detail::PatternTerm& term) {
+    constexpr std::uint64_t plenty = 1U << 24U;
+    std::uint64_t forms = std::max<std::size_t>(term.names.size(), 1) * (term.is_optional ? 2 : 1);
+    for (const detail::PatternTerm& operand : term.operands)
+        forms = std::min(forms * count_forms(operand), plenty);
+    return forms;
+}
+
+/// Builds one of the graphs that a pattern matches. The digits of `form` make the choices.
 class Instance {
 public:
-    Instance(Trial& trial, Source variable, DataType type, Rig& rig)
-        : trial_(trial), variable_(std::move(variable)), type_(type), rig_(rig) {}
+    Instance(Trial& trial, Source variable, DataType type, std::uint64_t form, Rig& rig)
+        : trial_(trial), variable_(std::move(variable)), type_(type), form_(form), rig_(rig) {}
 
     ValueId of(const detail::PatternTerm& term) {
         using Kind = detail::PatternTerm::Kind;
         if (term.kind == Kind::number)
             return builder_.broadcast(builder_.scalar(type_, term.number), variable_.shape);
-        const std::string& name = term.names.front();
+        const std::string& name = term.names[choose(term.names.size())];
         if (term.kind == Kind::variable) {
             if (!variables_.contains(name)) variables_[name] = trial_.add_source(variable_, type_, rig_);
             return variables_.at(name);
         }
+        if (leaves_out(term)) return of(term.operands.front());
         Node node{.op = parse_op(name), .attributes = term.attributes, .origins = {{name, name}}};
-        for (const detail::PatternTerm& operand : term.operands) node.inputs.push_back(of(operand));
-        ValueId result = node.inputs.front();
-        const auto append = [&] { result = builder_.append(node).front(); };
-        if (term.is_optional) {
-            is_valid(append);
-        } else {
-            append();
+        for (const detail::PatternTerm& operand : term.operands) {
+            if (operand.kind == Kind::variable && leaves_out(operand)) break;
+            node.inputs.push_back(of(operand));
         }
-        return result;
+        return builder_.append(node).front();
     }
 
 private:
+    std::size_t choose(std::size_t ways) { return std::exchange(form_, form_ / ways) % ways; }
+    bool leaves_out(const detail::PatternTerm& term) { return term.is_optional && choose(2) == 1; }
+
     Trial& trial_;
     FoldingBuilder builder_{trial_.graph};
     Source variable_;
     DataType type_;
+    std::uint64_t form_;
     Rig& rig_;
     std::map<std::string, ValueId> variables_;
 };
@@ -109,13 +121,18 @@ bool check_rule(const ActiveRule& active, Rig& rig) {
     bool checked = false;
     const auto check = [&](Trial trial) {
         trial.name = concatenate(trial.name, ", fused by rule ", active.rule.name);
-        if (apply_rule(trial.graph, active, request).fused > 0) checked = is_checked(trial, rig) || checked;
+        if (apply_rule(trial.graph, active, request, Requirements::may_be_added).fused > 0)
+            checked = is_checked(trial, rig) || checked;
     };
-    for_each_guess([&](DataType type, const Shape& shape) {
-        Trial trial{.name = active.rule.pattern};
-        Instance instance(trial, input(shape), type, rig);
-        if (is_valid([&] { trial.graph.outputs = {instance.of(active.pattern.root())}; })) check(trial);
-    });
+    const std::uint64_t forms = count_forms(active.pattern.root());
+    for (std::uint64_t turn = 0; turn < std::min(forms, most_forms); ++turn) {
+        const std::uint64_t form = forms <= most_forms ? turn : rig.random()();
+        for_each_guess([&](DataType type, const Shape& shape) {
+            Trial trial{.name = active.rule.pattern};
+            Instance instance(trial, input(shape), type, form, rig);
+            if (is_valid([&] { trial.graph.outputs = {instance.of(active.pattern.root())}; })) check(trial);
+        });
+    }
     for (const DataType type : {DataType::i8, DataType::f16, DataType::bf16, DataType::f32})
         std::ranges::for_each(layer_trials(type, rig), check);
     return checked;

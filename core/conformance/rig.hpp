@@ -23,6 +23,7 @@ public:
     [[nodiscard]] const HardwareDevice& device() const { return device_; }
     [[nodiscard]] const HardwareCapability& capability() const { return device_.capability; }
     [[nodiscard]] const CompilationOptions& options() const { return subject_.options; }
+    [[nodiscard]] bool is_isolated() const { return subject_.is_isolated; }
     [[nodiscard]] Services services() const { return {subject_.executor}; }
     [[nodiscard]] Suspect suspect() const { return {device_, *provider_, subject_.options}; }
     Random& random() { return random_; }

@@ -50,6 +50,11 @@ public:
                                                      const CompilationOptions& options) const override {
         std::vector<Support> answers = link_->call(calls::supports, lend(graph), options);
         if (answers.size() != graph.nodes.size()) link_->reject_answer(calls::supports.name);
+        const auto is_declined = [](const Node& node, const Support& answer) {
+            return node.op == Op::constant || answer.kind == Support::Kind::no;
+        };
+        // No compiling follows, which is when the weights would otherwise go.
+        if (std::ranges::equal(graph.nodes, answers, is_declined)) weights_.trim();
         return answers;
     }
 

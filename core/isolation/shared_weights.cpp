@@ -10,6 +10,10 @@ SharedGraph SharedWeights::lend(const Graph& graph) {
     SharedGraph lent{.flat = writer.blob()};
     std::vector<WeightHeader*> headers;
     const std::scoped_lock lock(mutex_);
+    // Nobody can ask about these again.
+    std::erase_if(copies_, [](const auto& entry) {
+        return entry.first.owner.expired() && entry.second.header->loans == 0;
+    });
     for (const Weight& weight : writer.weights()) {
         lent.weights.push_back(address_of(headers.emplace_back(&copy_of(weight))));
         lent.weight_sizes.push_back(weight->bytes().size());

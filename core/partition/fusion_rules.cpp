@@ -35,12 +35,36 @@ void count_by_rule(const Graph& graph, std::map<std::string_view, std::uint64_t>
     }
 }
 
+void collect_variables(const detail::PatternTerm& term, std::vector<std::string>& names) {
+    if (term.kind == detail::PatternTerm::Kind::variable &&
+        std::ranges::count(names, term.names.front()) == 0)
+        names.push_back(term.names.front());
+    for (const detail::PatternTerm& operand : term.operands) collect_variables(operand, names);
+}
+
+/// An operand's position is all that tells a kernel which one it is, so only the last ones may be absent.
+std::vector<ValueId> operands_of(const Match& match, const Pattern& pattern) {
+    std::vector<std::string> variables;
+    collect_variables(pattern.root(), variables);
+    std::vector<ValueId> operands;
+    for (const std::string& name : std::span(variables).first(match.operands.size())) {
+        const std::optional<ValueId> value = match.find(name);
+        if (!value)
+            fail(ErrorCode::unsupported, "the match lacks '", name,
+                 "', and only last operands may be absent");
+        operands.push_back(*value);
+    }
+    return operands;
+}
+
 class RuleApplication {
 public:
-    RuleApplication(Graph& graph, const ActiveRule& active, const PartitionRequest& request)
+    RuleApplication(Graph& graph, const ActiveRule& active, const PartitionRequest& request,
+                    Requirements requirements)
         : graph_(graph),
           active_(active),
           request_(request),
+          requirements_(requirements),
           report_{active.rule.name, active.rule.op, active.rule.pattern} {}
 
     RuleReport run() && {
@@ -62,8 +86,9 @@ public:
 
 private:
     Replacement replacement_for(const Match& match) {
-        Node node{.other_name = active_.rule.op, .outputs = {match.result}};
-        for (const auto& operand : match.operands) node.inputs.push_back(operand.second);
+        Node node{.other_name = active_.rule.op,
+                  .inputs = operands_of(match, active_.pattern),
+                  .outputs = {match.result}};
         for (const Node* part : match.nodes) {
             for (const Origin& origin : part->origins) {
                 if (request_.pins.contains(origin.name)) fail(ErrorCode::unsupported, origin, " is pinned");
@@ -78,6 +103,10 @@ private:
             if (defined.results != std::vector{graph_.type(match.result)}) {
                 fail(ErrorCode::unsupported, node.other_name, " gives ", list_text(defined.results),
                      ", but the pattern ", graph_.type(match.result));
+            }
+            if (requirements_ == Requirements::are_final && !defined.requirements.empty()) {
+                fail(ErrorCode::unsupported, node.other_name,
+                     " takes only some sizes, and those of a loop or branch are not known yet");
             }
             node.attributes = std::move(defined.node.attributes);
             requirements = std::move(defined.requirements);
@@ -124,13 +153,15 @@ private:
     FoldingBuilder builder_{graph_};  ///< Only tells what is known. It adds no node.
     const ActiveRule& active_;
     const PartitionRequest& request_;
+    Requirements requirements_;
     RuleReport report_;
 };
 
 }  // namespace
 
-RuleReport apply_rule(Graph& graph, const ActiveRule& rule, const PartitionRequest& request) {
-    return RuleApplication(graph, rule, request).run();
+RuleReport apply_rule(Graph& graph, const ActiveRule& rule, const PartitionRequest& request,
+                      Requirements requirements) {
+    return RuleApplication(graph, rule, request, requirements).run();
 }
 
 void recount_fused(std::vector<RuleReport>& reports, const Graph& placed) {

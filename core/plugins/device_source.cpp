@@ -84,7 +84,7 @@ void DeviceSource::list_operators(const LoadedPlugin& plugin) {
         if (OperatorLibrary* library = plugin.discovery->operators()) operator_list_ = library->list();
     } catch (const Error& error) {
         if (plugin.is_lost()) throw;
-        logger_.info(manifest_.name, ": gives no operators: ", error.what());
+        listing_error_ = error;
     }
 }
 
@@ -97,6 +97,7 @@ std::shared_ptr<OperatorLibrary> DeviceSource::operators() {
         // Why a plugin cannot be loaded is for its findings to say.
         if (!discovers_in_a_child()) guarded(nullptr, [&] { list_operators(resident()); });
     }
+    if (listing_error_) throw Error(*listing_error_);
     if (operator_list_->operators.empty() && operator_list_->rules.empty()) return nullptr;
     return std::make_shared<SharedOperators>(shared_from_this());
 }

@@ -59,6 +59,7 @@ private:
     LoadedPlugin resident_;
     bool has_resident_discovered_ = false;
     std::optional<OperatorList> operator_list_;
+    std::optional<Error> listing_error_;  ///< Why its operators could not be listed.
     std::optional<Findings> findings_;
     std::map<std::uint32_t, std::shared_ptr<Opened>> opened_;
 };

@@ -28,6 +28,11 @@ inline bool is_plugin_name(std::string_view name) {
            name.front() >= 'a' && name != "auto";
 }
 
+/// Of a device's id, or of any name of the form NAME or NAME:INDEX.
+inline std::string plugin_part(std::string_view name) {
+    return std::string(name.substr(0, name.find(':')));
+}
+
 /// Names of plugins, devices and log levels are ASCII, and their case does not matter.
 inline std::string lower_case(std::string_view name) {
     std::string lowered(name);

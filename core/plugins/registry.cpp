@@ -10,11 +10,6 @@
 namespace backplane::core {
 namespace {
 
-/// "cuda" of "cuda:1".
-std::string_view plugin_part(std::string_view name) {
-    return name.substr(0, name.find(':'));
-}
-
 /// Tools print a PCI address with a domain of four digits, of eight, or, if it is zero, without one.
 std::string short_pci_address(std::string_view address) {
     std::string text = lower_case(address);

@@ -53,7 +53,8 @@ public:
     /// From the manifests alone, in search order. Those that are denied or unreadable are left out.
     [[nodiscard]] std::vector<std::string> plugin_names(bool only_without_devices) const;
     /// Null if the plugin has neither operators nor rules, is denied or cannot be loaded. It need not
-    /// have a device. Any thread may use the result, which may outlive the registry.
+    /// have a device. Any thread may use the result, which may outlive the registry. Throws if the
+    /// plugin fails to list them.
     std::shared_ptr<OperatorLibrary> operators_of(std::string_view plugin);
 
     /// The available device that NAME, NAME:INDEX, a UUID or a PCI address stands for. Otherwise

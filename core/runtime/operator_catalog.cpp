@@ -67,8 +67,9 @@ OperatorCatalog::Entries OperatorCatalog::of_program() {
 std::shared_ptr<const OperatorCatalog::Entry> OperatorCatalog::of_plugin(const std::string& plugin) {
     const std::scoped_lock lock(mutex_);
     if (const auto known = plugins_.find(plugin); known != plugins_.end()) return known->second;
-    Entry entry{{plugin, registry_.operators_of(plugin)}, {}};
+    Entry entry{{plugin, nullptr}, {}};
     try {
+        entry.source.library = registry_.operators_of(plugin);
         if (entry.source.library) entry.list = checked_list_of(*entry.source.library);
     } catch (const Error& error) {
         logger_.warning(plugin, ": its operators and rules cannot be used: ", error.what());

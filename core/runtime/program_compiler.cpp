@@ -7,6 +7,7 @@
 #include "partition/partition.hpp"
 #include "passes/passes.hpp"
 #include "passes/storage_types.hpp"
+#include "plugins/names.hpp"
 #include "runtime/device_options.hpp"
 #include "runtime/region_driver.hpp"
 
@@ -14,10 +15,6 @@ namespace backplane::core {
 namespace {
 
 using Devices = std::vector<std::shared_ptr<Device>>;
-
-std::string plugin_of(const HardwareDevice& device) {
-    return device.id.substr(0, device.id.find(':'));
-}
 
 std::uint64_t weight_bytes(const SourceModel& source) {
     std::uint64_t bytes = 0;
@@ -132,7 +129,7 @@ ProgramCompiler::ProgramCompiler(std::shared_ptr<Runtime> runtime, const Scope& 
     expect_options_honoured(request.options, chosen);
     std::vector<std::string> plugins;
     plugins.reserve(wanted_.size());
-    for (const auto& device : wanted_) plugins.push_back(plugin_of(device->details()));
+    for (const auto& device : wanted_) plugins.push_back(plugin_part(device->id()));
     rules_ = runtime_->operators().rules_for(std::move(plugins));
 }
 
@@ -154,7 +151,7 @@ Devices ProgramCompiler::open_authors(const Graph& graph) const {
     for (const Node& node : graph.nodes) {
         if (node.op == Op::other && node.regions.empty()) plugins.insert(custom_->at(node.other_name).plugin);
     }
-    for (const auto& device : wanted_) plugins.erase(plugin_of(device->details()));
+    for (const auto& device : wanted_) plugins.erase(plugin_part(device->id()));
     plugins.erase("");
     Devices authors;
     for (const std::string& plugin : plugins) {
@@ -190,13 +187,14 @@ PartitionRequest ProgramCompiler::line_up(const Devices& fallbacks, const Device
 }
 
 std::shared_ptr<const Program> ProgramCompiler::compile(Graph graph, const CompileTerms& terms) const {
-    std::shared_ptr<const Program> program = compile_quietly(std::move(graph), terms);
+    std::shared_ptr<const Program> program =
+        compile_quietly(std::move(graph), terms, Requirements::may_be_added);
     warn_of_fallback(*program);
     return program;
 }
 
-std::shared_ptr<const Program> ProgramCompiler::compile_quietly(Graph graph,
-                                                                const CompileTerms& terms) const {
+std::shared_ptr<const Program> ProgramCompiler::compile_quietly(Graph graph, const CompileTerms& terms,
+                                                                Requirements requirements) const {
     terms.report("optimising", 0, 1);
     const auto program = std::make_shared<Program>();
     for (const ValueId output : graph.outputs) program->output_types.push_back(graph.type(output));
@@ -206,7 +204,8 @@ std::shared_ptr<const Program> ProgramCompiler::compile_quietly(Graph graph,
     Devices devices;
     if (kernels_->options.optimization_level > 0) {
         const PartitionRequest request = line_up({}, {}, devices);
-        for (const ActiveRule& rule : rules_) program->rules.push_back(apply_rule(graph, rule, request));
+        for (const ActiveRule& rule : rules_)
+            program->rules.push_back(apply_rule(graph, rule, request, requirements));
     }
 
     // Looking for host devices loads every plugin, so it waits until a node turns out to need one.
@@ -241,7 +240,8 @@ std::shared_ptr<const Program> ProgramCompiler::compile_quietly(Graph graph,
 void ProgramCompiler::add_driven_stage(Program& program, Subgraph subgraph, const CompileTerms& terms) const {
     std::vector<std::shared_ptr<const Program>> regions;
     for (const Graph& graph : subgraph.graph.nodes.back().regions) {
-        const auto& region = regions.emplace_back(compile_quietly(graph, {terms.mode, terms.services, {}}));
+        const auto& region = regions.emplace_back(
+            compile_quietly(graph, {terms.mode, terms.services, {}}, Requirements::are_final));
         add_rule_reports(program.rules, region->rules);
         program.regions.push_back(region);
         program.regions.insert(program.regions.end(), region->regions.begin(), region->regions.end());

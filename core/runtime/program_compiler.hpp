@@ -41,8 +41,8 @@ private:
                                            Devices& devices) const;
     /// The devices of the plugins whose operators the graph uses, and which have no decomposition.
     [[nodiscard]] Devices open_authors(const Graph& graph) const;
-    [[nodiscard]] std::shared_ptr<const Program> compile_quietly(Graph graph,
-                                                                 const CompileTerms& terms) const;
+    [[nodiscard]] std::shared_ptr<const Program> compile_quietly(Graph graph, const CompileTerms& terms,
+                                                                 Requirements requirements) const;
     void add_driven_stage(Program& program, Subgraph subgraph, const CompileTerms& terms) const;
     void warn_of_fallback(const Program& program) const;
 

@@ -28,7 +28,8 @@ bool is_usable(const Device& device) try {
 }  // namespace
 
 Runtime::Runtime(const RuntimeSetup& setup)
-    : logger_(setup.log ? Logger(setup.settings.log_level, setup.log) : Logger()),
+    : settings_(setup.settings),
+      logger_(setup.log ? Logger(setup.settings.log_level, setup.log) : Logger()),
       registry_(setup.settings, logger_, with_reference(setup.built_ins),
                 child_loader(setup.settings, logger_)) {
     if (!setup.executor) {
@@ -42,11 +43,20 @@ Runtime::Runtime(const RuntimeSetup& setup)
 }
 
 std::shared_ptr<Device> Runtime::open(const HardwareDevice& device) {
-    const std::scoped_lock lock(mutex_);
-    std::shared_ptr<Device>& opened = devices_[device.id];
-    if (opened && !is_usable(*opened)) opened.reset();
-    if (!opened) opened = std::make_shared<Device>(device, registry_.open(device));
-    return opened;
+    std::unique_lock finding(mutex_);
+    Slot& slot = slots_[device.id];
+    finding.unlock();
+    const std::scoped_lock starting(slot.mutex);
+    if (slot.device && !is_usable(*slot.device)) slot.device.reset();
+    if (!slot.device) slot.device = std::make_shared<Device>(device, registry_.open(device));
+    return slot.device;
+}
+
+std::unique_ptr<Registry> Runtime::registry_at(const std::filesystem::path& path) const {
+    HostSettings narrowed = settings_;
+    narrowed.plugin_paths = {std::filesystem::absolute(path)};
+    return std::make_unique<Registry>(narrowed, Logger(), std::vector<BuiltIn>(),
+                                      child_loader(narrowed, logger_));
 }
 
 }  // namespace backplane::core

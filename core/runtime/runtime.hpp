@@ -20,6 +20,7 @@ class Runtime {
 public:
     explicit Runtime(const RuntimeSetup& setup);
 
+    [[nodiscard]] const HostSettings& settings() const { return settings_; }
     [[nodiscard]] const Logger& logger() const { return logger_; }
     [[nodiscard]] Registry& registry() { return registry_; }
     [[nodiscard]] OperatorCatalog& operators() { return operators_; }
@@ -28,14 +29,24 @@ public:
     /// Starts the device the first time. It then stays, with its settings and statistics, until it is lost.
     std::shared_ptr<Device> open(const HardwareDevice& device);
 
+    /// Holds only the plugins at `path`, and treats them as this runtime would.
+    [[nodiscard]] std::unique_ptr<Registry> registry_at(const std::filesystem::path& path) const;
+
 private:
+    /// A lock for each device, so that one that hangs holds up no other.
+    struct Slot {
+        std::mutex mutex;
+        std::shared_ptr<Device> device;
+    };
+
+    HostSettings settings_;
     Logger logger_;
     Registry registry_;
     OperatorCatalog operators_{registry_, logger_};
     std::optional<ThreadPool> pool_;
     bp_executor executor_{};
     std::mutex mutex_;
-    std::map<std::string, std::shared_ptr<Device>> devices_;
+    std::map<std::string, Slot> slots_;
 };
 
 }  // namespace backplane::core

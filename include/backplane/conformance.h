@@ -14,16 +14,24 @@ extern "C" {
 /* Writes a `ConformanceSuite`: the checks, which are the same for every device. */
 BP_API bp_code bp_conformance_suite(const bp_record_writer* writer, const bp_sink* error);
 
-/* Writes the `Inventory` of one manifest, library or folder of plugins, which it loads into this process. No
-   other plugin is touched, and no setting is read. */
-BP_API bp_code bp_conformance_probe(const char* path, const bp_record_writer* writer, const bp_sink* error);
+/* Writes the `Inventory` of one manifest, library or folder of plugins, and touches no other plugin. The
+   runtime's deny list and isolation apply. */
+BP_API bp_code bp_conformance_probe(const bp_runtime* runtime, const char* path,
+                                    const bp_record_writer* writer, const bp_sink* error);
+
+/* All zero is the default. */
+typedef struct bp_conformance_options {
+    size_t struct_size;
+    const bp_compilation_options* compilation;
+    uint64_t seed; /* Of the inputs. */
+} bp_conformance_options;
 
 /* Runs the check of that name and writes a `ConformanceOutcome`. A device that is wrong is an outcome, not a
    failure; an option that it does not have is BP_UNSUPPORTED. `options` may be null.
    The check starts the device and shuts it down, so nothing else of `runtime` should have opened it. */
 BP_API bp_code bp_conformance_run(const bp_runtime* runtime, const char* device, const char* check,
-                                  const bp_compilation_options* options, uint64_t seed,
-                                  const bp_record_writer* writer, const bp_sink* error);
+                                  const bp_conformance_options* options, const bp_record_writer* writer,
+                                  const bp_sink* error);
 
 #ifdef __cplusplus
 }

@@ -1,4 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
+set(CMAKE_INSTALL_PREFIX "" CACHE PATH "If empty, the plugin is installed beside Backplane")
 project(my_plugin VERSION 0.1.0 LANGUAGES CXX)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -6,6 +7,9 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 
 find_package(Backplane 0.1 CONFIG REQUIRED)
+if(NOT CMAKE_INSTALL_PREFIX)
+    set(CMAKE_INSTALL_PREFIX ${Backplane_PREFIX})
+endif()
 
 backplane_add_plugin(plugin NAME my_plugin VERSION ${PROJECT_VERSION}
     DESCRIPTION "A few float32 operations, computed on the host" OUTPUT_DIRECTORY plugins

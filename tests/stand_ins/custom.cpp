@@ -2,6 +2,7 @@
 // else.
 
 #include <chrono>
+#include <cstdlib>
 #include <thread>
 
 #include <backplane/sdk.hpp>
@@ -73,6 +74,11 @@ std::function<Types(OperatorCall&)> for_vectors(const TensorType& result) {
     };
 }
 
+bool has_fault(std::string_view fault) {
+    const char* planted = std::getenv("STAND_IN_FAULT");
+    return planted != nullptr && planted == fault;
+}
+
 Operators make_operators() {
     Operators operators;
     operators.add(swish()).add(inner()).add(cut()).add(scale());
@@ -82,7 +88,12 @@ Operators make_operators() {
          .decomposition = [](GraphBuilder&, const OperatorCall& call) { return Values{call.operand(0)}; }});
     operators.add(
         {.name = "example.Unbound", .shape_rule = for_vectors({DataType::f32, {Dim::symbol("who")}})});
-    operators.add_rule({"swish", "example.Swish", "mul(x, sigmoid(x))"});
+    operators.add({.name = "example.Short", .shape_rule = [](OperatorCall& call) {
+                       call.require_at_most(call.type(0).element_count(), 4, "the length");
+                       return Types{call.type(0)};
+                   }});
+    operators.add_rule({"swish", "example.Swish",
+                        has_fault("ignores_alternative") ? "mul(x, sigmoid|tanh(x))" : "mul(x, sigmoid(x))"});
     return operators;
 }
 
@@ -114,7 +125,7 @@ public:
     [[nodiscard]] std::string name() const override { return "custom"; }
     [[nodiscard]] HardwareCapability capability() const override {
         return {.data_types = {DataType::f32},
-                .operations = {"example.Swish", "example.Inner"},
+                .operations = {"example.Swish", "example.Inner", "dot"},
                 .options = {"error", "compile_forever"}};
     }
 
@@ -146,6 +157,12 @@ public:
     }
 };
 
+class Unlistable final : public OperatorLibrary {
+public:
+    OperatorList list() override { fail(ErrorCode::io_failed, "its table of operators is missing"); }
+    Graph define(const Graph& call, std::int64_t /*version*/) override { return call; }
+};
+
 class Discovery final : public HardwareDiscovery {
 public:
     std::vector<HardwareDevice> discover_devices() override {
@@ -155,10 +172,14 @@ public:
     std::unique_ptr<CustomHardwareProvider> create_provider(std::uint32_t /*index*/) override {
         return std::make_unique<Provider>();
     }
-    OperatorLibrary* operators() override { return &operators_; }
+    OperatorLibrary* operators() override {
+        if (has_fault("unlistable")) return &unlistable_;
+        return &operators_;
+    }
 
 private:
     Operators operators_ = make_operators();
+    Unlistable unlistable_;
 };
 
 }  // namespace

@@ -110,6 +110,12 @@ class PlantedFaults(ConformTest):
         self.assertEqual(ElementTree.parse(self.folder / "report.xml").getroot().get("failures"), "1")
         self.assertIn("flawed:0 fails: it claims nothing", self.call(*words, status=1).stdout)
 
+    def test_copies_alone_are_not_passing(self):
+        template = STAND_INS.parents[1] / "plugins/template"
+        words = self.words("", "--filter", "operations/reshape/f32", plugin=template)
+        self.call(*words)
+        self.call(*words, "--filter", "operations/exp/f32", status=1)
+
 
 class CrashesAndHangs(ConformTest):
     def test_the_check_is_wrong_and_the_next_ones_run(self):
@@ -287,6 +293,9 @@ class Choosing(ConformTest):
         self.copy_of_plugin(".local/share/backplane/plugins")
         manifest = self.write("new/backplane_flawed.json", json.dumps({"name": "flawed"}).encode())
         self.assert_error(["conform", "--plugin", manifest], "'version' is missing")
+
+    def test_a_denied_plugin_is_not_loaded(self):
+        self.assert_error(self.words("crash_in_discovery", "--deny", "flawed"), "denied")
 
     def test_other_devices_are_named(self):
         words = ["--filter", ADD]

@@ -183,6 +183,18 @@ class FusionRules(WithPlugin):
         self.assertIn("example.Inner gives [f32[]], but the pattern f32[5]", rule["reason"])
         self.assert_gives(SPELT_OUT, [X], [swish(X)], *words)
 
+    def test_an_absent_operand_does_not_shift_the_later_ones(self):
+        graph = "g (float[5] x, float[5] b) => (float[5] y) { y = Add (x, b) }"
+        words = ["--device", "custom", "--fuse", "example.Affine=add?(mul?(x, scale), bias)"]
+        self.assertIn("the match lacks 'scale'", self.explain(graph, *words)["rules"][0]["reason"])
+
+    def test_a_rule_adds_no_requirement_to_a_loop(self):
+        loop = """g (float[n] x, int64 trips) => (float[n] y) {
+            y = Loop <body = b (int64 i, bool go, float[n] v) => (bool on, float[n] w) {
+                on = Identity (go) w = Tanh (v) }> (trips, "", x) }"""
+        words = ["--device", "custom", "--fuse", "example.Short=tanh(x)"]
+        self.assertIn("takes only some sizes", self.explain(loop, *words)["rules"][0]["reason"])
+
     def test_malformed_rules_are_refused(self):
         words = ["explain", self.model(), "--fuse"]
         self.assert_error([*words, "a.B=Relu(x)"], "'Relu' is neither", status=2)
@@ -210,6 +222,20 @@ class Conformance(WithPlugin):
         wrong = self.results("--option", "error=0.01", status=1)
         self.assertEqual([check["result"] for check in wrong.values()], ["wrong", "wrong"])
         self.assertIn("fused by rule swish", wrong["custom/rules"]["message"])
+
+    def test_each_form_of_a_pattern_is_checked(self):
+        self.environment["STAND_IN_FAULT"] = "ignores_alternative"
+        self.assertEqual(self.results(status=1)["custom/rules"]["result"], "wrong")
+
+    def test_operators_that_cannot_be_listed_are_wrong_and_a_warning(self):
+        self.environment["STAND_IN_FAULT"] = "unlistable"
+        self.assertIn("table of operators", self.results(status=1)["custom/operators"]["message"])
+        self.assertIn("table of operators", self.call("run", self.model(), "--device", "custom").stderr)
+
+    def test_a_listed_operation_that_is_never_taken_is_named(self):
+        words = ["conform", "--device", "custom", "--filter", "custom", "--filter", "operations/dot"]
+        self.assertEqual(self.report(*words)["unchecked"], ["dot"])
+        self.assertIn("not checked, since it takes no variant: dot", self.call(*words).stdout)
 
 
 class SlowCompilation(WithPlugin, TerminalTest):

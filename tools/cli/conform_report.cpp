@@ -30,13 +30,27 @@ std::optional<bool> claims_every_primitive(DataType type, std::span<const CheckR
     return std::nullopt;
 }
 
+/// The SDK's adapter does these by itself, so they show nothing about a vendor's kernels.
+bool only_copies(const std::string& operation) {
+    return operation == "reshape" || operation == "broadcast";
+}
+
+bool computes_nothing(const ConformReport& report) {
+    const auto is_own_operator = [](const CheckResult& result) {
+        return result.group() == "custom" && result.is(passed);
+    };
+    const Claims& operations = report.operations;
+    if (operations.checked.empty() || std::ranges::any_of(report.results, is_own_operator)) return false;
+    if (std::ranges::all_of(operations.checked, only_copies)) return operations.claimed.empty();
+    return std::ranges::all_of(operations.claimed, only_copies);
+}
+
 std::optional<std::string> failure_of(const ConformReport& report) {
     if (const std::size_t count = count_of(report.results, wrong); count > 0) {
         return concatenate(counted(count, "check"), count == 1 ? " is" : " are", " wrong",
                            report.not_run > 0 ? concatenate(", and ", report.not_run, " did not run") : "");
     }
-    if (count_of(report.results, passed) == 0 ||
-        (!report.operations.checked.empty() && report.operations.claimed.empty())) {
+    if (count_of(report.results, passed) == 0 || computes_nothing(report)) {
         return "it claims nothing that was checked, and refusing is not passing";
     }
     return std::nullopt;
@@ -75,6 +89,7 @@ void describe_fields(RecordOf<ConformReport> auto& report, auto& field) {
     field("not_run", report.not_run);
     field("operations", report.operations);
     field("types", report.types);
+    field("unchecked", report.unchecked);
     field("every_primitive", report.every_primitive);
     field("checks", report.results);
 }
@@ -84,6 +99,15 @@ void conclude(ConformReport& report, std::span<const ConformanceCheck> suite) {
         if (result.check.operation.empty() || !result.check.type || result.is(skipped)) continue;
         add_claim(report.operations, result.check.operation, result.is_claimed());
         add_claim(report.types, concatenate(*result.check.type), result.is_claimed());
+    }
+    for (const std::string& operation : report.device.listed_operations) {
+        const auto is_about_it = [&](const ConformanceCheck& check) { return check.operation == operation; };
+        const auto is_refusal = [&](const CheckResult& result) {
+            return is_about_it(result.check) && result.is(refused);
+        };
+        const auto refusals = std::ranges::count_if(report.results, is_refusal);
+        if (refusals > 0 && refusals == std::ranges::count_if(suite, is_about_it))
+            report.unchecked.push_back(operation);
     }
     std::ranges::sort(report.types.claimed, {},
                       [](const std::string& name) { return parse_data_type(name); });

@@ -12,6 +12,7 @@ struct CheckedDevice {
     std::string name;
     Realization realization = Realization::hardware;
     std::vector<std::string> others;  ///< The ids of those that `--plugin` also gives.
+    std::vector<std::string> listed_operations;
 };
 
 struct CheckResult {
@@ -39,6 +40,8 @@ struct ConformReport {
     std::size_t not_run = 0;  ///< The last results, which are `skipped` since the device kept hanging.
     Claims operations;
     Claims types;
+    /// Operations that the device lists, but of which it takes no variant that was offered.
+    std::vector<std::string> unchecked;
     /// Whether the device claims them all in a type. Absent if the checks that ran do not tell.
     std::map<std::string, bool> every_primitive;
     std::optional<std::string> failure;  ///< Why the device does not conform.

@@ -20,8 +20,8 @@ constexpr double default_time_limit = 60;
 constexpr int most_hangs = 3;
 
 /// The ids of the devices at `path`. Throws if there are none.
-std::vector<std::string> devices_at(const std::string& path) {
-    const Inventory inventory = probe_plugins(path);
+std::vector<std::string> devices_at(const Runtime& runtime, const std::string& path) {
+    const Inventory inventory = probe_plugins(runtime, path);
     std::vector<std::string> ids;
     ids.reserve(inventory.devices.size());
     for (const HardwareDevice& device : inventory.devices) ids.push_back(device.id);
@@ -99,7 +99,7 @@ private:
 
     [[nodiscard]] CheckedDevice find_device(const Runtime& runtime) const {
         std::vector<std::string> ids;
-        if (arguments_.device.empty()) ids = devices_at(arguments_.plugin);
+        if (arguments_.device.empty()) ids = devices_at(runtime, arguments_.plugin);
         if (device_names(arguments_.device).size() > 1) {
             fail(ErrorCode::invalid_argument, "'", arguments_.device,
                  "' is a list. Check one device at a time.");
@@ -107,7 +107,7 @@ private:
         const HardwareDevice device =
             runtime.resolve(ids.empty() ? arguments_.device : ids.front().substr(0, ids.front().find(':')));
         std::erase(ids, device.id);
-        return {device.id, device.name, device.realization, ids};
+        return {device.id, device.name, device.realization, ids, device.capability.operations};
     }
 
     /// Also starts it, so that a device that cannot start is one error rather than one for each check.
@@ -119,6 +119,7 @@ private:
             std::ignore = session.runtime().open(device.id);
             send({device.id, device.name, std::to_string(static_cast<int>(device.realization))});
             send(device.others);
+            send(device.listed_operations);
         });
         const auto receive = [&] {
             if (std::optional<Worker::Message> message = worker.receive(time_limit_)) return *message;
@@ -127,7 +128,7 @@ private:
         };
         const Worker::Message found = receive();
         CheckedDevice device{found.at(0), found.at(1), static_cast<Realization>(std::stoi(found.at(2))),
-                             receive()};
+                             receive(), receive()};
         worker.receive(time_limit_);  // Lets it shut down. How that goes is for the checks to find.
         return device;
     }

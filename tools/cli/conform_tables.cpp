@@ -87,6 +87,9 @@ void print_claims(const ConformReport& report) {
     print_line(concatenate("Claims ", share(report.operations, "operation"), " and ",
                            share(report.types, "type"), complete.empty() ? "" : ", with every primitive in ",
                            joined(complete)));
+    if (report.unchecked.empty()) return;
+    print_line("Listed, but not checked, since it takes no variant: " + joined(report.unchecked) +
+               ". Use `backplane verify` on a model that has them");
 }
 
 void print_verdict(const ConformReport& report) {

@@ -13,16 +13,18 @@ inline std::vector<ConformanceCheck> conformance_checks() {
 }
 
 /// What one manifest, library or folder of plugins holds.
-inline Inventory probe_plugins(const std::filesystem::path& path) {
-    return receive_record<Inventory>(bp_conformance_probe, path.c_str());
+inline Inventory probe_plugins(const Runtime& runtime, const std::filesystem::path& path) {
+    return receive_record<Inventory>(bp_conformance_probe, runtime.get(), path.c_str());
 }
 
 inline ConformanceOutcome run_conformance_check(const Runtime& runtime, const std::string& device,
                                                 const std::string& check,
                                                 const CompilationOptions& options = {},
                                                 std::uint64_t seed = 0) {
+    const COptions compilation(options);
+    const bp_conformance_options request{sizeof(request), compilation.get(), seed};
     return receive_record<ConformanceOutcome>(bp_conformance_run, runtime.get(), device.c_str(),
-                                              check.c_str(), COptions(options).get(), seed);
+                                              check.c_str(), &request);
 }
 
 }  // namespace backplane

@@ -21,9 +21,9 @@ struct ConformanceSuite {
 
 enum class ConformanceResult : std::uint8_t {
     passed,
-    wrong,
     refused,  ///< The device does not claim the operation for this type.
     skipped,  ///< The device has nothing of what the check is about, such as streams.
+    wrong,    ///< Last, so that a result which only a later library knows is never taken for a harmless one.
 };
 
 struct ConformanceOutcome {
@@ -32,7 +32,7 @@ struct ConformanceOutcome {
 };
 
 constexpr auto names_of(ConformanceResult) {
-    return std::to_array<std::string_view>({"passed", "wrong", "refused", "skipped"});
+    return std::to_array<std::string_view>({"passed", "refused", "skipped", "wrong"});
 }
 
 void describe_fields(RecordOf<ConformanceCheck> auto& check, auto& field) {

@@ -25,19 +25,19 @@ public:
         if (!std::has_single_bit(alignment)) {
             fail(ErrorCode::invalid_argument, "alignment ", alignment, " is not a power of two");
         }
-        std::optional<DeviceBuffer> block = reuse(size, alignment);
+        std::optional<Allocation> block = reuse(size, alignment);
         if (!block) block = obtain(size, alignment);
         try {
             const std::scoped_lock lock(mutex_);
-            lent_.emplace(address_of(*block), *block);
+            lent_.emplace(address_of(block->buffer), *block);
             allocated_bytes_ += size;
             peak_bytes_ = std::max(peak_bytes_, allocated_bytes_);
         } catch (...) {
-            device_.free(*block);
+            device_.free(block->buffer);
             throw;
         }
-        block->size = size;
-        return *block;
+        block->buffer.size = size;
+        return block->buffer;
     }
 
     void free(const DeviceBuffer& buffer) noexcept override { free_after(buffer, nullptr); }
@@ -101,12 +101,15 @@ public:
     void synchronize() override { device_.synchronize(); }
 
 private:
-    struct Block {
-        DeviceBuffer buffer;  ///< As the device gave it.
+    struct Allocation {
+        DeviceBuffer buffer;  ///< As the device gave it, which may be larger than was asked.
+        std::uint64_t asked_size;
+    };
+    struct Block : Allocation {
         std::unique_ptr<Event> last_use;
     };
     using Address = std::pair<std::uintptr_t, std::uint64_t>;
-    using Cache = std::map<std::pair<std::uint64_t, std::uint64_t>, Block>;  ///< By size, then age.
+    using Cache = std::map<std::pair<std::uint64_t, std::uint64_t>, Block>;  ///< By asked size, then age.
 
     static Address address_of(const DeviceBuffer& buffer) {
         return {std::bit_cast<std::uintptr_t>(buffer.handle), buffer.offset};
@@ -122,38 +125,40 @@ private:
         return (size + step - 1) / step * step;
     }
 
-    std::optional<DeviceBuffer> reuse(std::uint64_t size, std::uint64_t alignment) {
+    std::optional<Allocation> reuse(std::uint64_t size, std::uint64_t alignment) {
         const std::scoped_lock lock(mutex_);
         const auto end = cached_.upper_bound({size_class(size), UINT64_MAX});
         for (auto entry = cached_.lower_bound({size, 0}); entry != end; ++entry) {
             const Block& block = entry->second;
             if (block.buffer.alignment >= alignment && (!block.last_use || block.last_use->is_done()))
-                return take(entry).buffer;
+                return take(entry);
         }
         return std::nullopt;
     }
 
-    DeviceBuffer obtain(std::uint64_t size, std::uint64_t alignment) {
+    Allocation obtain(std::uint64_t size, std::uint64_t alignment) {
         try {
-            return device_.allocate(size_class(size), alignment);
+            return {device_.allocate(size_class(size), alignment), size_class(size)};
         } catch (...) {
             if (report_current_exception(nullptr) != BP_OUT_OF_MEMORY) throw;
         }
         trim();
-        return device_.allocate(std::max<std::uint64_t>(size, 1), alignment);
+        const std::uint64_t least = std::max<std::uint64_t>(size, 1);
+        return {device_.allocate(least, alignment), least};
     }
 
     /// Leaves `block` alone if it fails.
     void keep(Block& block) {
         const std::uint64_t size = block.buffer.size;
-        std::map<std::uint64_t, std::uint64_t> index_entry{{++frees_, size}};
-        cached_.try_emplace({size, frees_}, std::move(block));
+        const std::pair key{block.asked_size, ++frees_};
+        std::map<std::uint64_t, std::uint64_t> index_entry{{key.second, key.first}};
+        cached_.try_emplace(key, std::move(block));
         sizes_by_age_.merge(index_entry);
         cached_bytes_ += size;
     }
 
     Block take(Cache::iterator entry) {
-        cached_bytes_ -= entry->first.first;
+        cached_bytes_ -= entry->second.buffer.size;
         sizes_by_age_.erase(entry->first.second);
         return std::move(cached_.extract(entry).mapped());
     }
@@ -167,7 +172,7 @@ private:
     DeviceMemory& device_;
     std::uint64_t most_cached_bytes_;
     mutable std::mutex mutex_;
-    std::map<Address, DeviceBuffer> lent_;
+    std::map<Address, Allocation> lent_;
     Cache cached_;
     std::map<std::uint64_t, std::uint64_t> sizes_by_age_;
     std::uint64_t frees_ = 0;

@@ -26,6 +26,9 @@ struct DeviceTensor {
 /// may be. Work that is queued on `stream` must copy what it needs of the tensors, and leave `services`
 /// alone. All else that is referred to here lasts until that work ends.
 struct OperationCall {
+    /// In elements. A larger constant of `graph` has no `weight` any more: it is only among the operands.
+    static constexpr std::int64_t largest_readable_constant = 1024;
+
     const Graph& graph;
     const Node& node;
     std::span<const DeviceTensor> operands;

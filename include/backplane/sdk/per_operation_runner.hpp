@@ -69,8 +69,9 @@ public:
         for (Node& node : graph_.nodes) {
             services.cancellation.throw_if_requested();
             if (node.op != Op::constant) continue;
-            constants_.emplace_back(memory, node.output(), std::move(node.weight),
-                                    size_of(graph_.type(node.output()).element));
+            const TensorType& type = graph_.type(node.output());
+            constants_.emplace_back(memory, node.output(), node.weight, size_of(type.element));
+            if (type.element_count().offset() > OperationCall::largest_readable_constant) node.weight.reset();
         }
         info_.name = name;
         for (const Step& step : schedule_.steps) {

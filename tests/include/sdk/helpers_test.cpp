@@ -20,7 +20,7 @@ struct SmallMemory final : HostMemory {
     DeviceBuffer allocate(std::uint64_t size, std::uint64_t alignment) override {
         if (size > capacity - used()) fail(ErrorCode::out_of_memory, "full");
         ++allocations;
-        return HostMemory::allocate(size, alignment);
+        return HostMemory::allocate((size + page - 1) / page * page, alignment);
     }
     [[nodiscard]] MemoryInfo info() const override {
         return {.total_bytes = capacity, .free_bytes = capacity - used()};
@@ -28,6 +28,7 @@ struct SmallMemory final : HostMemory {
     [[nodiscard]] std::uint64_t used() const { return *HostMemory::info().allocated_bytes; }
 
     std::uint64_t capacity = 10'000;
+    std::uint64_t page = 1;
     std::atomic<int> allocations = 0;
 };
 
@@ -58,6 +59,14 @@ TEST_CASE("a cached buffer serves a similar size, but not a stricter alignment o
         for (const DeviceBuffer& buffer : {aligned, small, similar}) memory.free(buffer);
     }
     CHECK(device.used() == 0);
+}
+
+TEST_CASE("a buffer is reused even if the driver rounded it up to a page") {
+    SmallMemory device;
+    device.page = 4096;
+    CachingMemory memory(device, 8192);
+    for (int turn = 0; turn < 3; ++turn) memory.free(memory.allocate(300, 8));
+    CHECK((device.allocations == 1 && memory.cached_bytes() == 4096));
 }
 
 TEST_CASE("the cache keeps the newest buffers within its cap, and counts them as free") {
