@@ -295,7 +295,7 @@ class Choosing(ConformTest):
         self.assert_error(["conform", "--plugin", manifest], "'version' is missing")
 
     def test_a_denied_plugin_is_not_loaded(self):
-        self.assert_error(self.words("crash_in_discovery", "--deny", "flawed"), "denied")
+        self.assert_error(self.words("crash_in_discovery", "--deny", "flawed"), "deny list")
 
     def test_other_devices_are_named(self):
         words = ["--filter", ADD]
