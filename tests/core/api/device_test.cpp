@@ -93,7 +93,7 @@ TEST_CASE_METHOD(Simulated, "a device is listed, resolved, counted and profiled"
     CHECK(device.statistics().operations == 2);
     CHECK_FALSE(device.statistics().mean_ms.has_value());
     device.reset_profiles();
-    CHECK_THROWS_WITH(device.profile("once"), ContainsSubstring("no session"));
+    CHECK_THROWS_WITH(device.profile("once"), ContainsSubstring("no profiling session 'once'"));
 }
 
 }  // namespace

@@ -133,7 +133,7 @@ TEST_CASE_METHOD(Machine, "a composite with a declined piece goes whole to the n
     npu.declined = {Op::exp};
     chain({Op::sin, Op::sigmoid});
     CHECK(layout() == Layout{"npu: sin", "host: sigmoid"});
-    CHECK(divide().seats.at(origin(Op::sigmoid)).reason == "npu: no exp unit");
+    CHECK(divide().seats.at(origin(Op::sigmoid)).reason == "npu: even in pieces, no exp unit");
 }
 
 TEST_CASE_METHOD(Machine, "constants and iota are duplicated into the subgraphs that read them") {
