@@ -39,7 +39,10 @@ backplane_set_installed_rpath(backplane_kernel_server ${CMAKE_INSTALL_LIBDIR}/ba
 backplane_install_plugins(${PROJECT_SOURCE_DIR}/providers)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/backplane TYPE INCLUDE)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ TYPE DOC)
+# The manual links to the examples.
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs ${PROJECT_SOURCE_DIR}/examples TYPE DOC)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/plugins/c_example ${PROJECT_SOURCE_DIR}/plugins/npu_example
+        DESTINATION ${CMAKE_INSTALL_DOCDIR}/plugins)
 install(FILES ${PROJECT_SOURCE_DIR}/tools/demo/resnet.py DESTINATION ${CMAKE_INSTALL_DATADIR}/backplane)
 
 install(EXPORT BackplaneTargets NAMESPACE Backplane:: FILE BackplaneExports.cmake DESTINATION ${package_folder})

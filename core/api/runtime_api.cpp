@@ -65,8 +65,12 @@ const char* bp_version() {
 bp_code bp_runtime_create(const bp_runtime_options* options, bp_runtime** runtime, const bp_sink* error) {
     const bp_runtime_options given = read_sized(options);
     Loan log_context(given.log_context);
-    return give_handle(runtime, error,
-                       [&] { return std::make_shared<Runtime>(setup_from(given, log_context)); });
+    return give_handle(runtime, error, [&] {
+        auto made = std::make_shared<Runtime>(setup_from(given, log_context));
+        if (given.time_limit_seconds > 0 && made->settings().isolation == Isolation::none)
+            made->logger().warning("a time limit has no effect without isolation");
+        return made;
+    });
 }
 
 void bp_runtime_release(bp_runtime* runtime) {

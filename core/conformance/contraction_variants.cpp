@@ -50,6 +50,7 @@ Variants pool_variants(DataType type) {
         pooling("three axes", input({1, 2, 4, 5, 3}), {2, 3, 2}, sliding(3, 1, 0)),
     };
     if (is_floating(type)) {
+        variants.push_back(pooling("a large plane", input({1, 2, 133, 261}), {3, 3}, sliding(2, 2, 1)));
         variants.push_back(pooling("the whole plane", input({2, 19, 7, 7}), {7, 7}, sliding(2, 1, 0)));
         variants.push_back(
             pooling("NaN, infinities and zeros", input({1, 32, 8, 8}, any_value), {2, 2}, sliding(2, 2, 0)));
@@ -107,6 +108,7 @@ Variants convolution_variants(DataType type) {
          convolving("7x7 with a stride", {factor({1, 3, 16, 15}), weights({8, 3, 7, 7})}, sliding(2, 2, 3)),
          convolving("depthwise with a multiplier", {factor({1, 3, 5, 5}), weights({6, 1, 3, 3})}, same, 3),
          convolving("three axes", {factor({1, 2, 3, 4, 5}), weights({3, 2, 2, 2, 3})}, sliding(3, 1, 1)),
+         convolving("a large plane", {factor({1, 2, 67, 131}), weights({3, 2, 3, 3})}, same),
          convolving("long sums", {input({1, 555, 3, 3}, positive), constant({2, 555, 3, 3}, positive)},
                     sliding(2, 1, 0)),
          convolving("NaN, infinities and zeros", {input({1, 2, 9, 9}, any_value), weights({3, 2, 2, 2})},

@@ -42,19 +42,38 @@ bool is_checked(const Trial& trial, Rig& rig) {
     return trial.graph.requirements.empty() && attempt(rig, trial, Demand::any_node).computed;
 }
 
-bool check_call(const std::string& name, const OperatorSource& source, Trial trial, Rig& rig) {
+/// The attributes that the operator has settled on, if its kernel was checked.
+std::optional<Attributes> check_call(const std::string& name, const OperatorSource& source, Trial trial,
+                                     const Attributes& attributes, Rig& rig) {
     FoldingBuilder builder(trial.graph);
     DefinedNode defined;
-    const Node call{.other_name = name, .inputs = trial.graph.inputs, .origins = {{name, name}}};
-    if (!is_valid([&] { defined = define_custom_node(source, builder, call, 1); })) return false;
-    if (!has_own_pieces(defined.node)) return false;
+    const Node call{.other_name = name,
+                    .inputs = trial.graph.inputs,
+                    .attributes = attributes,
+                    .origins = {{name, name}}};
+    if (!is_valid([&] { defined = define_custom_node(source, builder, call, 1); })) return std::nullopt;
+    if (!has_own_pieces(defined.node)) return std::nullopt;
+    Attributes settled = defined.node.attributes;
     trial.graph.requirements = defined.requirements;
     std::vector<Value> results;
     results.reserve(defined.results.size());
     for (const TensorType& type : defined.results) results.push_back({type});
     trial.graph.outputs = append_unchecked(trial.graph, std::move(defined.node), std::move(results));
     const std::vector<Support> answers = rig.provider().supports_each(trial.graph, rig.options());
-    return answers.back().kind == Support::Kind::native && is_checked(trial, rig);
+    if (answers.back().kind != Support::Kind::native || !is_checked(trial, rig)) return std::nullopt;
+    return settled;
+}
+
+/// For each number among `defaults`, those with that one changed. A kernel might ignore it.
+std::vector<Attributes> variations_of(const Attributes& defaults) {
+    std::vector<Attributes> variations;
+    for (const auto& [key, value] : defaults) {
+        if (const double* real = std::get_if<double>(&value))
+            variations.emplace_back(defaults)[key] = (*real * 1.5) + 0.25;
+        if (const auto* whole = std::get_if<std::int64_t>(&value))
+            variations.emplace_back(defaults)[key] = *whole > 0 ? *whole - 1 : *whole + 1;
+    }
+    return variations;
 }
 
 bool check_operator(const std::string& name, const OperatorSource& source, Rig& rig) {
@@ -63,7 +82,13 @@ bool check_operator(const std::string& name, const OperatorSource& source, Rig& 
         Trial trial{.name = name};
         while (trial.graph.inputs.size() < most_operands) {
             trial.add_source(input(shape), type, rig);
-            checked = check_call(name, source, trial, rig) || checked;
+            const std::optional<Attributes> defaults = check_call(name, source, trial, {}, rig);
+            if (!defaults) continue;
+            checked = true;
+            for (const Attributes& other : variations_of(*defaults)) {
+                during("with other attributes than the defaults",
+                       [&] { check_call(name, source, trial, other, rig); });
+            }
         }
     });
     return checked;
@@ -138,22 +163,35 @@ bool check_rule(const ActiveRule& active, Rig& rig) {
     return checked;
 }
 
-Outcome summary(std::size_t total, const std::vector<std::string>& unchecked, const char* why) {
+Outcome summary(std::size_t total, const std::vector<std::string>& unchecked, std::string_view why) {
     if (unchecked.empty()) return {};
     return {unchecked.size() < total ? Outcome::Result::passed : Outcome::Result::skipped,
             concatenate("not checked: ", list_text(unchecked), ". ", why)};
 }
 
+/// Kernels whose operators neither the plugin nor its rules name. Another may define them, or they are
+/// misspelt.
+std::vector<std::string> foreign_kernels(const OperatorList& list, const Rig& rig) {
+    std::vector<std::string> names = rig.capability().operations;
+    std::erase_if(names, [&](const std::string& name) {
+        return name.find('.') == std::string::npos || std::ranges::count(list.operators, name) != 0 ||
+               std::ranges::count(list.rules, name, &FusionRule::op) != 0;
+    });
+    return names;
+}
+
 Outcome check_operators(const OperatorSource& source, Rig& rig) {
-    const std::vector<std::string> names =
-        source.library ? source.library->list().operators : std::vector<std::string>();
-    if (names.empty()) skip("its plugin defines no operators");
-    std::vector<std::string> unchecked;
-    for (const std::string& name : names) {
+    const OperatorList list = source.library ? source.library->list() : OperatorList();
+    const std::vector<std::string> foreign = foreign_kernels(list, rig);
+    if (list.operators.empty() && foreign.empty()) skip("its plugin defines no operators");
+    std::vector<std::string> unchecked = foreign;
+    for (const std::string& name : list.operators) {
         if (!check_operator(name, source, rig)) unchecked.push_back(name);
     }
-    return summary(names.size(), unchecked,
-                   "That takes a kernel and a decomposition for up to three matrices of one shape");
+    std::string why = "That takes a kernel and a decomposition for up to three matrices of one shape";
+    if (!foreign.empty())
+        why += concatenate(". The plugin has a kernel, but no definition, for ", list_text(foreign));
+    return summary(list.operators.size() + foreign.size(), unchecked, why);
 }
 
 Outcome check_rules(const OperatorSource& source, Rig& rig) {

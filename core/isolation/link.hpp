@@ -35,7 +35,7 @@ public:
 
     template <typename Result, typename... Arguments>
     Result call_with(const Services& services, const Call<Result(Arguments...)>& call,
-                     const typename Lent<Arguments>::Type&... arguments) {
+                     const Lent<Arguments>::Type&... arguments) {
         Lease lease(*this);
         Writer(lease.message()).write_each(call.name, services.executor.threads(), arguments...);
         try {
@@ -47,7 +47,7 @@ public:
     }
 
     template <typename Result, typename... Arguments>
-    Result call(const Call<Result(Arguments...)>& call, const typename Lent<Arguments>::Type&... arguments) {
+    Result call(const Call<Result(Arguments...)>& call, const Lent<Arguments>::Type&... arguments) {
         return call_with(Services(), call, arguments...);
     }
 

@@ -78,7 +78,7 @@ public:
             write(value.has_value());
             if (value) write(*value);
         } else {
-            const auto field = [this](const char* /*key*/, const auto& member) { write(member); };
+            const auto field = [this](const char* /*key*/, const auto& member) { this->write(member); };
             describe_fields(value, field);
         }
     }
@@ -138,7 +138,7 @@ private:
         } else if constexpr (detail::OptionalField<T>) {
             if (read<bool>()) fill(value.emplace());
         } else {
-            const auto field = [this](const char* /*key*/, auto& member) { fill(member); };
+            const auto field = [this](const char* /*key*/, auto& member) { this->fill(member); };
             describe_fields(value, field);
         }
     }

@@ -75,7 +75,8 @@ struct Offer {
     Graph graph;
     std::vector<std::size_t> roots;
     std::vector<Support> answers;
-    std::vector<bool> decomposed;  ///< By root.
+    /// The roots that were taken apart, each with the device's reason for that, which may be empty.
+    std::map<std::size_t, std::string> decomposed;
 };
 
 class Assigner {
@@ -126,7 +127,7 @@ private:
 
     /// Decomposes the `open` roots for as long as the device asks for pieces.
     [[nodiscard]] Offer make_offer(const Candidate& device, const std::vector<bool>& open) const {
-        Offer offer{graph_, {}, {}, std::vector<bool>(verdicts_.size(), false)};
+        Offer offer{.graph = graph_};
         for (int depth = 0;; ++depth) {
             const std::size_t count = offer.graph.nodes.size();
             offer.roots = roots_of(offer.graph);
@@ -141,7 +142,8 @@ private:
             for (std::size_t index = 0; index < count && depth < deepest_decomposition; ++index) {
                 selected[index] = open[offer.roots[index]] &&
                                   asks_for_pieces(offer.graph.nodes[index], offer.answers[index]);
-                if (selected[index]) offer.decomposed[offer.roots[index]] = true;
+                if (selected[index])
+                    offer.decomposed.try_emplace(offer.roots[index], offer.answers[index].reason);
             }
             if (std::ranges::find(selected, true) == selected.end()) return offer;
             offer.graph = decompose(offer.graph, selected);
@@ -159,7 +161,11 @@ private:
             if (asks_for_pieces(node, answer) && !open[offer.roots[index]]) continue;
             std::string reason =
                 answer.reason.empty() ? concatenate(name_of(node), " is not supported") : answer.reason;
-            if (offer.decomposed[offer.roots[index]]) reason = concatenate("even in pieces, ", reason);
+            if (const auto whole = offer.decomposed.find(offer.roots[index]);
+                whole != offer.decomposed.end()) {
+                reason = concatenate(
+                    whole->second, whole->second.empty() ? "even in pieces, " : ", and in pieces, ", reason);
+            }
             objections.try_emplace(offer.roots[index], std::move(reason));
         }
         return objections;
@@ -197,7 +203,7 @@ private:
                 if (!open[root]) continue;
                 open[root] = false;
                 object(root, device, reason);
-                settled = settled && !offer.decomposed[root];
+                settled = settled && !offer.decomposed.contains(root);
             }
             if (!settled) continue;
             for (std::size_t root = 0; root < verdicts_.size(); ++root) {

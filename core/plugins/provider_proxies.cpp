@@ -36,7 +36,7 @@ void take_answer(void* context, std::uint32_t node, bp_support support, const ch
         if (support == BP_SUPPORT_NATIVE) {
             answers[node] = Support::native();
         } else if (support == BP_SUPPORT_DECOMPOSE) {
-            answers[node] = Support::decompose();
+            answers[node] = {Support::Kind::decompose, reason != nullptr ? reason : ""};
         } else if (reason != nullptr && *reason != '\0') {
             answers[node] = Support::no(reason);
         }

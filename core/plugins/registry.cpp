@@ -76,6 +76,10 @@ Registry::Registry(const HostSettings& settings, Logger logger, const std::vecto
             add(std::move(manifest), settings.isolation, load_in_child);
         }
     }
+    for (const std::filesystem::path& path : settings.plugin_paths) {
+        if (std::error_code ignored; !std::filesystem::exists(path, ignored))
+            logger_.warning("the plugin path '", path.string(), "' does not exist");
+    }
     for (const BuiltIn& built_in : built_ins) add({.name = built_in.name}, built_in.discovery);
     for (const std::string& name : deny_) {
         // Whether an address or a UUID means a device is not known without loading every plugin.

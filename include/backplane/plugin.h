@@ -81,7 +81,7 @@ enum { BP_SUPPORT_NATIVE = 0, BP_SUPPORT_DECOMPOSE = 1, BP_SUPPORT_NO = 2 };
 typedef struct bp_answers {
     size_t struct_size;
     void* context;
-    /* `reason` goes with BP_SUPPORT_NO, and may be null. */
+    /* `reason` says why the node is not taken whole, and may be null. */
     void (*answer)(void* context, uint32_t node, bp_support support, const char* reason);
 } bp_answers;
 

@@ -101,7 +101,7 @@ class Kernel final : public CustomKernel {
 public:
     Kernel(const Node& node, float error)
         : is_swish_(node.other_name == "example.Swish"),
-          beta_(is_swish_ ? static_cast<float>(node.real("beta")) : 0),
+          beta_(is_swish_ && !has_fault("ignores_beta") ? static_cast<float>(node.real("beta")) : 1),
           error_(error) {}
 
     void execute(const Execution& execution) override {
@@ -125,7 +125,7 @@ public:
     [[nodiscard]] std::string name() const override { return "custom"; }
     [[nodiscard]] HardwareCapability capability() const override {
         return {.data_types = {DataType::f32},
-                .operations = {"example.Swish", "example.Inner", "dot"},
+                .operations = {"example.Swish", "example.Inner", "example.swish", "dot"},
                 .options = {"error", "compile_forever"}};
     }
 

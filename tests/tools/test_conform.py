@@ -313,6 +313,7 @@ class Choosing(ConformTest):
         self.assert_error(["conform", "--device", "cpu", "--plugin", FLAWED], "excludes", status=2)
         self.assert_error(["conform", "--device", "cpu", "--time-limit", "0"], "--time-limit", status=2)
         self.assert_error(["conform", "--device", "cpu", *filters(ADD, "mem")], "no check matches 'mem'")
+        self.assert_error(["conform", "--device", "cpu", "--filter", "dot"], "Try 'operations/dot'")
         self.assert_error(["conform", "--device", "nothing"], "no device 'nothing'")
         self.assert_error(["conform", "--device", "cpu,reference"], "one device at a time")
         self.assert_error(["conform", "--plugin", "absent"], "absent")

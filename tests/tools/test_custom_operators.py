@@ -227,6 +227,14 @@ class Conformance(WithPlugin):
         self.environment["STAND_IN_FAULT"] = "ignores_alternative"
         self.assertEqual(self.results(status=1)["custom/rules"]["result"], "wrong")
 
+    def test_attributes_are_varied(self):
+        self.environment["STAND_IN_FAULT"] = "ignores_beta"
+        self.assertIn("other attributes", self.results(status=1)["custom/operators"]["message"])
+
+    def test_a_kernel_for_no_operator_is_named(self):
+        text = self.call("conform", "--device", "custom", "--filter", "custom").stdout
+        self.assertIn("no definition, for [example.swish]", text)
+
     def test_operators_that_cannot_be_listed_are_wrong_and_a_warning(self):
         self.environment["STAND_IN_FAULT"] = "unlistable"
         self.assertIn("table of operators", self.results(status=1)["custom/operators"]["message"])

@@ -1,6 +1,6 @@
 import os
 
-from command_test import DEVICE, CommandTest, floats, strict_json
+from command_test import DEVICE, LAYER, CommandTest, floats, strict_json
 
 
 class Explain(CommandTest):
@@ -20,6 +20,17 @@ class Explain(CommandTest):
         self.assertRegex(text, r"input +x +f32\[batch, 3\]\noutput +y +f32\[batch, 2\]\n")
         self.assertRegex(text, rf"\nproduct +MatMul +{DEVICE}:0")
         self.assertTrue(text.endswith(f"3 nodes on {DEVICE}:0, 1 kernel\n"), text)
+
+    def test_it_takes_a_case(self):
+        self.assertEqual(
+            self.report("explain", self.case("case", LAYER, ([], [])))["nodes"],
+            self.report("explain", self.model())["nodes"],
+        )
+
+    def test_settings_that_would_do_nothing_are_warnings(self):
+        warnings = self.call("explain", self.model(), "--plugin-path", "absent", "--time-limit", "2").stderr
+        self.assertIn("absent' does not exist", warnings)
+        self.assertIn("a time limit has no effect without isolation", warnings)
 
     def test_a_pinned_node_runs_on_its_device(self):
         report = self.report("explain", self.model(), "--device", "cpu", "--pin", "bias=reference")

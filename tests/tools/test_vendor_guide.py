@@ -74,6 +74,7 @@ class VendorGuide(CommandTest):
         self.assertEqual(operations_on("my_npu", generated), own)
         self.assertEqual(operations_on("my_npu", extended), own | {"GlobalAveragePool": 1})
         self.assertEqual(operations_on("cpu", extended), {"Conv": 20, "MaxPool": 1})
+        self.assertIn("it has no kernel for convolution, and in pieces, ", generated)
 
         self.call("run", self.project / "resnet18.onnx", "--device", "cpu", "--output", "cpu")
         expected = np.load(self.folder / "cpu/output.npy")

@@ -25,6 +25,10 @@ std::set<std::string> names_matching(const Checks& suite, const std::string& fil
     for (const ConformanceCheck& check : suite) {
         if (fnmatch(pattern.c_str(), check.name.c_str(), FNM_LEADING_DIR) == 0) names.insert(check.name);
     }
+    if (names.empty() && std::ranges::count(suite, filter, &ConformanceCheck::operation) != 0 &&
+        !filter.empty()) {
+        fail(ErrorCode::not_found, "no check matches '", filter, "'. Try 'operations/", filter, "'.");
+    }
     if (names.empty()) {
         fail(ErrorCode::not_found, "no check matches '", filter, "'. 'backplane conform --list' names them.");
     }

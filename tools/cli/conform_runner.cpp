@@ -58,7 +58,8 @@ public:
         runtime.isolation = runtime.isolation.value_or(Isolation::none);
         if (runtime.time_limit_seconds > 0) time_limit_ = runtime.time_limit_seconds;
         // Under --isolate too, it is the worker's limit that finds a hang.
-        if (!arguments.in_process) runtime.time_limit_seconds = 2 * time_limit_;
+        if (!arguments.in_process)
+            runtime.time_limit_seconds = runtime.isolation == Isolation::none ? 0 : 2 * time_limit_;
     }
 
     ConformReport run_here() {

@@ -75,6 +75,15 @@ void print_failures(const ConformReport& report) {
     }
 }
 
+/// The checks of custom operators say what they had to leave out.
+void print_gaps(const ConformReport& report) {
+    for (const CheckResult& result : report.results) {
+        if (result.is(wrong) || !result.outcome.message.starts_with("not checked")) continue;
+        print_line();
+        print_line(concatenate(result.check.name, ": ", result.outcome.message));
+    }
+}
+
 void print_claims(const ConformReport& report) {
     if (report.operations.checked.empty()) return;
     const auto share = [](const Claims& claims, const char* noun) {
@@ -110,6 +119,7 @@ void print_as_tables(const ConformReport& report, bool verbose) {
     print_grid(report);
     print_groups(report);
     print_failures(report);
+    if (!verbose) print_gaps(report);
     print_line();
     print_claims(report);
     print_verdict(report);

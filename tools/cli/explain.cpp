@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "cases.hpp"
 #include "commands.hpp"
 #include "inputs.hpp"
 #include "json.hpp"
@@ -109,7 +110,7 @@ void print_totals(const Explanation& explanation) {
 
 bool explain(const SharedArguments& shared, const ExplainArguments& arguments) {
     Session session(shared);
-    const Model model = session.load(arguments.model);
+    const Model model = session.load(find_subject(arguments.model, {}).model);
     ExplainReport report{model.signature()};
     std::vector<SymbolRange> ranges;
     for (const auto& [symbol, size] : symbol_sizes(report.signature.inputs, arguments.dimensions)) {

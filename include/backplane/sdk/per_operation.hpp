@@ -43,10 +43,11 @@ public:
 
     [[nodiscard]] Support supports(const Graph& graph, const Node& node,
                                    const CompilationOptions&) const override {
-        const Support support = choose(graph, node).support;
+        Support support = choose(graph, node).support;
         // A name without a domain that this version does not know is a composite of a newer host.
         const bool has_pieces = node.op == Op::other ? !is_custom(node.other_name) : is_composite(node.op);
-        return support.kind != Support::Kind::native && has_pieces ? Support::decompose() : support;
+        if (support.kind != Support::Kind::native && has_pieces) support.kind = Support::Kind::decompose;
+        return support;
     }
 
     std::unique_ptr<CustomKernel> compile(const Graph& subgraph, const CompilationOptions& options,

@@ -150,6 +150,11 @@ private:
         } catch (const Error& error) {
             if (step.node->origins.empty() || error.code() == ErrorCode::cancelled) throw;
             fail(error.code(), step.node->origins.front(), ": ", error.what());
+        } catch (const std::bad_alloc&) {
+            throw;
+        } catch (const std::exception& error) {
+            if (step.node->origins.empty()) throw;
+            fail(ErrorCode::internal, step.node->origins.front(), ": ", error.what());
         }
     }
 

@@ -9,7 +9,8 @@ namespace backplane {
 ///
 /// `static HardwareDevice Provider::describe()` gives the device, or throws `ErrorCode::unavailable`. A
 /// provider is constructed, from a `Host` or from nothing, also just to read its capability, so it should
-/// leave the device alone until `initialize`.
+/// leave the device alone until `initialize`. If there is a `static OperatorLibrary& Provider::operators()`,
+/// it gives the plugin's custom operators.
 template <std::derived_from<CustomHardwareProvider> Provider>
 class SingleDevice : public HardwareDiscovery {
 public:
@@ -28,6 +29,14 @@ public:
             return std::make_unique<Provider>(host_);
         } else {
             return std::make_unique<Provider>();
+        }
+    }
+
+    OperatorLibrary* operators() override {
+        if constexpr (requires { Provider::operators(); }) {
+            return &Provider::operators();
+        } else {
+            return nullptr;
         }
     }
 

@@ -216,7 +216,7 @@ TEST_CASE("a device that takes some variants passes, and one that takes none is 
     }};
     const Outcome some = outcome("operations/convolution/f32", flat);
     CHECK(some.result == passed);
-    CHECK(some.message == "declined 2 of 14 variants, such as 'one axis': test:0: only planes");
+    CHECK(some.message == "declined 2 of 15 variants, such as 'one axis': test:0: only planes");
     CHECK(outcome("operations/max_pool/f32", flat).result == refused);
     CHECK(outcome("operations/add/f32", {.group = {0, "never"}}).result == refused);
     CHECK(outcome("operations/softmax/f32", {.answer = in_pieces, .group = {1, "one at a time"}}).result ==

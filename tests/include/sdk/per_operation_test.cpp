@@ -213,6 +213,8 @@ TEST_CASE("a failure names the user's node, a cancelled run stops, and a failed 
     Provider provider({"add", {f32}, [](const OperationCall&) { fail(ErrorCode::device_lost, "lost"); }});
     Launch launch(provider, tripled_sum(), {1, 2}, 2, {1});
     CHECK_THROWS_WITH(launch.execute(), "node 'bias' (Add): lost");
+    Provider foreign({"add", {f32}, [](const OperationCall&) { throw std::runtime_error("no"); }});
+    CHECK_THROWS_WITH(Launch(foreign, tripled_sum(), {1, 2}, 2, {1}).execute(), "node 'bias' (Add): no");
     const bp_cancellation always{sizeof(bp_cancellation), nullptr, [](void*) { return 1; }};
     CHECK_THROWS_WITH(launch.execute(nullptr, {Executor(), Cancellation(&always)}), "the work was cancelled");
 
