@@ -38,8 +38,8 @@ public:
     }
 
     /// Gives the node an attribute that the model left out, so that kernels always find it.
-    void default_attribute(const std::string& name, AttributeValue value) {
-        graph_.nodes.back().attributes.try_emplace(name, std::move(value));
+    void default_attribute(const std::string& name, const AttributeValue& value) {
+        graph_.nodes.back().attributes.try_emplace(name, value);
     }
 
     /// Fails now if the sizes differ. If symbols decide that, the host checks it before each run.
@@ -73,12 +73,12 @@ struct CustomOperator {
 /// to `add_operators`.
 class Operators final : public OperatorLibrary {
 public:
-    Operators& add(CustomOperator definition) {
-        const std::string name = definition.name;
+    Operators& add(const CustomOperator& definition) {
+        const std::string& name = definition.name;
         if (!definition.shape_rule && !definition.decomposition) {
             fail(ErrorCode::invalid_argument, "operator '", name, "' needs a shape rule or a decomposition");
         }
-        if (!operators_.try_emplace(name, std::move(definition)).second) {
+        if (!operators_.try_emplace(name, definition).second) {
             fail(ErrorCode::invalid_argument, "operator '", name, "' is added twice");
         }
         return *this;

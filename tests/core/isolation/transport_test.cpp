@@ -12,6 +12,11 @@
 namespace backplane::core::isolation {
 namespace {
 
+std::byte* first_free_byte(SharedHeap& heap) {
+    const SharedHeap::Block probe = heap.allocate(1);
+    return probe.get();
+}
+
 using Catch::Matchers::ContainsSubstring;
 
 Bytes message_of(const auto&... values) {
@@ -60,7 +65,7 @@ TEST_CASE("a mailbox cannot claim more than it holds") {
 
 TEST_CASE("blocks of the heap are aligned and apart, and their gaps join again") {
     SharedHeap heap;
-    const std::byte* start = heap.allocate(1).get();
+    const std::byte* start = first_free_byte(heap);
     std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the test must repeat.
     std::map<std::byte*, std::pair<SharedHeap::Block, std::uint64_t>> live;
     for (int step = 0; step < 2000; ++step) {
@@ -85,7 +90,7 @@ TEST_CASE("blocks of the heap are aligned and apart, and their gaps join again")
 
 TEST_CASE("a weight is copied once, and stays as long as the server holds it") {
     SharedHeap heap;
-    std::byte* start = heap.allocate(1).get();
+    std::byte* start = first_free_byte(heap);
     SharedWeights weights(heap);
     const Graph graph = sum_with({1, 2});
     CHECK(weights.lend(graph).weights == std::vector{address_of(start)});
