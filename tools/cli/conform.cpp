@@ -64,6 +64,9 @@ bool conform(const SharedArguments& shared, const ConformArguments& arguments) {
         print_list(checks, shared.json);
         return true;
     }
+    if (std::error_code ignored;
+        !arguments.plugin.empty() && !std::filesystem::exists(arguments.plugin, ignored))
+        fail(ErrorCode::not_found, "the plugin '", arguments.plugin, "' does not exist");
     // A bad path is found before the work, and an earlier report is never taken for this one.
     if (!arguments.junit_file.empty()) write_file(arguments.junit_file, "");
 
