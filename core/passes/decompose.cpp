@@ -88,7 +88,7 @@ ValueId softmax(GraphBuilder& build, const Composite& composite) {
     const ValueId x = widen(build, composite.operands[0]);
     const Integers axes{composite.node.integer("axis")};
     const ValueId powers = build.apply(Op::exp, {build.sub(x, build.reduce(x, axes, Combiner::max))});
-    return build.div(powers, build.reduce(powers, axes, Combiner::add));
+    return build.mul(powers, build.div(scalar_like(build, x, 1), build.reduce(powers, axes, Combiner::add)));
 }
 
 ValueId layer_norm(GraphBuilder& build, const Composite& composite) {

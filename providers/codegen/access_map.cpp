@@ -7,10 +7,6 @@ namespace {
 
 constexpr int most_index_arithmetic = 64;
 
-bool rearranges(Op op) {
-    return op == Op::reshape || op == Op::transpose || op == Op::broadcast || op == Op::slice;
-}
-
 std::vector<Access> pad_operands(const Graph& graph, const Node& node, const Coordinates& at) {
     const Shape& shape = graph.shape(node.inputs[0]);
     Access inside{node.inputs[0], at, {}};

@@ -6,6 +6,10 @@
 
 namespace backplane::codegen {
 
+inline bool rearranges(Op op) {
+    return op == Op::reshape || op == Op::transpose || op == Op::broadcast || op == Op::slice;
+}
+
 /// One element of a value.
 struct Access {
     ValueId value;

@@ -20,7 +20,11 @@ Value extreme(bool greatest, Value left, Value right) {
     // This keeps a NaN on the left. The test for one on the right folds away if that is a constant.
     const Value winner = greatest ? greater(right, left) : lesser(right, left);
     if (!is_floating(left.type.element)) return winner;
-    return select(code.compare(Comparison::not_equal, right, right), right, winner);
+    // A NaN with every bit set takes an `or`, where any other takes a slower blend.
+    const DataType bits = left.type.element == DataType::f32 ? DataType::i32 : DataType::i64;
+    const Value none = code.number(bits, 0);
+    const Value flood = select(code.compare(Comparison::not_equal, right, right), none.like(-1), none);
+    return code.bitcast(code.bitcast(winner, bits) | flood, left.type.element);
 }
 
 Value integer_division(Op op, Value dividend, Value divisor) {
@@ -43,9 +47,23 @@ Value shift(Op op, Value x, Value count) {
     return fills_with_sign ? shifted : select(in_range, shifted, x.like(0));
 }
 
+/// Whether it is `x - max(x)`, as in softmax.
+bool is_below_own_maximum(const AccessMap& map, ValueId value) {
+    const auto made_by = [&](ValueId result, Op op) {
+        const Node* node = map.producer(result);
+        return node != nullptr && node->op == op ? node : nullptr;
+    };
+    const Node* difference = made_by(value, Op::sub);
+    const Node* spread = difference != nullptr ? made_by(difference->inputs[1], Op::broadcast) : nullptr;
+    const Node* maximum = spread != nullptr ? made_by(spread->inputs[0], Op::reduce) : nullptr;
+    return maximum != nullptr && combiner_of(maximum->attributes) == Combiner::max &&
+           maximum->inputs[0] == difference->inputs[0];
+}
+
 }  // namespace
 
-Value emit_pointwise(const Graph& graph, const Node& node, const std::vector<Value>& operands) {
+Value emit_pointwise(const AccessMap& map, const Node& node, const std::vector<Value>& operands) {
+    const Graph& graph = map.graph();
     const Value x = operands.front();
     const Value y = operands.back();
     ir::Builder& code = *x.builder;
@@ -62,7 +80,9 @@ Value emit_pointwise(const Graph& graph, const Node& node, const std::vector<Val
         case Op::rem:
             return is_floating(x.type.element) ? code.compute(node.op, operands)
                                                : integer_division(node.op, x, y);
-        case Op::exp: return single ? exp_f32(x) : code.compute(node.op, operands);
+        case Op::exp:
+            if (!single) return code.compute(node.op, operands);
+            return is_below_own_maximum(map, node.inputs[0]) ? exp_of_nonpositive_f32(x) : exp_f32(x);
         case Op::tanh: return single ? tanh_f32(x) : code.compute(node.op, operands);
         case Op::erf: return single ? erf_f32(x) : code.compute(node.op, operands);
         default: return code.compute(node.op, operands);

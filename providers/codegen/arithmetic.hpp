@@ -1,7 +1,6 @@
 #pragma once
 
-#include <backplane/graph/graph.hpp>
-
+#include "codegen/access_map.hpp"
 #include "codegen/loop_ir.hpp"
 
 // The primitives' exact semantics, built from the loop IR's machine-like instructions.
@@ -9,7 +8,7 @@
 namespace backplane::codegen {
 
 /// Only `cast`, `bitcast` and `select` may have operands that are halves.
-ir::Value emit_pointwise(const Graph& graph, const Node& node, const std::vector<ir::Value>& operands);
+ir::Value emit_pointwise(const AccessMap& map, const Node& node, const std::vector<ir::Value>& operands);
 
 ir::Value combine(Combiner combiner, ir::Value accumulated, ir::Value next);
 ir::Value identity_of(ir::Builder& code, Combiner combiner, DataType element);

@@ -9,30 +9,33 @@ namespace backplane::codegen {
 ///     result[batch..., rows..., column] = sum over depth... of
 ///         left[batch..., rows..., depth...] * panels[batch..., column / width, depth..., column % width]
 ///
-/// `left` is read through views wherever it is stored; `panels` is always stored, row-major.
+/// `left` is read through views wherever it is stored. `panels` is stored, row-major, unless more operands
+/// follow: then those are, and `panels` is decoded from them where it is needed. All is f32, or all is i32.
 struct Contraction {
     static constexpr std::string_view name = "contraction";
 
     std::size_t batch_axes;
     std::size_t depth_axes;
     std::int64_t tile_rows;
+    bool of_pairs = false;  ///< Each i32 is two terms, of 16 bits.
 
     static bool is(const Node& node) { return node.op == Op::other && node.other_name == name; }
 
     static Contraction of(const Node& node) {
         return {static_cast<std::size_t>(node.integer("batch_axes")),
-                static_cast<std::size_t>(node.integer("depth_axes")), node.integer("tile_rows")};
+                static_cast<std::size_t>(node.integer("depth_axes")), node.integer("tile_rows"),
+                node.integer("of_pairs") != 0};
     }
 
-    [[nodiscard]] Node to_node(ValueId left, ValueId panels, ValueId result) const {
-        Node node;
-        node.other_name = name;
-        node.inputs = {left, panels};
-        node.outputs = {result};
-        node.attributes = {{"batch_axes", static_cast<std::int64_t>(batch_axes)},
-                           {"depth_axes", static_cast<std::int64_t>(depth_axes)},
-                           {"tile_rows", tile_rows}};
-        return node;
+    static bool decodes_panels(const Node& node) { return node.inputs.size() > 2; }
+
+    [[nodiscard]] Node to_node(std::vector<ValueId> operands) const {
+        return {.other_name = std::string(name),
+                .inputs = std::move(operands),
+                .attributes = {{"batch_axes", static_cast<std::int64_t>(batch_axes)},
+                               {"depth_axes", static_cast<std::int64_t>(depth_axes)},
+                               {"tile_rows", tile_rows},
+                               {"of_pairs", std::int64_t{of_pairs ? 1 : 0}}}};
     }
 };
 

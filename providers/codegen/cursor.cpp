@@ -52,6 +52,12 @@ void Cursor::vector_loop(const Dim& extent, int lanes, const Dim& begin, const D
     lanes_ = 1;
 }
 
+void Cursor::at_vector(const Dim& first, int lanes, const std::function<void(const Dim&)>& body) {
+    lanes_ = lanes;
+    body(first + lane());
+    lanes_ = 1;
+}
+
 void Cursor::with_mask(Value condition, const std::function<void()>& body) {
     const std::optional<Value> outer = mask_;
     mask_ = outer ? *outer & condition : condition;

@@ -30,6 +30,8 @@ public:
     /// copy of the body. `element` varies from lane to lane.
     void vector_loop(const Dim& extent, int lanes, const Dim& begin, const Dim& end,
                      const std::function<void(const Dim& vector, const Dim& element)>& body);
+    /// Emits `body` for the whole vector of elements from `first` on.
+    void at_vector(const Dim& first, int lanes, const std::function<void(const Dim& element)>& body);
     /// Runs `then` for the lanes where `condition` holds, and `otherwise` for the rest.
     void where(ir::Value condition, const std::function<void()>& then,
                const std::function<void()>& otherwise = {});

@@ -33,10 +33,20 @@ Value ElementEmitter::compute(const Access& element) {
     return result;
 }
 
+void ElementEmitter::reorder_constant(ValueId value, AxisOrder order) {
+    if (!buffers_.contains(value)) reordered_.emplace(value, std::move(order));
+}
+
+void ElementEmitter::keep_window(ValueId value, const Dim& first, const Dim& count) {
+    window_starts_.emplace(value, first);
+    buffers_.emplace(value, local_buffer(map_.graph().type(value).element, count));
+}
+
 Dim ElementEmitter::offset_of(const Access& element) const {
     const auto reordered = reordered_.find(element.value);
-    return offset_in(element.at, map_.graph().shape(element.value),
-                     reordered != reordered_.end() ? reordered->second : layouts_[element.value]);
+    const Dim offset = offset_in(element.at, map_.graph().shape(element.value),
+                                 reordered != reordered_.end() ? reordered->second : layouts_[element.value]);
+    return has_window(element.value) ? offset - window_starts_.at(element.value) : offset;
 }
 
 Value ElementEmitter::buffer_of(ValueId value) {
@@ -90,7 +100,7 @@ Value ElementEmitter::emit_node(const Node& node, const Coordinates& at) {
     std::vector<Value> values;
     values.reserve(operands.size());
     for (const Access& operand : operands) values.push_back(evaluate(operand));
-    return emit_pointwise(map_.graph(), node, values);
+    return emit_pointwise(map_, node, values);
 }
 
 Value ElementEmitter::emit_dim(const Node& node, const Coordinates& at) {
@@ -164,7 +174,8 @@ void ElementEmitter::address_data(const Node& node, const Coordinates& at,
         const Value wrapped = select(negative, index + size, index);
         const Value as_unsigned = code_.cast(wrapped, DataType::u64);
         const Value in_range = as_unsigned < code_.cast(size, DataType::u64);
-        report_fault(node, !in_range, index, size);
+        if (node.op != Op::gather || node.integer("in_range") == 0)
+            report_fault(node, !in_range, index, size);
         all_in_range = all_in_range & in_range;
         target.push_back(cursor_.bind("index", extent, wrapped));
     }

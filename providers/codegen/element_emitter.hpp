@@ -32,8 +32,11 @@ public:
     void address_data(const Node& node, const Coordinates& at,
                       const std::function<void(const Coordinates&)>& body);
 
-    /// Asks for a copy of a constant in another order. Call it before the first use.
-    void reorder_constant(ValueId value, AxisOrder order) { reordered_.emplace(value, std::move(order)); }
+    /// Asks for a copy of a constant in another order, unless it is already in use.
+    void reorder_constant(ValueId value, AxisOrder order);
+    /// Keeps only `count` elements of a value, from offset `first` on, in the thread's working memory.
+    void keep_window(ValueId value, const Dim& first, const Dim& count);
+    [[nodiscard]] bool has_window(ValueId value) const { return window_starts_.contains(value); }
     [[nodiscard]] Dim offset_of(const Access& element) const;
     ir::Value buffer_of(ValueId value);
     ir::Value local_buffer(DataType element, const Dim& count);
@@ -65,6 +68,7 @@ private:
     Cursor& cursor_;
     std::vector<Known> known_;
     std::map<ValueId, AxisOrder> reordered_;
+    std::map<ValueId, Dim> window_starts_;
     std::map<ValueId, ir::Value> buffers_;
     std::optional<ir::Value> fault_;
     std::vector<Operand> operands_;

@@ -6,6 +6,7 @@
 
 #include "codegen/contraction.hpp"
 #include "codegen/ranking.hpp"
+#include "codegen/tile_transform.hpp"
 
 namespace backplane::codegen {
 namespace {
@@ -44,6 +45,24 @@ Coordinates without_axes(Coordinates at, const Integers& axes) {
     return at;
 }
 
+/// Whether it keeps each element where it is, and drops some.
+bool is_crop(const Node& node) {
+    if (node.op != Op::slice) return false;
+    const std::size_t rank = node.integers("steps").size();
+    return node.dims("starts") == Shape(rank, 0) && node.integers("steps") == Integers(rank, 1);
+}
+
+/// The element of a contraction's or transform's first operand, with new indices for the axes that it sums.
+Coordinates summed_element(const Graph& graph, const Node& node, const Coordinates& position) {
+    Coordinates at = indices_over(graph.shape(node.inputs[0]), "k");
+    if (Contraction::is(node)) {
+        std::copy(position.begin(), position.end() - 1, at.begin());
+    } else {
+        std::copy(position.begin() + 2, position.end(), at.begin() + 2);
+    }
+    return at;
+}
+
 /// Visits nodes from the last to the first, so that every use of a value is known when it is reached.
 class Planner {
 public:
@@ -54,7 +73,10 @@ public:
         for (const ValueId value : graph_.outputs) plan_.stored[value] = true;
         for (const Node& node : graph_.nodes) {
             if (node.op == Op::constant) plan_.stored[node.output()] = true;
-            if (Contraction::is(node)) plan_.stored[node.inputs[1]] = true;
+            if (!Contraction::is(node)) continue;
+            for (const ValueId packed :
+                 std::span(node.inputs).subspan(Contraction::decodes_panels(node) ? 2 : 1))
+                plan_.stored[packed] = true;
         }
         plan_.row_major = plan_.stored;
         find_row_sources();
@@ -139,8 +161,10 @@ private:
         if (!fuse_ || demand.is_too_remote() || sizes_[demand.group] > largest_group) return false;
         if (node.op == Op::scatter || node.op == Op::scan || is_ranking(node)) return false;
         if (is_row_value(node, demand)) return true;
-        if (node.op != Op::reduce && !Contraction::is(node)) return !demand.repeated;
-        return demand.path && group.anchor == nullptr && group.row_axes.empty();
+        if (node.op != Op::reduce && !Contraction::is(node) && !TileTransform::is(node))
+            return !demand.repeated;
+        if (!demand.path || group.anchor != nullptr || !group.row_axes.empty()) return false;
+        return TileTransform::is(node) || std::ranges::count(*demand.path, Op::slice, &Node::op) == 0;
     }
 
     [[nodiscard]] bool keeps_even_spacing(const Node& node, const Demand& demand) const {
@@ -184,6 +208,12 @@ private:
             const Coordinates depth(at.end() - static_cast<std::ptrdiff_t>(Contraction::of(node).depth_axes),
                                     at.end());
             add_demand(node.inputs[0], {demand.group, at, {}, true, false, depth});
+            add_demand(node.inputs[1], {demand.group, indices_over(graph_.shape(node.inputs[1]), "panel")});
+        } else if (TileTransform::is(node)) {
+            anchor_at(node, demand, graph_.shape(node.output()));
+            group.kind = Group::Kind::transform;
+            add_demand(node.inputs[0],
+                       {demand.group, indices_over(graph_.shape(node.inputs[0]), "tile"), {}, true});
         } else {
             pass_to_operands(node, demand);
         }
@@ -202,7 +232,7 @@ private:
         ++passed.depth;
         passed.reduced = false;
         passed.repeated = demand.repeated || node.op == Op::broadcast || node.op == Op::gather;
-        if (node.op == Op::reshape || node.op == Op::transpose) {
+        if (node.op == Op::reshape || node.op == Op::transpose || is_crop(node)) {
             if (passed.path) passed.path->push_back(&node);
         } else if (!is_pointwise(node.op)) {
             passed.path.reset();
@@ -242,7 +272,10 @@ public:
         : map_(map), plan_(plan), footprint_(footprint) {}
 
     void expand(const Node& node, const Coordinates& at) {
-        if (Contraction::is(node)) return;
+        if (Contraction::is(node) || TileTransform::is(node)) {
+            visit({node.inputs[0], summed_element(map_.graph(), node, footprint_.position), {}});
+            return;
+        }
         if (node.op == Op::reduce) {
             visit({node.inputs[0], footprint_.position, {}});
             return;
@@ -280,7 +313,17 @@ Footprint footprint_of(const AccessMap& map, const FusionPlan& plan, const Group
     Footprint footprint{indices_over(group.frame, "i"), {group.root, {}, {}}, {}, {}};
     Coordinates& at = footprint.root.at;
     at = group.anchor != nullptr ? without_axes(footprint.position, group.row_axes) : footprint.position;
-    for (const Node* view : std::views::reverse(group.path)) at = map.result_coordinates(*view, at);
+    for (const Node* view : std::views::reverse(group.path)) {
+        if (view->op != Op::slice) {
+            at = map.result_coordinates(*view, at);
+            continue;
+        }
+        const Shape& kept = map.graph().shape(view->output());
+        for (std::size_t axis = 0; axis < at.size(); ++axis) {
+            if (kept[axis] != map.graph().shape(view->inputs[0])[axis])
+                footprint.root.conditions.push_back(kept[axis] - 1 - at[axis]);
+        }
+    }
     FootprintWalker(map, plan, footprint).expand(*map.producer(group.root), at);
     return footprint;
 }

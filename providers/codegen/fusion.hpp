@@ -9,6 +9,7 @@ struct Group {
     enum class Kind : std::uint8_t {
         loops,        ///< Pointwise work, with any number of reductions over the same axes.
         contraction,  ///< `anchor` is a `Contraction`; the rest is its epilogue.
+        transform,    ///< `anchor` is a `TileTransform`; the rest is its epilogue.
         scatter,      ///< Applies the updates of `anchor` to `root`, which the group before has filled.
         ranking,      ///< `anchor` is the ranking.
         scan,         ///< `anchor` is the scan.
@@ -20,7 +21,8 @@ struct Group {
     Shape frame;
     /// If set, each element of its result gives one of the root, and `path` says which.
     const Node* anchor = nullptr;
-    /// The reshapes and transposes between the root and the anchor, from the root down.
+    /// The reshapes and transposes between the root and the anchor, from the root down. After a
+    /// transform, also slices that cut off the ends of axes.
     std::vector<const Node*> path;
     /// The axes of `frame` that make up a row. Empty without reductions.
     Integers row_axes;
@@ -47,9 +49,9 @@ FusionPlan plan_fusion(const AccessMap& map, bool fuse);
 
 /// What a group touches while its loops are at one position of its frame.
 struct Footprint {
-    Coordinates position;  ///< One index per axis of the frame.
-    Access root;
-    std::vector<Access> loads;       ///< Of stored values; without a contraction's own operands.
+    Coordinates position;            ///< One index per axis of the frame.
+    Access root;                     ///< There is none where one of its conditions is negative.
+    std::vector<Access> loads;       ///< Of stored values; without a contraction's panels.
     std::vector<Dim> other_indices;  ///< Expressions that are tested or used as numbers.
 };
 

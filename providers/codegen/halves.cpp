@@ -83,6 +83,8 @@ void widen_half_arithmetic(Graph& graph) {
 
 Value half_to_f32(Value bits, DataType half) {
     ir::Builder& code = *bits.builder;
+    if (half == DataType::f16 && code.abilities().converts_halves)
+        return code.cast(code.bitcast(bits, half), DataType::f32);
     const Value high = shifted(Op::shift_left, code.cast(bits, DataType::u32), 16);
     if (half == DataType::bf16) return code.bitcast(high, DataType::f32);
 
@@ -99,6 +101,8 @@ Value half_to_f32(Value bits, DataType half) {
 
 Value round_to_half(Value x, DataType half) {
     const Value bits = round_to_odd_f32(x);
+    if (ir::Builder& code = *x.builder; half == DataType::f16 && code.abilities().converts_halves)
+        return code.bitcast(code.cast(code.bitcast(bits, DataType::f32), half), DataType::u16);
     const Value magnitude = bits & word(x, ~sign_bit);
     const bool is_brain = half == DataType::bf16;
     const Value rounded = is_brain ? round_off(magnitude, 16) : f16_magnitude(magnitude);

@@ -40,6 +40,13 @@ const std::map<Op, Spelling> binary_instructions{
 const std::map<Op, std::string_view> intrinsics{
     {Op::floor, "floor"}, {Op::round, "rint"}, {Op::sqrt, "sqrt"}};
 
+const std::map<DataType, std::string_view> float_names{
+    {DataType::f16, "half"}, {DataType::f32, "float"}, {DataType::f64, "double"}};
+
+/// By the number of lanes.
+const std::map<int, std::string_view> pair_intrinsics{
+    {4, "x86.sse2.pmadd.wd"}, {8, "x86.avx2.pmadd.wd"}, {16, "x86.avx512.pmaddw.d.512"}};
+
 const std::map<Comparison, Spelling> predicates{
     {Comparison::equal, {"fcmp oeq", "icmp eq", "icmp eq"}},
     {Comparison::not_equal, {"fcmp une", "icmp ne", "icmp ne"}},
@@ -53,7 +60,7 @@ std::size_t bit_width(DataType type) {
 
 std::string spell(Type type) {
     std::string element = format("i{}", bit_width(type.element));
-    if (is_floating(type.element)) element = type.element == DataType::f32 ? "float" : "double";
+    if (is_floating(type.element)) element = float_names.at(type.element);
     return type.lanes == 1 ? element : format("<{} x {}>", type.lanes, element);
 }
 
@@ -136,6 +143,7 @@ private:
                                      predicates.at(instruction.comparison).of(type_of(operands[0]).element),
                                      typed(operands[0]), names_[operands[1]]));
             case Opcode::multiply_add: return call_intrinsic("fmuladd." + mangle(type), instruction);
+            case Opcode::pair_products: return pair_products(instruction);
             case Opcode::pick_lanes: return pick_lanes(instruction);
             case Opcode::any:
                 return call_intrinsic("vector.reduce.or." + mangle(type_of(operands[0])), instruction);
@@ -221,6 +229,16 @@ private:
         return assign(format("call {}({})", callee, fmt::join(arguments, ", ")));
     }
 
+    std::string pair_products(const Instruction& instruction) {
+        const std::string halves = spell({DataType::i16, instruction.type.lanes * 2});
+        const std::string callee =
+            format("{} @llvm.{}", spell(instruction.type), pair_intrinsics.at(instruction.type.lanes));
+        declarations_.insert(format("declare {0}({1}, {1})", callee, halves));
+        const std::string left = assign(format("bitcast {} to {}", typed(instruction.operands[0]), halves));
+        const std::string right = assign(format("bitcast {} to {}", typed(instruction.operands[1]), halves));
+        return assign(format("call {0}({1} {2}, {1} {3})", callee, halves, left, right));
+    }
+
     /// Builds a vector from one scalar per lane.
     template <typename Lane>
     std::string by_lanes(Type type, const Lane& value_in) {
@@ -259,6 +277,8 @@ private:
         const Id operand = instruction.operands[0];
         const DataType from = type_of(operand).element;
         const DataType to = instruction.type.element;
+        if (is_floating(from) && !is_floating(to) && instruction.immediate == ir::known_to_fit)
+            return assign(format("fptosi {} to {}", typed(operand), spell(instruction.type)));
         if (is_floating(from) && !is_floating(to)) {
             return call_intrinsic(format("fpto{}i.sat.{}.{}", is_signed_integer(to) ? 's' : 'u',
                                          mangle(instruction.type), mangle(type_of(operand))),
@@ -346,6 +366,11 @@ private:
                 mask == ir::none ? "splat (i1 true)" : names_[mask]};
     }
 
+    /// An array holds what the registers have no room for. LLVM would move it into them, and then spill it.
+    [[nodiscard]] std::string_view qualifier(const Instruction& access) const {
+        return code_[access.operands[0]].opcode == Opcode::array ? "volatile " : "";
+    }
+
     // Weights may be mapped from any offset in a file, so no access claims an alignment.
     std::string load(const Instruction& access) {
         const Type type = in_memory(access.type);
@@ -360,7 +385,8 @@ private:
                 assign(format("call {}({} align 1 {}, {} {}, {} zeroinitializer)", callee, parts.pointer_type,
                               parts.pointer, parts.mask_type, parts.mask, spell(type)));
         } else if (access.operands[2] == ir::none) {
-            value = assign(format("load {}, ptr {}, align 1", spell(type), pointer(access)));
+            value =
+                assign(format("load {}{}, ptr {}, align 1", qualifier(access), spell(type), pointer(access)));
         } else {
             const std::string first = pointer(access);
             value = by_lanes(type, [&](int lane) {
@@ -387,7 +413,8 @@ private:
             line(format("call {}({} {}, {} align 1 {}, {} {})", callee, spell(type), value,
                         parts.pointer_type, parts.pointer, parts.mask_type, parts.mask));
         } else if (access.operands[2] == ir::none) {
-            line(format("store {} {}, ptr {}, align 1", spell(type), value, pointer(access)));
+            line(format("store {}{} {}, ptr {}, align 1", qualifier(access), spell(type), value,
+                        pointer(access)));
         } else {
             const std::string first = pointer(access);
             for (int lane = 0; lane < type.lanes; ++lane) {

@@ -99,6 +99,17 @@ Value Builder::compute(Op op, const std::vector<Value>& operands) {
 Value Builder::cast(Value value, DataType to) {
     if (value.type.element == to) return value;
     if (to == DataType::boolean) return compare(Comparison::not_equal, value, value.like(0));
+    if (is_floating(value.type.element) && is_integer(to) && size_of(to) <= 2) {
+        // x86 saturates one lane at a time, but clamps whole vectors.
+        const double span = std::ldexp(1, 8 * static_cast<int>(size_of(to)));
+        const double least = is_signed_integer(to) ? -span / 2 : 0;
+        if (least != 0) value = select(equal(value, value), value, value.like(0));
+        const Value above = greater(value, value.like(least));
+        const Value clamped = lesser(above, value.like(least + span - 1));
+        value = emit_lanewise(
+            {.opcode = Opcode::compute, .type = {DataType::i32}, .op = Op::cast, .immediate = known_to_fit},
+            {clamped});
+    }
     return emit_lanewise({.opcode = Opcode::compute, .type = {to}, .op = Op::cast}, {value});
 }
 
@@ -113,6 +124,17 @@ Value Builder::compare(Comparison comparison, Value left, Value right) {
 Value Builder::multiply_add(Value left, Value right, Value addend) {
     if (!is_floating(left.type.element)) return (left * right) + addend;
     return emit_lanewise({.opcode = Opcode::multiply_add, .type = left.type}, {left, right, addend});
+}
+
+Value Builder::pair_products(Value left, Value right) {
+    if (abilities_.multiplies_pairs)
+        return emit_lanewise({.opcode = Opcode::pair_products, .type = left.type}, {left, right});
+    const auto high = [&](Value pair) { return compute(Op::shift_right, {pair, pair.like(16)}); };
+    const auto low = [&](Value pair) { return high(compute(Op::shift_left, {pair, pair.like(16)})); };
+    const Value low_left = low(left);
+    const Value lows = low_left * low(right);
+    const Value high_left = high(left);
+    return multiply_add(high_left, high(right), lows);
 }
 
 std::vector<Id> Builder::address_operands(Value buffer, const Address& address) {

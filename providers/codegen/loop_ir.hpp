@@ -23,6 +23,9 @@ struct Type {
 using Id = std::uint32_t;
 inline constexpr Id none = UINT32_MAX;
 
+/// The `immediate` of a cast from a float that need not saturate.
+inline constexpr std::uint64_t known_to_fit = 1;
+
 enum class Opcode : std::uint8_t {
     buffer,        ///< The next buffer parameter.
     scalar,        ///< The next i64 parameter.
@@ -34,17 +37,18 @@ enum class Opcode : std::uint8_t {
     /// (operands) The pointwise primitive `op` other than `min` and `max`. Integer division by zero or
     /// with overflow, and shifts by the width or more, are undefined.
     compute,
-    compare,       ///< (x, y)
-    multiply_add,  ///< (x, y, z) x * y + z, rounded once where the target can.
-    pick_lanes,    ///< (vector) Lanes from `immediate` on, as many as the instruction's type has.
-    any,           ///< (mask) Whether a lane is on.
-    read,          ///< (variable)
-    write,         ///< (variable, value)
-    load,          ///< (buffer, offset, stride, mask) See `Address`.
-    store,         ///< (buffer, offset, stride, mask, value)
-    prefetch,      ///< (buffer, offset) The offset may be outside the buffer.
-    loop,          ///< (begin, end) Counts by one, until the matching `end`. Its value is the counter.
-    branch,        ///< (condition) Until the matching `otherwise`, and from there to `end`.
+    compare,        ///< (x, y)
+    multiply_add,   ///< (x, y, z) x * y + z, rounded once where the target can.
+    pair_products,  ///< (x, y) Of i32 that each hold two i16: the sum of the two products. See `Abilities`.
+    pick_lanes,     ///< (vector) Lanes from `immediate` on, as many as the instruction's type has.
+    any,            ///< (mask) Whether a lane is on.
+    read,           ///< (variable)
+    write,          ///< (variable, value)
+    load,           ///< (buffer, offset, stride, mask) See `Address`.
+    store,          ///< (buffer, offset, stride, mask, value)
+    prefetch,       ///< (buffer, offset) The offset may be outside the buffer.
+    loop,           ///< (begin, end) Counts by one, until the matching `end`. Its value is the counter.
+    branch,         ///< (condition) Until the matching `otherwise`, and from there to `end`.
     otherwise,
     end,
 };
@@ -84,8 +88,17 @@ struct Address {
     std::optional<Value> mask;    ///< Lanes that are off touch no memory, and load zero.
 };
 
+/// Instructions that not every target has.
+struct Abilities {
+    bool converts_halves = false;   ///< Casts between f16 and f32.
+    bool multiplies_pairs = false;  ///< x86's `pair_products`, on whole registers.
+};
+
 class Builder {
 public:
+    explicit Builder(Abilities abilities = {}) : abilities_(abilities) {}
+
+    [[nodiscard]] const Abilities& abilities() const { return abilities_; }
     [[nodiscard]] Function finish() && { return std::move(function_); }
 
     Value buffer(std::string name, DataType element);
@@ -110,6 +123,7 @@ public:
     Value bitcast(Value value, DataType to);
     Value compare(Comparison comparison, Value left, Value right);
     Value multiply_add(Value left, Value right, Value addend);
+    Value pair_products(Value left, Value right);
 
     Value load(Value buffer, const Address& address);
     void store(Value buffer, const Address& address, Value value);
@@ -124,6 +138,7 @@ private:
     Value emit_lanewise(Instruction instruction, const std::vector<Value>& operands);
     std::vector<Id> address_operands(Value buffer, const Address& address);
 
+    Abilities abilities_;
     Function function_;
 };
 

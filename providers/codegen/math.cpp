@@ -32,23 +32,39 @@ Value power_of_two(Value exponent) {
                         DataType::f32);
 }
 
+/// Adding this rounds a number to a whole one, and leaves that in the low bits.
+constexpr double rounding_shift = 0x1.8p23;
+
+/// exp(x) / 2^n, where n is the whole number nearest to x / ln 2.
+Value exp_fraction(Value x, Value n) {
+    constexpr double ln2_high = 0.693145751953125;  // Few enough bits for n * ln2_high to be exact.
+    Value r = x.builder->multiply_add(n, x.like(-ln2_high), x);
+    r = x.builder->multiply_add(n, x.like(ln2_high - std::numbers::ln2), r);
+    return polynomial(r, {0.00138144672, 0.00836878084, 0.0416683927, 0.166665196, 0.49999994, 1, 1});
+}
+
 }  // namespace
+
+Value exp_of_nonpositive_f32(Value x) {
+    ir::Builder& code = *x.builder;
+    // The low bits then hold the exponent's field.
+    const Value shifter = x.like(rounding_shift + 127);
+    const Value least = x.like(-87.33);
+    const Value clamped = greater(least, x);
+    const Value shifted = code.multiply_add(clamped, x.like(std::numbers::log2e), shifter);
+    const Value field = code.bitcast(shifted, DataType::i32);
+    const Value scale = code.bitcast(code.compute(Op::shift_left, {field, field.like(23)}), DataType::f32);
+    return select(x < least, x.like(0), exp_fraction(clamped, shifted - shifter) * scale);
+}
 
 Value exp_f32(Value x) {
     ir::Builder& code = *x.builder;
-    // Masked attention scores end up here, and underflowing on them is slow on some processors.
+    // Underflowing is slow on some processors.
     const Value vanishes = x < x.like(-104);
     x = select(vanishes, x.like(0), lesser(x.like(89), x));
-
-    // x = n * ln 2 + r. Adding 1.5 * 2^23 rounds n and leaves it in the low bits.
-    const Value shifter = x.like(0x1.8p23);
+    const Value shifter = x.like(rounding_shift);
     const Value shifted = code.multiply_add(x, x.like(std::numbers::log2e), shifter);
-    const Value n = shifted - shifter;
-    constexpr double ln2_high = 0.693145751953125;  // Few enough bits for n * ln2_high to be exact.
-    Value r = code.multiply_add(n, x.like(-ln2_high), x);
-    r = code.multiply_add(n, x.like(ln2_high - std::numbers::ln2), r);
-    const Value fraction =
-        polynomial(r, {0.00138144672, 0.00836878084, 0.0416683927, 0.166665196, 0.49999994, 1, 1});
+    const Value fraction = exp_fraction(x, shifted - shifter);
 
     // Scaling in two steps reaches both infinity and the subnormal numbers.
     const Value exponent = code.bitcast(shifted, DataType::i32) - code.bitcast(shifter, DataType::i32);

@@ -8,6 +8,8 @@
 namespace backplane::codegen {
 
 ir::Value exp_f32(ir::Value x);
+/// Faster, and gives 0 in place of a subnormal number.
+ir::Value exp_of_nonpositive_f32(ir::Value x);
 ir::Value tanh_f32(ir::Value x);
 ir::Value erf_f32(ir::Value x);
 

@@ -5,6 +5,7 @@ namespace {
 
 const char* rule_of(const Group& group) {
     if (group.kind == Group::Kind::contraction) return "product with epilogue";
+    if (group.kind == Group::Kind::transform) return "transform with epilogue";
     if (group.kind != Group::Kind::loops) return "operands computed in place";
     return group.reductions.empty() ? "pointwise chain" : "row reduction";
 }

@@ -4,6 +4,8 @@
 
 #include <sys/mman.h>
 
+#include <backplane/sdk/owned_buffer.hpp>
+
 namespace backplane::cpu {
 namespace {
 
@@ -53,24 +55,25 @@ FixedTensors::FixedTensors(Program& program, const NativeCode& code, DeviceMemor
         addresses_[{node.output(), {}}] = const_cast<std::byte*>(node.weight->bytes().data());
         weights_[node.output()] = std::move(node.weight);
     }
-    place_setup_results(program);
-    reorder_constants(program);
-    run_setup_steps(program, code, services);
-
     std::set<ValueId> read_in_runs;
     for (const Step& step : program.steps) {
         for (const Operand& operand : step.operands) {
             if (!step.is_setup && operand.kind == Operand::Kind::tensor) read_in_runs.insert(operand.value);
         }
     }
+    place_setup_results(program, read_in_runs);
+    reorder_constants(program);
+    run_setup_steps(program, code, services);
     std::erase_if(weights_, [&](const auto& entry) { return !read_in_runs.contains(entry.first); });
 }
 
-void FixedTensors::place_setup_results(const Program& program) {
+void FixedTensors::place_setup_results(const Program& program, const std::set<ValueId>& read_in_runs) {
     std::map<ValueId, std::int64_t> offsets;
     Dim size = 0;
     for (const Step& step : program.steps) {
-        if (!step.is_setup || !offsets.emplace(step.result, size.offset()).second) continue;
+        if (!step.is_setup || !read_in_runs.contains(step.result) ||
+            !offsets.emplace(step.result, size.offset()).second)
+            continue;
         size = size + (ceil_div(program.graph.type(step.result).byte_size(), cache_line) * cache_line);
     }
     std::byte* start = allocations_.allocate(static_cast<std::uint64_t>(size.offset()));
@@ -91,9 +94,21 @@ void FixedTensors::reorder_constants(const Program& program) {
 
 void FixedTensors::run_setup_steps(const Program& program, const NativeCode& code, const Services& services) {
     const std::size_t threads = services.executor.threads();
+    std::map<ValueId, const Step*> last_readers;
+    for (const Step& step : program.steps) {
+        for (const Operand& operand : step.operands) last_readers[operand.value] = &step;
+    }
+    // For the results that only other setup steps read.
+    std::map<ValueId, OwnedBuffer> passing;
     for (const Step& step : program.steps) {
         if (!step.is_setup) continue;
         services.cancellation.throw_if_requested();
+        if (!addresses_.contains({step.result, {}})) {
+            const auto size =
+                static_cast<std::uint64_t>(program.graph.type(step.result).byte_size().offset());
+            const auto made = passing.try_emplace(step.result, allocations_.memory, size, cache_line).first;
+            addresses_[{step.result, {}}] = host_address(made->second.get());
+        }
         const SizedStep sized(step, code.function(step.function), {}, threads);
         std::vector<void*> buffers;
         buffers.reserve(step.operands.size());
@@ -103,6 +118,8 @@ void FixedTensors::run_setup_steps(const Program& program, const NativeCode& cod
         for (const Operand& operand : step.operands) {
             if (const auto weight = weights_.find(operand.value); weight != weights_.end())
                 weight->second->release_pages();
+            if (last_readers.at(operand.value) == &step && passing.erase(operand.value) != 0)
+                addresses_.erase({operand.value, {}});
         }
     }
 }

@@ -27,7 +27,7 @@ private:
         ~Allocations();
     };
 
-    void place_setup_results(const codegen::cpu::Program& program);
+    void place_setup_results(const codegen::cpu::Program& program, const std::set<ValueId>& read_in_runs);
     void reorder_constants(const codegen::cpu::Program& program);
     void run_setup_steps(const codegen::cpu::Program& program, const NativeCode& code,
                          const Services& services);

@@ -12,6 +12,7 @@
 #include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/Passes/PassBuilder.h>
+#include <llvm/Support/CommandLine.h>
 #include <llvm/Support/SourceMgr.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/TargetParser/Host.h>
@@ -126,6 +127,10 @@ orc::JITTargetMachineBuilder target_for(const InstructionSet& instruction_set, c
     std::call_once(initialized, [] {
         llvm::InitializeNativeTarget();
         llvm::InitializeNativeTargetAsmPrinter();
+        // It took two fifths of the time to compile, and made nothing faster. This copy of LLVM is ours
+        // alone.
+        if (llvm::cl::Option* option = llvm::cl::getRegisteredOptions().lookup("disable-lsr"))
+            option->addOccurrence(0, option->ArgStr, "true");
     });
     orc::JITTargetMachineBuilder target((llvm::Triple(llvm::sys::getProcessTriple())));
     target.setCPU(instruction_set.llvm_cpu)

@@ -6,6 +6,7 @@
 namespace backplane::cpu {
 namespace {
 
+using Clock = std::chrono::steady_clock;
 using codegen::Operand;
 using codegen::cpu::Program;
 using codegen::cpu::Step;
@@ -34,6 +35,7 @@ struct Plan final : KernelState {
     Plan(std::vector<SizedStep> sized, std::size_t threads)
         : steps(std::move(sized)), runner(steps, threads) {}
 
+    SymbolValues symbols;
     std::vector<SizedStep> steps;
     StepRunner runner;
     std::vector<std::vector<Place>> places;    ///< By step and operand.
@@ -97,13 +99,22 @@ std::vector<KernelStep> describe_steps(const std::string& kernel, const Program&
     return steps;
 }
 
+OperationProfile profile_of(Clock::duration time, const KernelStep& step, const codegen::Work& work,
+                            const SymbolValues& symbols) {
+    return {.name = step.name,
+            .nodes = step.nodes,
+            .total_ms = std::chrono::duration<double, std::milli>(time).count(),
+            .vendor_metrics = {{"multiply_adds", evaluate(work.multiply_adds, symbols)},
+                               {"bytes", evaluate(work.bytes, symbols)}}};
+}
+
 }  // namespace
 
 CpuKernel::CpuKernel(const std::string& name, const Graph& subgraph, const InstructionSet& instruction_set,
                      const CompilationOptions& options, DeviceMemory& memory, HostTimerProfiler& profiler,
                      const Services& services)
-    : program_(codegen::cpu::generate_program(subgraph, {instruction_set.machine, options.optimization_level},
-                                              options.aggressive)),
+    : program_(
+          codegen::cpu::generate_program(subgraph, tuning_for(instruction_set, options), options.aggressive)),
       code_(program_.functions, instruction_set, options.optimization_level, services),
       fixed_(program_, code_, memory, services),
       profiler_(profiler) {
@@ -128,6 +139,7 @@ std::unique_ptr<KernelState> CpuKernel::prepare(std::span<const std::int64_t> sy
         if (!step.is_setup) steps.emplace_back(step, code_.function(step.function), values, threads);
     }
     auto plan = std::make_unique<Plan>(std::move(steps), threads);
+    plan->symbols = values;
     place_operands(*plan, program_.graph, fixed_, values);
     return plan;
 }
@@ -139,9 +151,13 @@ void CpuKernel::execute(const Execution& execution) {
         execution.services.cancellation.throw_if_requested();
         std::ranges::transform(plan.places[i], plan.buffers.begin(),
                                [&](const Place& place) { return place.address(execution); });
-        const auto timer = profiler_.time(info_.steps[i]);
+        std::optional<Clock::time_point> start;
+        if (profiler_.is_recording()) start = Clock::now();
         plan.runner.run(plan.steps[i], plan.buffers, host_address(execution.scratch) + plan.local_offsets[i],
                         execution.services.executor);
+        if (start)
+            profiler_.record(
+                profile_of(Clock::now() - *start, info_.steps[i], plan.steps[i].step->work, plan.symbols));
     }
 }
 

@@ -5,6 +5,7 @@
 #include <backplane/sdk/kernel.hpp>
 
 #include "cpu/fixed_tensors.hpp"
+#include "cpu/options.hpp"
 
 namespace backplane::cpu {
 

@@ -18,15 +18,22 @@ struct Candidate {
     int vector_bytes;
     int vector_registers;
     std::string_view llvm_cpu;
+    codegen::ir::Abilities abilities = {};
 };
 
 std::vector<Candidate> candidates() {
 #if defined(__x86_64__)
-    return {{"avx512", {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"}, 64, 32, "x86-64-v4"},
-            {"avx2", {"avx2", "fma", "bmi", "bmi2", "f16c", "lzcnt", "movbe"}, 32, 16, "x86-64-v3"},
-            {"sse2", {}, 16, 16, "x86-64"}};
+    return {
+        {"avx512",
+         {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"},
+         64,
+         32,
+         "x86-64-v4",
+         {true, true}},
+        {"avx2", {"avx2", "fma", "bmi", "bmi2", "f16c", "lzcnt", "movbe"}, 32, 16, "x86-64-v3", {true, true}},
+        {"sse2", {}, 16, 16, "x86-64", {.multiplies_pairs = true}}};
 #elif defined(__aarch64__)
-    return {{"neon", {}, 16, 32, "generic"}};
+    return {{"neon", {}, 16, 32, "generic", {.converts_halves = true}}};
 #else
     return {{"generic", {}, 16, 16, "generic"}};
 #endif
@@ -39,7 +46,9 @@ std::vector<InstructionSet> detect_instruction_sets() {
         if (!std::ranges::all_of(candidate.needs,
                                  [&](std::string_view need) { return features.lookup(need); }))
             continue;
-        codegen::cpu::Machine machine{candidate.vector_bytes, candidate.vector_registers};
+        codegen::cpu::Machine machine{.vector_bytes = candidate.vector_bytes,
+                                      .vector_registers = candidate.vector_registers,
+                                      .abilities = candidate.abilities};
         if (const long cache = sysconf(_SC_LEVEL2_CACHE_SIZE); cache > 0) machine.private_cache_bytes = cache;
         sets.push_back({std::string(candidate.name), machine, std::string(candidate.llvm_cpu), {}});
     }

@@ -8,8 +8,6 @@
 namespace backplane::cpu {
 namespace {
 
-constexpr std::string_view isa_key = "isa";
-
 /// The processor, with what this provider can do on it.
 HardwareDevice describe_device() {
     HardwareDevice device = describe_processor();
@@ -20,9 +18,11 @@ HardwareDevice describe_device() {
     }
     capability.exact = true;
     capability.deterministic = true;
-    capability.options = {std::string(isa_key)};
+    capability.options = option_names();
     capability.layouts = {"row-major"};
-    capability.precision_losses = {"exp, tanh and erf in f32 have a relative error of up to 5e-7"};
+    capability.precision_losses = {"exp, tanh and erf in f32 have a relative error of up to 5e-7",
+                                   "Winograd's convolution rounds about three times as much, and spreads NaN "
+                                   "and infinities to nearby outputs"};
     return device;
 }
 

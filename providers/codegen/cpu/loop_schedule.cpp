@@ -60,7 +60,8 @@ public:
         const auto steps =
             static_cast<std::int64_t>(1 + group_.reductions.size() + (group_.nodes.size() / 4));
         const std::string kind = group_.reductions.empty() ? "pointwise" : "reduction";
-        return {write_tasks(), ceil_div(product(group_.frame) * steps, std::min(lanes_, 4)),
+        return {bench_.strip ? write_strip() : write_tasks(),
+                ceil_div(product(group_.frame) * steps, std::min(lanes_, 4)),
                 concatenate(kind, ", ", lanes_, lanes_ == 1 ? " lane" : " lanes")};
     }
 
@@ -74,8 +75,7 @@ private:
 
     void arrange_loops() {
         const AxisOrder order = choose_loop_order(bench_.map, bench_.plan, bench_.layouts, footprint_);
-        if (!bench_.plan.row_major[group_.root])
-            bench_.layouts[group_.root] = layout_following(footprint_, order);
+        bench_.lay_out_root(footprint_, order);
 
         std::vector<Dim> expressions = footprint_.other_indices;
         expressions.push_back(elements_.offset_of(footprint_.root));
@@ -108,6 +108,7 @@ private:
         std::vector<Loop>* nest = nullptr;
         std::size_t place = 0;
         for (std::vector<Loop>* loops : {&outer_, &row_}) {
+            if (bench_.strip && loops == &outer_) continue;
             for (std::size_t i = 0; i < loops->size(); ++i) {
                 const Loop& loop = (*loops)[i];
                 const auto used_lanes = std::clamp<std::int64_t>(typical_value(loop.extent()), 1, native);
@@ -187,6 +188,11 @@ private:
         const Node& node = *bench_.map.producer(value);
         return is_pointwise(node.op) || node.op == Op::concat ||
                (node.op == Op::gather && !bench_.map.is_view(node));
+    }
+
+    Dim write_strip() {
+        const Coordinates rows(footprint_.position.begin(), footprint_.position.end() - 1);
+        return bench_.for_each_row(rows, [&] { write_row(); });
     }
 
     /// A task covers the innermost outer loops whole, and a piece of the next one.

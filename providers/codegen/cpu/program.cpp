@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "codegen/cpu/pipelines.hpp"
 #include "codegen/cpu/schedule.hpp"
 #include "codegen/cpu/tiling.hpp"
 #include "codegen/halves.hpp"
@@ -26,13 +27,17 @@ std::vector<std::string> rename_symbols(Graph& graph) {
 }
 
 /// Leaves out views of constants: every layer that adds or compares with one number shares the same view.
-std::vector<Origin> origins_of(const AccessMap& map, const Group& group) {
+std::vector<Origin> origins_of(const AccessMap& map, const Pipeline& pipeline) {
     std::vector<Origin> origins;
     std::set<Origin> seen;
-    for (const Node* node : group.nodes) {
+    std::vector<const Node*> nodes;
+    for (const Group* group : pipeline.groups)
+        nodes.insert(nodes.end(), group->nodes.begin(), group->nodes.end());
+    for (const Node* node : nodes) {
         const Node* source = node;
         while (source != nullptr && map.is_view(*source)) source = map.producer(source->inputs[0]);
-        if (source != nullptr && source->op == Op::constant && node->output() != group.root) continue;
+        if (source != nullptr && source->op == Op::constant && node->output() != pipeline.groups.back()->root)
+            continue;
         for (const Origin& origin : node->origins) {
             if (seen.insert(origin).second) origins.push_back(origin);
         }
@@ -43,11 +48,49 @@ std::vector<Origin> origins_of(const AccessMap& map, const Group& group) {
 Workload schedule(const Workbench& bench) {
     switch (bench.group.kind) {
         case Group::Kind::contraction: return schedule_contraction(bench);
+        case Group::Kind::transform: return schedule_transform(bench);
         case Group::Kind::scatter: return schedule_scatter(bench);
         case Group::Kind::scan: return schedule_scan(bench);
         case Group::Kind::ranking: return schedule_ranking(bench);
         default: return schedule_loops(bench);
     }
+}
+
+/// `bench` is for the pipeline's last group.
+Workload schedule(const Pipeline& pipeline, const Workbench& bench) {
+    if (pipeline.groups.size() == 1) return schedule(bench);
+    Workload whole{0, 0, concatenate("strips of ", pipeline.strip_rows, " rows")};
+    const Shape grid{pipeline.batches, ceil_div(pipeline.rows, pipeline.strip_rows)};
+    whole.tasks = bench.for_each_task(grid, [&](const Coordinates& task) {
+        const Dim first = task[1] * pipeline.strip_rows;
+        const Dim end =
+            bench.cursor.hold("end_row", pipeline.rows + 1, min(first + pipeline.strip_rows, pipeline.rows));
+        const Strip strip{task[0], pipeline.rows, first, end, pipeline.strip_rows, pipeline.divides_batches};
+        for (std::size_t i = 0; i < pipeline.row_sizes.size(); ++i) {
+            const Dim& size = pipeline.row_sizes[i];
+            bench.elements.keep_window(pipeline.groups[i]->root, ((task[0] * pipeline.rows) + first) * size,
+                                       min(pipeline.strip_rows, pipeline.rows) * size);
+        }
+        for (const Group* group : pipeline.groups) {
+            const Workload part =
+                schedule({bench.map, bench.plan, *group, bench.tuning, bench.layouts, bench.code,
+                          bench.cursor, bench.elements, bench.first_task, bench.end_task, strip});
+            whole.cost = whole.cost + part.cost;
+            whole.description += concatenate("; ", part.description);
+        }
+    });
+    return whole;
+}
+
+Saving saving_of(const Graph& graph, const Pipeline& pipeline, const FusionPlan& fused,
+                 const FusionPlan& unfused) {
+    Saving saving = codegen::saving_of(graph, *pipeline.groups.back(), fused, unfused);
+    for (const Group* group : std::span(pipeline.groups).first(pipeline.groups.size() - 1)) {
+        saving.rule = "strips of rows";
+        saving.bytes = saving.bytes + codegen::saving_of(graph, *group, fused, unfused).bytes +
+                       (graph.type(group->root).byte_size() * 2);
+    }
+    return saving;
 }
 
 /// Marks the steps that can run before any input is known.
@@ -70,17 +113,6 @@ void find_setup_steps(Program& program, const AccessMap& map) {
 
 }  // namespace
 
-Dim Workbench::for_each_task(const Shape& grid, const std::function<void(const Coordinates&)>& body) const {
-    Dim count = product(grid);
-    code.loop("task", first_task, end_task, [&](ir::Value counter) {
-        Coordinates task = delinearize(cursor.bind("task", count, counter), grid);
-        for (std::size_t axis = 0; axis < grid.size(); ++axis)
-            task[axis] = cursor.hold("task", grid[axis], task[axis]);
-        body(task);
-    });
-    return count;
-}
-
 Program generate_program(Graph subgraph, const Tuning& tuning, bool aggressive) {
     Program program{std::move(subgraph), {}, {}, {}};
     const std::vector<std::string> originals = symbols_of(program.graph);
@@ -99,16 +131,17 @@ Program generate_program(Graph subgraph, const Tuning& tuning, bool aggressive) 
     Layouts layouts;
     for (const Value& value : program.graph.values) layouts.push_back(row_major(value.type.rank()));
     std::unordered_map<std::string, std::size_t> function_numbers;
-    for (const Group& group : plan.groups) {
+    for (const Pipeline& pipeline : plan_pipelines(map, plan, tuning, layouts)) {
+        const Group& group = *pipeline.groups.back();
         const bool is_empty = group.kind == Group::Kind::scatter
                                   ? product(group.frame) == 0
                                   : program.graph.type(group.root).element_count() == 0;
         if (is_empty) continue;
-        ir::Builder code;
+        ir::Builder code(tuning.machine.abilities);
         Cursor cursor(code);
         ElementEmitter elements(map, plan, layouts, code, cursor);
-        Workload workload = schedule({map, plan, group, tuning, layouts, code, cursor, elements,
-                                      code.scalar("first_task"), code.scalar("end_task")});
+        Workload workload = schedule(pipeline, {map, plan, group, tuning, layouts, code, cursor, elements,
+                                                code.scalar("first_task"), code.scalar("end_task")});
 
         const auto [function, is_new] = function_numbers.emplace(
             print_llvm(std::move(code).finish(), aggressive), program.functions.size());
@@ -121,10 +154,11 @@ Program generate_program(Graph subgraph, const Tuning& tuning, bool aggressive) 
                                                      workload.cost,
                                                      false,
                                                      std::move(workload.description),
-                                                     origins_of(map, group),
+                                                     origins_of(map, pipeline),
                                                      {}});
         for (const Node* check : elements.checks()) step.checks.push_back(check->origins);
-        step.saving = saving_of(program.graph, group, plan, unfused);
+        step.work = work_of(map, plan, pipeline.groups);
+        step.saving = saving_of(program.graph, pipeline, plan, unfused);
         step.saving.bytes = substitute(step.saving.bytes, users_names);
     }
     find_setup_steps(program, map);

@@ -3,6 +3,7 @@
 #include "codegen/cpu/tuning.hpp"
 #include "codegen/operand.hpp"
 #include "codegen/savings.hpp"
+#include "codegen/work.hpp"
 
 namespace backplane::codegen::cpu {
 
@@ -22,6 +23,7 @@ struct Step {
     std::vector<Origin> origins;
     std::vector<std::vector<Origin>> checks;  ///< What each `IndexFault::check` stands for.
     Saving saving;                            ///< In the original's symbols.
+    Work work;
 };
 
 struct Program {

@@ -2,6 +2,10 @@
 
 #include <cstdint>
 
+#include <backplane/options.hpp>
+
+#include "codegen/loop_ir.hpp"
+
 namespace backplane::codegen::cpu {
 
 /// What the schedules need to know about a processor.
@@ -9,6 +13,7 @@ struct Machine {
     int vector_bytes = 16;
     int vector_registers = 16;
     std::int64_t private_cache_bytes = std::int64_t{512} << 10;  ///< The largest cache of one core.
+    ir::Abilities abilities = {};
 
     [[nodiscard]] int f32_lanes() const { return vector_bytes / 4; }
 };
@@ -17,6 +22,8 @@ struct Machine {
 struct Tuning {
     Machine machine;
     int level = 2;
+    bool winograd = true;                    ///< Tiled 3x3 convolutions may use Winograd's algorithm.
+    Precision precision = Precision::model;  ///< For products with large weights.
 
     [[nodiscard]] bool fuses() const { return level >= 1; }
     [[nodiscard]] bool vectorizes() const { return level >= 1; }
@@ -24,8 +31,6 @@ struct Tuning {
     [[nodiscard]] bool tiles() const { return level >= 2; }
     /// Loops take several vectors at a time, and a pass over a row reuses what earlier ones computed.
     [[nodiscard]] bool unrolls() const { return level >= 2; }
-    /// The rows left over after the last whole tile get a tile of their own size.
-    [[nodiscard]] bool specializes_edges() const { return level >= 3; }
 };
 
 }  // namespace backplane::codegen::cpu

@@ -14,7 +14,10 @@ TEST_CASE("matrix products are right at every edge of a tile") {
                                                                        {400, 5, 4},
                                                                        {5, 33, 1},
                                                                        {3, 0, 20},
-                                                                       {7, 301, 20}}));
+                                                                       {7, 301, 20},
+                                                                       {1, 603, 70},
+                                                                       {8, 40, 300},
+                                                                       {128, 530, 33}}));
     Sketch sketch;
     const ValueId x = sketch.tensor({rows, depth});
     sketch.give(sketch.apply(

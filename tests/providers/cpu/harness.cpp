@@ -144,6 +144,14 @@ const std::vector<Configuration>& configurations() {
     return all;
 }
 
+std::string steps_of(const Graph& graph, const Configuration& way) {
+    CpuProvider provider(way.instruction_set);
+    std::string lines;
+    for (const KernelStep& step : Compiled(provider, graph, at_level(way.level)).info().steps)
+        lines += step.description + '\n';
+    return lines;
+}
+
 CompilationOptions at_level(int level) {
     CompilationOptions options;
     options.optimization_level = level;

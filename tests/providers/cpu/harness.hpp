@@ -63,6 +63,9 @@ public:
     std::unique_ptr<CustomKernel> kernel;
 };
 
+/// The descriptions of the steps that the graph is compiled to, a line each.
+std::string steps_of(const Graph& graph, const Configuration& way = {host_instruction_sets().front(), 2});
+
 CompilationOptions at_level(int level);
 std::vector<Bytes> random_inputs(const Graph& graph, const SymbolValues& symbols);
 std::vector<Bytes> run_reference(const Graph& graph, const std::vector<Bytes>& inputs,

@@ -41,12 +41,13 @@ bool succeeds(std::vector<std::string> command) {
 
 TEST_CASE("each optimisation level generates different code") {
     CpuProvider provider;
-    std::set<std::string> sources;
+    // Levels 2 and 3 differ only in what LLVM does.
+    std::set<std::pair<std::string, std::optional<std::uint64_t>>> sources;
     for (const int level : {0, 1, 2, 3}) {
         CompilationOptions options = at_level(level);
         options.debug = true;
         const KernelInfo info = Compiled(provider, dense_layer(), options).info();
-        sources.insert(info.source);
+        sources.emplace(info.source, info.code_bytes);
         CHECK((info.source.find(" x float>") != std::string::npos) == (level >= 1));
         CHECK(info.steps.front().description.starts_with("contraction") == (level >= 2));
     }
@@ -71,10 +72,21 @@ TEST_CASE("the code for AVX-512 and NEON compiles for those processors") {
     const auto [triple, processor, vector_bytes] = GENERATE(table<std::string, std::string, int>(
         {{"x86_64-linux-gnu", "x86-64-v4", 64}, {"aarch64-linux-gnu", "generic", 16}}));
     const auto file = std::filesystem::temp_directory_path() / concatenate("backplane-", getpid(), ".ll");
-    for (const std::string& function :
-         codegen::cpu::generate_program(dense_layer(), {{vector_bytes, 32}, 2}, false).functions) {
-        std::ofstream(file) << function;
-        CHECK(succeeds({LLVM_LLC, "-mtriple=" + triple, "-mcpu=" + processor, "-filetype=null", file}));
+    const codegen::cpu::Machine machine{
+        .vector_bytes = vector_bytes, .vector_registers = 32, .abilities = {true, triple.starts_with("x86")}};
+    Sketch wide;
+    const ValueId x = wide.tensor({Dim::symbol("rows"), 256});
+    wide.give(wide.apply(Op::dot, {x, wide.weight({256, 256})}));
+    wide.give(wide.convolve({wide.tensor({1, 64, 24, 24}), wide.weight({64, 64, 3, 3})}, 1, 1));
+    for (const auto& [graph, precision] : {std::pair{dense_layer(), Precision::model},
+                                           {wide.graph(), Precision::fp16},
+                                           {wide.graph(), Precision::int8}}) {
+        for (const std::string& function :
+             codegen::cpu::generate_program(graph, {.machine = machine, .precision = precision}, false)
+                 .functions) {
+            std::ofstream(file) << function;
+            CHECK(succeeds({LLVM_LLC, "-mtriple=" + triple, "-mcpu=" + processor, "-filetype=null", file}));
+        }
     }
     std::filesystem::remove(file);
 }

@@ -1,0 +1,71 @@
+#include "codegen/cpu/product_builder.hpp"
+
+#include "codegen/contraction.hpp"
+#include "codegen/cpu/encoded_panels.hpp"
+
+namespace backplane::codegen::cpu {
+
+Shape joined(Shape first, std::span<const Dim> second) {
+    first.insert(first.end(), second.begin(), second.end());
+    return first;
+}
+
+Integers moving_axis(std::size_t rank, std::size_t from, std::size_t to) {
+    Integers order(rank);
+    std::iota(order.begin(), order.end(), 0);
+    order.erase(order.begin() + static_cast<std::ptrdiff_t>(from));
+    order.insert(order.begin() + static_cast<std::ptrdiff_t>(to), static_cast<std::int64_t>(from));
+    return order;
+}
+
+ValueId ProductBuilder::window_index(const Shape& shape, std::size_t outer, const Dim& outer_step,
+                                     std::size_t inner, const Dim& inner_step) {
+    const auto scaled_position = [&](std::size_t axis, const Dim& scale) {
+        Shape line(shape.size(), 1);
+        line[axis] = shape[axis];
+        const ValueId position = iota(line, axis);
+        return mul(position, dim(scale));
+    };
+    const ValueId start = scaled_position(outer, outer_step);
+    return add(start, scaled_position(inner, inner_step));
+}
+
+ValueId ProductBuilder::pack(ValueId right, std::size_t batch_axes, std::int64_t width) {
+    Shape split = shape(right);
+    const Dim panel_count = ceil_div(split.back(), width);
+    Shape padding(split.size(), 0);
+    padding.back() = (panel_count * width) - split.back();
+    const ValueId padded = pad(right, scalar(element(right), 0), Shape(split.size(), 0), padding);
+    split.back() = panel_count;
+    split.emplace_back(width);
+    return transpose(reshape(padded, split), moving_axis(split.size(), split.size() - 2, batch_axes));
+}
+
+ValueId ProductBuilder::multiply(ValueId left, const Panels& panels, const ProductForm& form,
+                                 std::int64_t tile_rows, const Dim& columns) {
+    const std::size_t depth_axes = rank(panels.value) - form.batch_axes - 2;
+    TensorType result = type(left);
+    result.shape.resize(result.rank() - depth_axes);
+    result.shape.push_back(columns);
+    std::vector<ValueId> operands{left, panels.value};
+    operands.insert(operands.end(), panels.encoded.begin(), panels.encoded.end());
+    return add_own(Contraction{form.batch_axes, depth_axes, tile_rows, form.of_pairs}.to_node(operands),
+                   result);
+}
+
+ValueId ProductBuilder::contract(ValueId left, ValueId right, const ProductForm& form) {
+    const Shape factor = shape(left);
+    const std::size_t depth_axes = rank(right) - form.batch_axes - 1;
+    const Dim rows = product(std::span(factor).first(factor.size() - depth_axes).subspan(form.batch_axes));
+    const Dim columns = shape(right).back();
+    // Integers are multiplied into a register of their own, and then added.
+    Machine room = machine_;
+    if (element(left) != DataType::f32) --room.vector_registers;
+    const Tile tile = choose_tile(rows, product(std::span(factor).last(depth_axes)), columns, room);
+    std::optional<Panels> panels =
+        form.keeps_encoding ? pack_encoded(*this, right, tile.width) : std::nullopt;
+    if (!panels) panels = {pack(right, form.batch_axes, tile.width)};
+    return multiply(left, *panels, form, tile.rows, columns);
+}
+
+}  // namespace backplane::codegen::cpu

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "codegen/cpu/tile_choice.hpp"
+#include "codegen/tracing_builder.hpp"
+
+namespace backplane::codegen::cpu {
+
+Shape joined(Shape first, std::span<const Dim> second);
+
+/// The axes 0 to `rank` - 1 with `from` moved to position `to`.
+Integers moving_axis(std::size_t rank, std::size_t from, std::size_t to);
+
+/// The right operand of a `Contraction`.
+struct Panels {
+    ValueId value;
+    std::vector<ValueId> encoded = {};  ///< If not empty, these are stored in its place.
+};
+
+/// What a product's operands are like.
+struct ProductForm {
+    std::size_t batch_axes = 0;
+    bool of_pairs = false;
+    bool keeps_encoding = false;  ///< The right one is a matrix of weights, which stays narrow if it is.
+};
+
+/// Builds tiled products, and the views that they read.
+class ProductBuilder : public TracingBuilder {
+public:
+    ProductBuilder(Graph& graph, const Machine& machine) : TracingBuilder(graph), machine_(machine) {}
+
+    [[nodiscard]] const Machine& machine() const { return machine_; }
+
+    /// For a gather to `shape`: the position along `outer` times its step, plus that along `inner` times its.
+    ValueId window_index(const Shape& shape, std::size_t outer, const Dim& outer_step, std::size_t inner,
+                         const Dim& inner_step);
+
+    /// From [batch..., depth..., columns] to [batch..., panels, depth..., width], padded with zeros.
+    ValueId pack(ValueId right, std::size_t batch_axes, std::int64_t width);
+    /// A `Contraction`, of whose panels the first `columns` count.
+    ValueId multiply(ValueId left, const Panels& panels, const ProductForm& form, std::int64_t tile_rows,
+                     const Dim& columns);
+    /// Chooses a tile, packs `right` and multiplies.
+    ValueId contract(ValueId left, ValueId right, const ProductForm& form);
+
+private:
+    Machine machine_;
+};
+
+}  // namespace backplane::codegen::cpu
