@@ -21,6 +21,7 @@ if(BACKPLANE_BUILD_TESTS)
     enable_testing()
     add_subdirectory(plugins)
     add_subdirectory(tests)
+    add_subdirectory(tools/benchmark)
 endif()
 
 include(cmake/BackplaneInstall.cmake)

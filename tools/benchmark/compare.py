@@ -1,4 +1,4 @@
-"""Time Backplane and ONNX Runtime in turns, and print a Markdown table.
+"""Time Backplane, ONNX Runtime and OpenVINO in turns, and print a Markdown table.
 
 Each measurement is a process of its own, so one contestant's waiting threads never slow the other.
 """
@@ -13,7 +13,9 @@ from pathlib import Path
 from harness import (
     BACKPLANE,
     DEFAULT_WORKLOADS,
+    DENSE_WORKLOADS,
     HERE,
+    ROOF,
     TOLERANCE,
     CommandError,
     Report,
@@ -23,9 +25,16 @@ from harness import (
 
 CONTESTANTS: dict[str, list[str | Path]] = {
     "Backplane": [BACKPLANE, "bench", "--json", "--device", "cpu", "--no-fallback", "--no-cache"],
-    "ONNX Runtime": [sys.executable, HERE / "measure_onnxruntime.py"],
+    "ONNX Runtime": [sys.executable, HERE / "measure_peer.py", "onnxruntime"],
+    "OpenVINO": [sys.executable, HERE / "measure_peer.py", "openvino"],
 }
-COLUMNS = ["Backplane, ms", "ONNX Runtime, ms", "Ratio", "First result, ms", "Peak memory, MB", "Error"]
+COLUMNS = [
+    *(f"{name}, ms" for name in CONTESTANTS),
+    "Speed-up",
+    "First result, ms",
+    "Peak memory, MB",
+    "Error",
+]
 
 
 def summarise(reports: list[Report]) -> Report:
@@ -35,10 +44,12 @@ def summarise(reports: list[Report]) -> Report:
 
 
 def measure(case: Path, rounds: int, options: list[str]) -> list[Report]:
-    """One summary for each contestant. Who goes first alternates, so that drift favours neither."""
+    """One summary for each contestant. Who goes first changes, so that drift favours none."""
     reports: dict[str, list[Report]] = {name: [] for name in CONTESTANTS}
+    names = list(CONTESTANTS)
     for turn in range(rounds):
-        for name in sorted(CONTESTANTS, reverse=turn % 2 == 1):
+        first = turn % len(names)
+        for name in names[first:] + names[:first]:
             reports[name].append(report_of(*CONTESTANTS[name], case, *options))
     return [summarise(each) for each in reports.values()]
 
@@ -47,31 +58,37 @@ def milliseconds(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}"
 
 
-def cells(ours: Report, theirs: Report) -> list[str]:
-    return [
-        milliseconds(ours["median_ms"]),
-        milliseconds(theirs["median_ms"]),
-        f"{ours['median_ms'] / theirs['median_ms']:.2f}",
-        *(f"{ours[figure]:,.0f} / {theirs[figure]:,.0f}" for figure in ("first_ms", "rss_mb")),
-        f"{ours['error']:.0e} / {theirs['error']:.0e}",
-    ]
+def speed_up(summaries: list[Report]) -> float:
+    ours, *peers = (float(summary["median_ms"]) for summary in summaries)
+    return min(peers) / ours
+
+
+def cells(summaries: list[Report]) -> list[str]:
+    def each(figure: str, style: str) -> str:
+        return " / ".join(format(summary[figure], style) for summary in summaries)
+
+    times = [milliseconds(summary["median_ms"]) for summary in summaries]
+    others = [each("first_ms", ",.0f"), each("rss_mb", ",.0f"), each("error", ".0e")]
+    return [*times, f"{speed_up(summaries):.2f}", *others]
 
 
 def describe_contest(threads: int, rounds: int) -> str:
     ours = subprocess.run([BACKPLANE, "--version"], check=True, capture_output=True, text=True).stdout
     devices = report_of(BACKPLANE, "devices", "--json", "--require", "cpu")["devices"]
     cpu = next(device for device in devices if device["id"] == "cpu:0")
+    roof = report_of(ROOF, str(threads))
     return (
-        f"Backplane {ours.split()[-1]} and ONNX Runtime {version('onnxruntime')} on {cpu['name']} "
-        f"({cpu['capability']['architecture']}), {threads} threads, medians of {rounds} alternating rounds.\n"
-        "Pairs are Backplane / ONNX Runtime. ONNX Runtime's figures include calling it from Python.\n"
+        f"Backplane {ours.split()[-1]}, ONNX Runtime {version('onnxruntime')} and "
+        f"OpenVINO {version('openvino')} on {cpu['name']} ({cpu['capability']['architecture']}).\n"
+        f"{threads} threads reach {roof['gflops']:.0f} GFLOP/s and read {roof['gigabytes_per_second']:.0f} GB/s. "
+        f"Medians of {rounds} rounds; the peers are called from Python.\n"
     )
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="tools/bench", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: {' '.join(DEFAULT_WORKLOADS)}")
-    parser.add_argument("--threads", type=int, default=2, help="for both contestants (default: 2)")
+    parser.add_argument("--threads", type=int, default=2, help="for each contestant (default: 2)")
     parser.add_argument("--rounds", type=int, default=5, help="turns of each contestant (default: 5)")
     parser.add_argument("--seconds", type=float, default=1.0, help="of timed runs in a turn (default: 1)")
     arguments = parser.parse_args()
@@ -83,16 +100,21 @@ def main() -> int:
     print(describe_contest(arguments.threads, arguments.rounds))
     print(f"| Workload | {' | '.join(COLUMNS)} |\n|---|{'--:|' * len(COLUMNS)}", flush=True)
     failures = []
+    speed_ups = {}
     for name, case in cases.items():
         try:
             summaries = measure(case, arguments.rounds, options)
         except CommandError as error:
             failures.append(f"{name}: {error}")
             continue
-        print(f"| {name} | {' | '.join(cells(*summaries))} |", flush=True)
+        print(f"| {name} | {' | '.join(cells(summaries))} |", flush=True)
+        speed_ups[name] = speed_up(summaries)
         for contestant, summary in zip(CONTESTANTS, summaries, strict=True):
             if summary["error"] > TOLERANCE:
                 failures.append(f"{name}: {contestant} differs from PyTorch by {summary['error']:.1e}")
+    if speed_ups.keys() >= set(DENSE_WORKLOADS):
+        mean = statistics.geometric_mean(speed_ups[name] for name in DENSE_WORKLOADS)
+        print(f"\nThe geometric mean of the dense workloads' speed-ups is {mean:.2f}.")
     for failure in failures:
         print(failure, file=sys.stderr)
     return 1 if failures else 0

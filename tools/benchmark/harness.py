@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 HERE = Path(__file__).resolve().parent
 BACKPLANE = HERE.parents[1] / "build" / "bin" / "backplane"
+ROOF = HERE.parents[1] / "build" / "tools" / "benchmark" / "roof"
 ONLY_CPU = ["--json", "--device", "cpu", "--no-fallback"]
 
 DENSE_WORKLOADS = [

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from harness import Tensors, read_tensors, write_tensors
-from measure_onnxruntime import open_session, relative_error
+from measure_peer import open_session, relative_error
 
 
 def write_question(case: Path, model: Path, inputs: list[Tensors]) -> None:

@@ -1,32 +1,80 @@
-"""Measure ONNX Runtime on a case, and print what `backplane bench --json` prints."""
+"""Measure ONNX Runtime or OpenVINO on a case, and print what `backplane bench --json` prints."""
 
 import argparse
+import importlib
 import json
 import re
 import statistics
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
 
-from harness import read_tensors
+from harness import Tensors, read_tensors
 
 # The same as in `backplane bench`.
 LEAST_RUNS = 3
 WARM_UP_SHARE = 0.1
 
+# Runs a model once.
+Runner = Callable[[Tensors], Tensors]
+Opener = Callable[[Path, int], Runner]
+
 
 def open_session(model: Path, threads: int, optimised: bool = True) -> Any:
+    import onnxruntime
+
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     if not optimised:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     return onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
+
+
+def load_onnxruntime() -> Opener:
+    """Only the peer that is measured is imported, so that the other's memory does not count."""
+    importlib.import_module("onnxruntime")
+
+    def open_model(model: Path, threads: int) -> Runner:
+        session = open_session(model, threads)
+        names = [output.name for output in session.get_outputs()]
+        return lambda inputs: dict(zip(names, session.run(names, inputs), strict=True))
+
+    return open_model
+
+
+def load_openvino() -> Opener:
+    # Importing OpenVINO reports to its makers, unless this module is missing.
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+    import openvino
+
+    def open_model(model: Path, threads: int) -> Runner:
+        settings = {
+            "PERFORMANCE_HINT": "LATENCY",
+            "INFERENCE_NUM_THREADS": threads,
+            "ENABLE_HYPER_THREADING": True,
+            # Where the processor has bf16, that would be the default.
+            "INFERENCE_PRECISION_HINT": "f32",
+        }
+        compiled = openvino.Core().compile_model(model, "CPU", settings)
+        request = compiled.create_infer_request()
+        names = [output.any_name for output in compiled.outputs]
+
+        def run(inputs: Tensors) -> Tensors:
+            results = request.infer(inputs, share_inputs=True, share_outputs=True)
+            return dict(zip(names, results.values(), strict=True))
+
+        return run
+
+    return open_model
+
+
+PEERS = {"onnxruntime": load_onnxruntime, "openvino": load_openvino}
 
 
 def peak_megabytes() -> float:
@@ -46,16 +94,17 @@ def relative_error(actual: NDArray[Any], expected: NDArray[Any]) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("peer", choices=PEERS)
     parser.add_argument("case", type=Path)
     parser.add_argument("--threads", type=int, required=True)
     parser.add_argument("--seconds", type=float, required=True)
     arguments = parser.parse_args()
     inputs = read_tensors(arguments.case / "test_data_set_0", "input")
 
+    open_model = PEERS[arguments.peer]()
     opened = time.perf_counter()
-    session = open_session(arguments.case / "model.onnx", arguments.threads)
-    names = [output.name for output in session.get_outputs()]
-    session.run(names, inputs)
+    run = open_model(arguments.case / "model.onnx", arguments.threads)
+    run(inputs)
     first = time.perf_counter() - opened
 
     def time_runs(seconds: float, least: int) -> list[float]:
@@ -63,7 +112,7 @@ def main() -> None:
         end = time.perf_counter() + seconds
         while len(times) < least or time.perf_counter() < end:
             start = time.perf_counter()
-            session.run(names, inputs)
+            run(inputs)
             times.append(time.perf_counter() - start)
         return times
 
@@ -71,8 +120,8 @@ def main() -> None:
     median = statistics.median(time_runs(arguments.seconds, LEAST_RUNS))
     report = {"first_ms": first * 1e3, "median_ms": median * 1e3, "rss_mb": peak_megabytes()}
     expected = read_tensors(arguments.case / "test_data_set_0", "output")
-    outputs = zip(names, session.run(names, inputs), strict=True)
-    report["error"] = max(relative_error(actual, expected[name]) for name, actual in outputs)
+    outputs = run(inputs)
+    report["error"] = max(relative_error(outputs[name], wanted) for name, wanted in expected.items())
     print(json.dumps(report))
 
 
