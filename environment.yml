@@ -21,6 +21,7 @@ dependencies:
   - cli11=2.7.2
   - indicators=2.3
   - libprotobuf=7.35.1
+  - xxhash=0.8.3
   # The ONNX schema and operator cases, and the tests
   - python=3.11.17
   - onnx=1.22.0

@@ -11,7 +11,8 @@ function(backplane_add_tests name)
     add_executable(${name}_tests ${arg_SOURCES})
     target_include_directories(${name}_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
     target_link_libraries(${name}_tests PRIVATE Backplane::headers Catch2::Catch2WithMain ${arg_LIBRARIES})
-    catch_discover_tests(${name}_tests TEST_PREFIX "${name}: " DISCOVERY_MODE PRE_TEST)
+    catch_discover_tests(${name}_tests TEST_PREFIX "${name}: " DISCOVERY_MODE PRE_TEST
+                         PROPERTIES ENVIRONMENT BACKPLANE_CACHE_LIMIT_MB=0)
 endfunction()
 
 foreach(folder stand_ins include/graph include/sdk core/interpreter core/passes core/import core/plugins

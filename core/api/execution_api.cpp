@@ -1,4 +1,5 @@
 #include "api/handles.hpp"
+#include "runtime/ahead_of_time.hpp"
 
 using namespace backplane;
 using namespace backplane::core;
@@ -33,11 +34,26 @@ CompileRequest request_from(const bp_placement& placement, const bp_compilation_
     CompileRequest request{.devices = optional_text(placement.devices),
                            .no_fallback = placement.no_fallback != 0,
                            .no_compiling_in_runs = placement.no_compiling_in_runs != 0,
-                           .options = from_c(options)};
+                           .options = from_c(options),
+                           .no_options_from_file = placement.no_options_from_file != 0};
     for (const bp_setting& pin : required_array(placement.pins, placement.pin_count, "pins")) {
         request.pins.insert_or_assign(required_text(pin.key, "key"), required_text(pin.value, "value"));
     }
     return request;
+}
+
+std::map<std::string, SizeRange> sizes_from(const bp_symbol_range* ranges, std::size_t count) {
+    std::map<std::string, SizeRange> sizes;
+    for (const bp_symbol_range& range : required_array(ranges, count, "ranges")) {
+        if (!sizes
+                 .emplace(required_text(range.symbol, "symbol"),
+                          SizeRange{range.first, range.last, range.step})
+                 .second) {
+            fail(ErrorCode::invalid_argument, "'", range.symbol,
+                 "' has two ranges. Warm up for one after the other");
+        }
+    }
+    return sizes;
 }
 
 const CompiledModel& model_of(const bp_compiled_model* handle) {
@@ -79,16 +95,7 @@ void bp_compiled_model_release(bp_compiled_model* compiled) {
 bp_code bp_compiled_model_warm_up(const bp_compiled_model* compiled, const bp_symbol_range* ranges,
                                   size_t count, const bp_monitor* monitor, const bp_sink* error) {
     return guarded(error, [&] {
-        std::map<std::string, SizeRange> sizes;
-        for (const bp_symbol_range& range : required_array(ranges, count, "ranges")) {
-            if (!sizes
-                     .emplace(required_text(range.symbol, "symbol"),
-                              SizeRange{range.first, range.last, range.step})
-                     .second) {
-                fail(ErrorCode::invalid_argument, "'", range.symbol,
-                     "' has two ranges. Warm up for one after the other");
-            }
-        }
+        const auto sizes = sizes_from(ranges, count);
         const CompiledModel& model = model_of(compiled);
         model.warm_up(sizes, WatchedTerms(CompileTerms::Mode::warm_up, model.executor(), monitor).get());
     });
@@ -106,7 +113,26 @@ bp_code bp_compiled_model_statistics(const bp_compiled_model* compiled, const bp
 
 bp_code bp_compiled_model_verification(const bp_compiled_model* compiled, const bp_record_writer* writer,
                                        const bp_sink* error) {
-    return give_record(writer, error, [&] { return model_of(compiled).kernel_compiler().findings->get(); });
+    return give_record(writer, error, [&] { return model_of(compiled).kernel_compiler().findings()->get(); });
+}
+
+bp_code bp_compile_file(const bp_runtime* runtime, const char* model_path, const bp_file_target* target,
+                        const bp_compilation_options* options, const bp_monitor* monitor,
+                        const char* output_path, const bp_sink* error) {
+    return guarded(error, [&] {
+        const std::shared_ptr<Runtime>& host = required(runtime, "runtime").runtime;
+        const bp_file_target wanted = read_sized(&required(target, "target"));
+        const FileRequest request{required_text(model_path, "model_path"),
+                                  required_text(output_path, "output_path"),
+                                  required_text(wanted.target, "target"),
+                                  sizes_from(wanted.ranges, wanted.range_count),
+                                  from_c(options),
+                                  wanted.carries_state != 0
+                                      ? std::optional(names_from(wanted.pairs, wanted.pair_count))
+                                      : std::nullopt};
+        compile_to_file(host, request,
+                        WatchedTerms(CompileTerms::Mode::allowed, host->executor(), monitor).get());
+    });
 }
 
 bp_code bp_context_create(const bp_compiled_model* compiled, bp_context** context, const bp_sink* error) {
@@ -151,6 +177,10 @@ bp_code bp_context_warm_up(bp_context* context, const bp_monitor* monitor, const
         Context& warmed = idle(context);
         warmed.warm_up(WatchedTerms(CompileTerms::Mode::warm_up, warmed.model().executor(), monitor).get());
     });
+}
+
+bp_code bp_context_reset_state(bp_context* context, const bp_sink* error) {
+    return guarded(error, [&] { idle(context).reset_state(); });
 }
 
 bp_code bp_context_run(bp_context* context, const bp_sink* error) {

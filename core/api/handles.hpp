@@ -60,6 +60,13 @@ std::span<const T> required_array(const T* items, std::size_t count, const char*
     return count == 0 ? std::span<const T>() : std::span<const T>(&required(items, name), count);
 }
 
+inline CarriedNames names_from(const bp_carry* pairs, std::size_t count) {
+    CarriedNames names;
+    for (const bp_carry& pair : required_array(pairs, count, "pairs"))
+        names.emplace_back(required_text(pair.output, "output"), required_text(pair.input, "input"));
+    return names;
+}
+
 /// The body of an entry that gives the caller a new handle, which `make` returns the content of.
 template <typename Handle, typename Make>
 bp_code give_handle(Handle** result, const bp_sink* error, const Make& make) {

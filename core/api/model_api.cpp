@@ -1,6 +1,8 @@
 
 #include "api/handles.hpp"
 #include "api/stored_tensors.hpp"
+#include "import/external_data.hpp"
+#include "import/mapped_file.hpp"
 
 using namespace backplane;
 using namespace backplane::core;
@@ -89,7 +91,11 @@ std::string new_name(const SourceModel& source, const char* name) {
 }  // namespace
 
 bp_code bp_model_load(const char* path, bp_model** model, const bp_sink* error) {
-    return give_handle(model, error, [&] { return Model(read_onnx_model(required_text(path, "path"))); });
+    return give_handle(model, error, [&] {
+        const std::filesystem::path file = required_text(path, "path");
+        return Model::parse(concatenate("model '", path, "'"), map_file(file, "model"),
+                            ExternalData(file.parent_path()), is_named_as_text(file));
+    });
 }
 
 bp_code bp_model_parse(const void* bytes, size_t size, bp_loan loan, const char* data_folder,
@@ -99,8 +105,15 @@ bp_code bp_model_parse(const void* bytes, size_t size, bp_loan loan, const char*
         const auto content = required_array(static_cast<const std::byte*>(bytes), size, "bytes");
         std::optional<std::filesystem::path> folder;
         if (data_folder != nullptr) folder = data_folder;
-        return Model(parse_onnx_model(std::make_shared<const LentWeight>(content, lent.share()), folder));
+        return Model::parse("the model", std::make_shared<const LentWeight>(content, lent.share()),
+                            ExternalData(folder), false);
     });
+}
+
+bp_code bp_model_carry(const bp_model* model, const bp_carry* pairs, size_t count, bp_model** stateful,
+                       const bp_sink* error) {
+    return give_handle(stateful, error,
+                       [&] { return required(model, "model").model.carrying(names_from(pairs, count)); });
 }
 
 void bp_model_release(bp_model* model) {

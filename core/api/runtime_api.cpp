@@ -21,6 +21,8 @@ RuntimeSetup setup_from(const bp_runtime_options& options, Loan& log_context) {
     if (options.isolation != 0) requested.isolation = static_cast<Isolation>(options.isolation);
     if (options.time_limit_seconds != 0)
         requested.time_limit_seconds = checked_time_limit(options.time_limit_seconds);
+    if (options.cache_limit_mb != 0) requested.cache_limit_mb = options.cache_limit_mb;
+    if (options.no_cache != 0) requested.cache_limit_mb = 0;
 
     RuntimeSetup setup{.settings = resolve_settings(requested), .threads = options.threads};
     if (options.executor != nullptr) setup.executor = read_sized(options.executor);
@@ -89,6 +91,15 @@ bp_code bp_runtime_inventory(const bp_runtime* runtime, const bp_record_writer* 
 bp_code bp_runtime_resolve(const bp_runtime* runtime, const char* name, const bp_record_writer* writer,
                            const bp_sink* error) {
     return give_record(writer, error, [&] { return resolve(runtime, name); });
+}
+
+bp_code bp_runtime_cache_statistics(const bp_runtime* runtime, const bp_record_writer* writer,
+                                    const bp_sink* error) {
+    return give_record(writer, error, [&] { return runtime_of(runtime).cache().statistics(); });
+}
+
+bp_code bp_runtime_clear_cache(bp_runtime* runtime, const bp_sink* error) {
+    return guarded(error, [&] { runtime_of(runtime).cache().clear(); });
 }
 
 bp_code bp_device_open(const bp_runtime* runtime, const char* name, bp_device** device,

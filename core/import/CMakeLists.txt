@@ -48,7 +48,7 @@ find_package(ZLIB REQUIRED)
 backplane_add_library(backplane_import
     SOURCES
         external_data.cpp
-        foreign_files.cpp
+        foreign_files.cpp growing_state.cpp
         iteration_forms.cpp
         lower.cpp
         mapped_file.cpp

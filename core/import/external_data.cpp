@@ -44,15 +44,15 @@ Weight map_data_file(const std::filesystem::path& file) {
 
 Weight ExternalData::read(const Entries& entries, std::uint64_t size) {
     const std::filesystem::path location = location_in(entries);
-    expect(folder_.has_value(), "its data is in the file '", location.string(),
+    expect(folder_ || size == 0 || files_->contains(location), "its data is in the file '", location.string(),
            "', but no folder to find that in was given");
     const std::uint64_t offset = number_in(entries, "offset", 0);
     const std::uint64_t length = number_in(entries, "length", size);
     expect(length == size, "it takes ", size, " bytes, but its external data has length ", length);
     if (size == 0) return make_weight({});
 
-    const std::filesystem::path path = *folder_ / location;
-    Weight& file = files_[path];
+    const std::filesystem::path path = folder_.value_or("") / location;
+    Weight& file = (*files_)[location];
     if (!file) file = map_data_file(path);
     const std::span<const std::byte> bytes = file->bytes();
     if (const auto placeholder = describe_placeholder(as_text(bytes))) {

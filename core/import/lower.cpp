@@ -1,6 +1,7 @@
 #include <ranges>
 #include <unordered_set>
 
+#include "import/growing_state.hpp"
 #include "import/lowering/custom_operators.hpp"
 #include "import/lowering/environment.hpp"
 #include "import/lowering/unknown_elements.hpp"
@@ -342,7 +343,9 @@ private:
 }  // namespace
 
 Piece lower(const Scope& scope, const Specialization& specialization) {
-    return ScopeLowering(scope, specialization).run();
+    Piece piece = ScopeLowering(scope, specialization).run();
+    take_spare_room(scope, specialization.symbols, piece);
+    return piece;
 }
 
 }  // namespace backplane::core

@@ -11,25 +11,10 @@
 
 #include <backplane/error.hpp>
 
+#include "support/descriptor.hpp"
+
 namespace backplane::core {
 namespace {
-
-class OpenFile {
-public:
-    // Without O_NONBLOCK, opening a pipe would wait for a writer.
-    explicit OpenFile(const std::filesystem::path& file)
-        : descriptor_(::open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {}
-    OpenFile(const OpenFile&) = delete;
-    OpenFile& operator=(const OpenFile&) = delete;
-    ~OpenFile() {
-        if (descriptor_ >= 0) ::close(descriptor_);
-    }
-
-    [[nodiscard]] int descriptor() const { return descriptor_; }
-
-private:
-    int descriptor_;
-};
 
 class Mapping final : public WeightStorage {
 public:
@@ -61,6 +46,7 @@ public:
     Part(Weight whole, std::span<const std::byte> part) : whole_(std::move(whole)), part_(part) {}
 
     [[nodiscard]] std::span<const std::byte> bytes() const override { return part_; }
+    [[nodiscard]] const Weight& whole() const { return whole_; }
     void release_pages() const override {
         if (const auto* mapping = dynamic_cast<const Mapping*>(whole_.get())) mapping->release(part_);
     }
@@ -80,9 +66,10 @@ Weight map_file(const std::filesystem::path& file, std::string_view role) {
         return Error(ErrorCode::io_failed,
                      subject + " cannot be read: " + std::generic_category().message(number));
     };
-    const OpenFile opened(file);
+    // Without O_NONBLOCK, opening a pipe would wait for a writer.
+    const Descriptor opened(::open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
     struct stat status{};
-    if (opened.descriptor() < 0 || ::fstat(opened.descriptor(), &status) != 0) throw system_failure();
+    if (!opened.is_open() || ::fstat(opened.get(), &status) != 0) throw system_failure();
     if (S_ISDIR(status.st_mode))
         fail(ErrorCode::invalid_argument, subject, " is a folder. Name a file in it.");
     if (!S_ISREG(status.st_mode)) {
@@ -90,13 +77,14 @@ Weight map_file(const std::filesystem::path& file, std::string_view role) {
     }
     const auto size = static_cast<std::size_t>(status.st_size);
     if (size == 0) return make_weight({});
-    void* address = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, opened.descriptor(), 0);
+    void* address = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, opened.get(), 0);
     if (address == MAP_FAILED) throw system_failure();
     return std::make_shared<const Mapping>(address, size);
 }
 
 Weight part_of(const Weight& whole, std::span<const std::byte> part) {
-    return std::make_shared<const Part>(whole, part);
+    const auto* outer = dynamic_cast<const Part*>(whole.get());
+    return std::make_shared<const Part>(outer != nullptr ? outer->whole() : whole, part);
 }
 
 }  // namespace backplane::core

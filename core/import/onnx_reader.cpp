@@ -79,8 +79,8 @@ Opsets read_opsets(std::span<const onnx_OperatorSetIdProto* const> messages) {
 /// Turns parsed messages, which point into `source`, into a `SourceModel`.
 class ModelReader {
 public:
-    ModelReader(Weight source, std::optional<std::filesystem::path> data_folder)
-        : source_(std::move(source)), external_data_(std::move(data_folder)) {}
+    ModelReader(Weight source, ExternalData data)
+        : source_(std::move(source)), external_data_(std::move(data)) {}
 
     SourceModel read(const onnx_ModelProto* message) {
         SourceModel model{read_graph(onnx_ModelProto_graph(message)),
@@ -242,8 +242,7 @@ std::string_view describe_unreadable(std::string_view content) {
 }
 
 /// Absent if the bytes are no whole binary model.
-std::optional<SourceModel> parse_binary(const Weight& bytes,
-                                        const std::optional<std::filesystem::path>& data_folder) {
+std::optional<SourceModel> parse_binary(const Weight& bytes, const ExternalData& data) {
     const protobuf::Arena arena;
     onnx_ModelProto* message = protobuf::made(onnx_ModelProto_new(arena.get()));
     const bool is_sound = protobuf::decode(bytes->bytes(), message, onnx__ModelProto_msg_init, arena);
@@ -252,16 +251,18 @@ std::optional<SourceModel> parse_binary(const Weight& bytes,
         repeated(onnx_ModelProto_opset_import, message).empty()) {
         return std::nullopt;
     }
-    return ModelReader(bytes, data_folder).read(message);
+    return ModelReader(bytes, data).read(message);
 }
 
-SourceModel parse_model(const std::string& subject, const Weight& bytes,
-                        const std::optional<std::filesystem::path>& data_folder, bool is_named_as_text) {
+}  // namespace
+
+SourceModel parse_onnx_model(const std::string& subject, const Weight& bytes, const ExternalData& data,
+                             bool is_named_as_text) {
     const std::string_view content = as_text(bytes->bytes());
-    std::optional<SourceModel> model = concerning(subject, [&] { return parse_binary(bytes, data_folder); });
+    std::optional<SourceModel> model = concerning(subject, [&] { return parse_binary(bytes, data); });
     if (!model &&
         (text_form::looks_like_a_model(content) || (is_named_as_text && !describe_foreign_file(content)))) {
-        model = concerning(subject, [&] { return text_form::parse_model(content, data_folder); });
+        model = concerning(subject, [&] { return text_form::parse_model(content, data); });
     }
     if (!model) fail(ErrorCode::invalid_model, subject, ' ', describe_unreadable(content));
     for (std::size_t position = 0; position < model->nodes.size(); ++position) {
@@ -270,15 +271,17 @@ SourceModel parse_model(const std::string& subject, const Weight& bytes,
     return std::move(*model);
 }
 
-}  // namespace
+bool is_named_as_text(const std::filesystem::path& file) {
+    return file.extension() == ".onnxtxt" || file.extension() == ".onnxtext";
+}
 
 SourceModel read_onnx_model(const std::filesystem::path& file) {
-    return parse_model(concatenate("model '", file.string(), "'"), map_file(file, "model"),
-                       file.parent_path(), file.extension() == ".onnxtxt" || file.extension() == ".onnxtext");
+    return parse_onnx_model(concatenate("model '", file.string(), "'"), map_file(file, "model"),
+                            ExternalData(file.parent_path()), is_named_as_text(file));
 }
 
 SourceModel parse_onnx_model(const Weight& bytes, const std::optional<std::filesystem::path>& data_folder) {
-    return parse_model("the model", bytes ? bytes : make_weight({}), data_folder, false);
+    return parse_onnx_model("the model", bytes ? bytes : make_weight({}), ExternalData(data_folder), false);
 }
 
 }  // namespace backplane::core

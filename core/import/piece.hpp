@@ -28,6 +28,16 @@ using Bindings = std::unordered_map<BindingKey, Binding>;
 /// lowering has to be told its kind and type.
 using Parameter = std::variant<ValueId, std::string>;
 
+/// An output of the model whose value an input takes in the next run.
+struct Carried {
+    std::size_t output;
+    std::size_t input;
+    /// If set, the output is the input with more along this axis. The graph then takes a tensor with room to
+    /// spare, `capacity` long, and gives only what is new.
+    std::optional<std::size_t> growing_axis = {};
+    std::string capacity = {};  ///< A symbol.
+};
+
 /// Nodes that are still to be lowered, with what they can read.
 struct Scope {
     std::shared_ptr<const SourceModel> model;       ///< Normalised. It owns the nodes.
@@ -40,6 +50,7 @@ struct Scope {
     bool copies_outputs = false;  ///< Each tensor among them is an output of the graph, even a parameter.
     std::size_t depth = 0;        ///< Makes the names of its own symbols unique.
     Substitution fixed;           ///< The symbols that earlier scopes were specialised for.
+    std::vector<Carried> carried;
 };
 
 /// What is known about one parameter beyond its scope.

@@ -84,10 +84,17 @@ struct SourceModel : SourceGraph {
     std::vector<SourceFunction> functions;
 };
 
+class ExternalData;
+
 /// Maps the file; weights, external ones too, stay in their mappings.
 SourceModel read_onnx_model(const std::filesystem::path& file);
 /// Weights point into `bytes`. Without `data_folder`, external data is an error.
 SourceModel parse_onnx_model(const Weight& bytes, const std::optional<std::filesystem::path>& data_folder);
+
+/// `subject` names the model in messages.
+SourceModel parse_onnx_model(const std::string& subject, const Weight& bytes, const ExternalData& data,
+                             bool is_named_as_text);
+bool is_named_as_text(const std::filesystem::path& file);
 
 /// What lowering has to be told about a run before it can go on. If nothing: the values of all symbols.
 struct Wants {

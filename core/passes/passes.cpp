@@ -49,9 +49,14 @@ Graph substitute_symbols(const Graph& graph, const Substitution& replacements) {
     return rebuild(substituted, Outputs::stay_computed);
 }
 
-Graph optimize(Graph graph, int level) {
-    if (level >= 1) graph = rebuild(remove_dead_nodes(std::move(graph)), Outputs::may_fold);
-    if (level >= 2) graph = recognize_composites(graph);
+Graph optimize(Graph graph, int level, std::uint64_t* passes_run) {
+    const auto advance = [&](Graph next) {
+        graph = std::move(next);
+        if (passes_run != nullptr) ++*passes_run;
+    };
+    if (level >= 1) advance(remove_dead_nodes(std::exchange(graph, {})));
+    if (level >= 1) advance(rebuild(graph, Outputs::may_fold));
+    if (level >= 2) advance(recognize_composites(graph));
     return graph;
 }
 

@@ -17,7 +17,7 @@ Graph substitute_symbols(const Graph& graph, const Substitution& replacements);
 
 /// Level 0 changes nothing. Level 1 folds, merges common subexpressions and removes dead nodes. Levels 2
 /// and 3 also recognise the composites that exporters split up. Afterwards an output may be an input, a
-/// constant or the same value as another output.
-Graph optimize(Graph graph, int level);
+/// constant or the same value as another output. Adds the number of passes to `passes_run`, if given.
+Graph optimize(Graph graph, int level, std::uint64_t* passes_run = nullptr);
 
 }  // namespace backplane::core

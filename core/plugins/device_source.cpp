@@ -1,6 +1,16 @@
 #include "plugins/device_source.hpp"
 
 namespace backplane::core {
+namespace {
+
+std::string build_of(const Manifest& manifest) {
+    std::error_code ignored;
+    return concatenate(
+        manifest.version, ' ', std::filesystem::file_size(manifest.library, ignored), ' ',
+        std::filesystem::last_write_time(manifest.library, ignored).time_since_epoch().count());
+}
+
+}  // namespace
 
 /// Takes turns with the source's other users, since one thread at a time may use a discovery.
 class DeviceSource::SharedOperators final : public OperatorLibrary {
@@ -22,6 +32,7 @@ private:
 
 DeviceSource::DeviceSource(Manifest manifest, Logger logger, Isolation isolation, ChildLoader load_in_child)
     : manifest_(std::move(manifest)),
+      build_(build_of(manifest_)),
       logger_(std::move(logger)),
       isolation_(isolation),
       load_in_child_(std::move(load_in_child)) {}

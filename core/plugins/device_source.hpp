@@ -24,6 +24,8 @@ public:
     DeviceSource(Manifest manifest, Logger logger, std::shared_ptr<HardwareDiscovery> built_in);
 
     [[nodiscard]] const Manifest& manifest() const { return manifest_; }
+    /// The version and the library file, as they were when the manifest was read.
+    [[nodiscard]] const std::string& build() const { return build_; }
     [[nodiscard]] bool discovers_in_a_child() const { return isolation_ != Isolation::none; }
     /// The first call loads the plugin and discovers its devices.
     const Findings& findings();
@@ -50,6 +52,7 @@ private:
     void release(Opened& opened) noexcept;
 
     Manifest manifest_;
+    std::string build_;
     Logger logger_;
     Isolation isolation_ = Isolation::none;
     ChildLoader load_in_child_;

@@ -127,6 +127,11 @@ std::vector<HardwareDevice> Registry::devices() {
     return allowed;
 }
 
+std::string Registry::build_of(std::string_view plugin) const {
+    const DeviceSource* source = source_named(plugin);
+    return source != nullptr ? source->build() : "";
+}
+
 std::vector<PluginInfo> Registry::plugins() {
     discover_in_children();
     std::vector<PluginInfo> loaded;

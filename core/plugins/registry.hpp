@@ -57,6 +57,9 @@ public:
     /// plugin fails to list them.
     std::shared_ptr<OperatorLibrary> operators_of(std::string_view plugin);
 
+    /// Changes whenever the plugin is built or installed anew.
+    [[nodiscard]] std::string build_of(std::string_view plugin) const;
+
     /// The available device that NAME, NAME:INDEX, a UUID or a PCI address stands for. Otherwise
     /// throws `not_found` with the names there are, or `unavailable` with the reason.
     HardwareDevice find(std::string_view name);

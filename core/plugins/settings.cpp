@@ -37,14 +37,28 @@ std::optional<Isolation> isolation_from(const std::string& name) {
          "' is not a kind of isolation. Use none, discovery or full.");
 }
 
+double number_in(const std::string& text, std::string_view unit) {
+    double number = 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+    if (error != std::errc() || end != text.data() + text.size())
+        fail(ErrorCode::invalid_argument, "'", text, "' is not a number of ", unit);
+    return number;
+}
+
 std::optional<double> time_limit_from(const std::string& text) {
     if (text.empty()) return std::nullopt;
-    double seconds = 0;
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), seconds);
-    if (error != std::errc() || end != text.data() + text.size()) {
-        fail(ErrorCode::invalid_argument, "'", text, "' is not a number of seconds");
-    }
-    return checked_time_limit(seconds);
+    return checked_time_limit(number_in(text, "seconds"));
+}
+
+std::uint64_t checked_megabytes(double count) {
+    if (count >= 0 && count <= 1e12 && count == std::floor(count)) return static_cast<std::uint64_t>(count);
+    fail(ErrorCode::invalid_argument, "the cache's limit is ", count,
+         ", but must be a whole number of megabytes");
+}
+
+std::optional<std::uint64_t> megabytes_from(const std::string& text) {
+    if (text.empty()) return std::nullopt;
+    return checked_megabytes(number_in(text, "megabytes"));
 }
 
 RequestedSettings from_variables(const Environment& environment) {
@@ -66,13 +80,15 @@ RequestedSettings from_variables(const Environment& environment) {
     settings.log_level = parsed("BACKPLANE_LOG_LEVEL", level_from);
     settings.isolation = parsed("BACKPLANE_ISOLATION", isolation_from);
     settings.time_limit_seconds = parsed("BACKPLANE_TIME_LIMIT", time_limit_from);
+    settings.cache_limit_mb = parsed("BACKPLANE_CACHE_LIMIT_MB", megabytes_from);
     return settings;
 }
 
 RequestedSettings from_file(const Path& path, const Environment& environment) {
     const JsonFile file("settings file", path);
-    file.expect_only(std::to_array<std::string_view>(
-        {"plugin_paths", "deny", "cache_folder", "log_level", "isolation", "time_limit_seconds"}));
+    file.expect_only(
+        std::to_array<std::string_view>({"plugin_paths", "deny", "cache_folder", "cache_limit_mb",
+                                         "log_level", "isolation", "time_limit_seconds"}));
     const auto located = [&](const std::string& given) {
         const Path home = environment("HOME");
         if (given.starts_with("~/") && home.is_absolute()) return home / given.substr(2);
@@ -87,7 +103,9 @@ RequestedSettings from_file(const Path& path, const Environment& environment) {
     const std::string level = file.text("log_level");
     const std::string isolation = file.text("isolation");
     const std::optional<double> seconds = file.number("time_limit_seconds");
+    const std::optional<double> megabytes = file.number("cache_limit_mb");
     try {
+        if (megabytes) settings.cache_limit_mb = checked_megabytes(*megabytes);
         settings.log_level = level_from(level);
         settings.isolation = isolation_from(isolation);
         if (seconds) settings.time_limit_seconds = checked_time_limit(*seconds);
@@ -111,7 +129,8 @@ RequestedSettings defaults(const Environment& environment) {
         .cache_folder = user_folder(environment, "XDG_CACHE_HOME", ".cache"),
         .log_level = HostSettings().log_level,
         .settings_file = if_present(user_folder(environment, "XDG_CONFIG_HOME", ".config"), "settings.json"),
-        .isolation = HostSettings().isolation};
+        .isolation = HostSettings().isolation,
+        .cache_limit_mb = 1000};
 }
 
 void fill_in(RequestedSettings& settings, const RequestedSettings& weaker) {
@@ -123,6 +142,7 @@ void fill_in(RequestedSettings& settings, const RequestedSettings& weaker) {
     if (settings.settings_file.empty()) settings.settings_file = weaker.settings_file;
     if (!settings.isolation) settings.isolation = weaker.isolation;
     if (!settings.time_limit_seconds) settings.time_limit_seconds = weaker.time_limit_seconds;
+    if (!settings.cache_limit_mb) settings.cache_limit_mb = weaker.cache_limit_mb;
 }
 
 }  // namespace
@@ -147,6 +167,7 @@ HostSettings resolve_settings(const RequestedSettings& caller, const Environment
     fill_in(asked, fallback);
 
     HostSettings settings{{}, {}, {}, *asked.log_level, *asked.isolation, asked.time_limit_seconds};
+    settings.cache_limit_bytes = checked_megabytes(static_cast<double>(*asked.cache_limit_mb)) * 1'000'000;
     for (const std::string& list : asked.deny)
         std::ranges::move(split_items(list, ','), std::back_inserter(settings.deny));
     if (!asked.cache_folder.empty()) settings.cache_folder = std::filesystem::absolute(asked.cache_folder);

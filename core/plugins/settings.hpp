@@ -21,6 +21,7 @@ struct RequestedSettings {
     std::filesystem::path settings_file;
     std::optional<Isolation> isolation;
     std::optional<double> time_limit_seconds;
+    std::optional<std::uint64_t> cache_limit_mb;
 };
 
 struct HostSettings {
@@ -31,6 +32,7 @@ struct HostSettings {
     LogLevel log_level = LogLevel::warning;
     Isolation isolation = Isolation::none;
     std::optional<double> time_limit_seconds;  ///< If absent, each kind of call has its default.
+    std::uint64_t cache_limit_bytes = 0;       ///< With 0, nothing is cached.
 };
 
 /// Gives a variable's value; empty if it is not set.

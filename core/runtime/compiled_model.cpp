@@ -1,5 +1,6 @@
 #include "runtime/compiled_model.hpp"
 
+#include "plugins/names.hpp"
 #include "runtime/survey.hpp"
 
 namespace backplane::core {
@@ -45,11 +46,34 @@ std::int64_t count_combinations(const std::vector<Declaration>& inputs,
     return total;
 }
 
+/// What the caller leaves at its default is as the model's compiled file has it.
+CompileRequest with_files_choices(CompileRequest request, const std::shared_ptr<const Precompiled>& file) {
+    request.precompiled = file;
+    if (!file) return request;
+    if (request.devices.empty() || request.devices == "auto") request.devices = plugin_part(file->target);
+    if (request.no_options_from_file) return request;
+    const auto names_its_plugin = [&](const std::string& name) {
+        return plugin_part(lower_case(name)) == plugin_part(file->target);
+    };
+    if (std::ranges::none_of(split_items(request.devices, ','), names_its_plugin)) return request;
+    using Options = CompilationOptions;
+    const Options defaults;
+    const auto inherit = [&](auto option) {
+        if (request.options.*option == defaults.*option) request.options.*option = file->options.*option;
+    };
+    inherit(&Options::optimization_level);
+    inherit(&Options::aggressive);
+    inherit(&Options::precision);
+    inherit(&Options::provider_options);
+    std::ranges::for_each(std::array{&Options::flags, &Options::defines, &Options::include_paths}, inherit);
+    return request;
+}
+
 }  // namespace
 
 CompiledModel::CompiledModel(std::shared_ptr<Runtime> runtime, const Model& model,
                              const CompileRequest& request, const CompileTerms& terms)
-    : compiler_(std::move(runtime), *model.scope(), request),
+    : compiler_(std::move(runtime), *model.scope(), with_files_choices(request, model.precompiled())),
       routine_(compiler_, model.scope()),
       draws_random_numbers_(core::draws_random_numbers(source())) {
     if (const auto* need = std::get_if<NeedsSpecialization>(&model.lowered())) {
@@ -61,7 +85,11 @@ CompiledModel::CompiledModel(std::shared_ptr<Runtime> runtime, const Model& mode
 }
 
 Resolution CompiledModel::resolve(const std::vector<Integers>& shapes, const CompileTerms& terms) const {
-    Choice choice = routine_.choose({}, bind_input_symbols(source().inputs, shapes), terms);
+    SymbolValues symbols = bind_input_symbols(source().inputs, shapes);
+    for (const Carried& carried : routine_.scope().carried) {
+        if (carried.growing_axis) symbols[carried.capacity] = shapes[carried.input][*carried.growing_axis];
+    }
+    Choice choice = routine_.choose({}, symbols, terms);
     if (choice.variant->piece().next) {
         fail(ErrorCode::invalid_argument,
              "what is compiled depends on what the model computes. Bind the inputs to a context and warm "
@@ -108,7 +136,7 @@ Explanation CompiledModel::explain() const {
 ModelStats CompiledModel::statistics() const {
     Survey found = survey(routine_, Variants::all);
     const auto falls_back = [](const auto& placement) { return placement.second.fallback; };
-    return {kernel_compiler().compilations,
+    return {kernel_compiler().statistics(),
             static_cast<std::uint64_t>(std::ranges::count_if(found.placements, falls_back)),
             std::move(found.kernels)};
 }

@@ -22,6 +22,7 @@ public:
     [[nodiscard]] Executor executor() const { return compiler_.runtime().executor(); }
     [[nodiscard]] const KernelCompiler& kernel_compiler() const { return compiler_.kernel_compiler(); }
     [[nodiscard]] CompileTerms::Mode mode_in_runs() const { return compiler_.mode_in_runs(); }
+    [[nodiscard]] std::shared_ptr<const Device> home() const { return compiler_.home(); }
     [[nodiscard]] const Routine& routine() const { return routine_; }
     [[nodiscard]] bool draws_random_numbers() const { return draws_random_numbers_; }
 

@@ -12,6 +12,8 @@ Context::Context(std::shared_ptr<const CompiledModel> model)
       cancellation_{sizeof(bp_cancellation), this, [](void* self) -> std::int32_t {
                         return static_cast<Context*>(self)->is_cancelled_ ? 1 : 0;
                     }} {
+    for (const Carried& carried : model_->routine().scope().carried)
+        carried_.emplace_back(carried, model_->home());
     if (!model_->draws_random_numbers()) return;
     std::random_device entropy;
     state_.random.back() = std::uniform_int_distribution<std::uint64_t>()(entropy);
@@ -20,6 +22,13 @@ Context::Context(std::shared_ptr<const CompiledModel> model)
 void Context::bind_input(std::string_view name, const SharedTensor& tensor) {
     const std::size_t index = find_port(model_->source().inputs, name, "input");
     check_input(model_->source().inputs[index], ValueKind::tensor, {&tensor, 1});
+    for (CarriedState& state : carried_) {
+        if (state.carried().input != index) continue;
+        state.set(*tensor);
+        symbols_.reset();
+        has_results_ = false;
+        return;
+    }
     UserValue& input = inputs_[index];
     if (input.kind != ValueKind::tensor || input.tensors.front()->shape != tensor->shape) symbols_.reset();
     input.assign(tensor);
@@ -34,6 +43,8 @@ void Context::bind_value(std::string_view name, const UserValue& value) {
 
 void Context::bind_output(std::string_view name, SharedTensor tensor) {
     const std::size_t index = find_port(model_->source().outputs, name, "output");
+    if (state_of(&Carried::output, index) != nullptr)
+        fail(ErrorCode::invalid_argument, "output '", name, "' is carried to an input, and cannot be bound");
     targets_[index] = std::move(tensor);
     are_targets_separate_ = false;
     has_results_ = false;
@@ -41,6 +52,8 @@ void Context::bind_output(std::string_view name, SharedTensor tensor) {
 
 std::pair<DataType, std::span<const std::int64_t>> Context::output_type(std::string_view name) {
     const std::size_t index = find_port(model_->source().outputs, name, "output");
+    if (state_of(&Carried::output, index) != nullptr)
+        fail(ErrorCode::unsupported, "output '", name, "' is carried. Read it after a run");
     const Piece& piece = activation_->prepare(hand_over_inputs(), terms_in_runs());
     if (piece.next)
         fail(ErrorCode::unsupported, "only running the model tells the type of output '", name, "'");
@@ -64,10 +77,51 @@ void Context::warm_up(const CompileTerms& terms) {
 void Context::run() {
     has_results_ = false;
     for (UserValue& result : results_) result.clear();
+    if (!carried_.empty()) aim_at_state();
     expect_separate_targets();
     activation_->run(hand_over_inputs(), terms_in_runs(), results_, targets_);
     deliver_results();
+    if (!carried_.empty()) advance_state();
     has_results_ = true;
+}
+
+void Context::reset_state() {
+    for (CarriedState& state : carried_) state.reset();
+    symbols_.reset();
+    has_results_ = false;
+}
+
+const CarriedState* Context::state_of(std::size_t Carried::* port, std::size_t index) const {
+    const auto found = std::ranges::find_if(
+        carried_, [&](const CarriedState& state) { return state.carried().*port == index; });
+    return found != carried_.end() ? &*found : nullptr;
+}
+
+void Context::aim_at_state() {
+    const bool knows_types = activation_->prepare(hand_over_inputs(), terms_in_runs()).is_whole();
+    for (CarriedState& state : carried_) {
+        const std::size_t output = state.carried().output;
+        targets_[output] = knows_types ? std::apply(std::bind_front(&CarriedState::target, &state),
+                                                    activation_->output_type(output))
+                                       : nullptr;
+    }
+}
+
+/// All that can go wrong comes first, so that a failed run leaves the state as it was.
+void Context::advance_state() {
+    for (CarriedState& state : carried_) {
+        const UserValue& result = results_[state.carried().output];
+        if (!state.carried().growing_axis)
+            check_input(model_->source().inputs[state.carried().input], result.kind, result.tensors);
+        state.make_room_for(*result.tensors.front());
+    }
+    for (CarriedState& state : carried_) {
+        UserValue& result = results_[state.carried().output];
+        if (state.carried().growing_axis || state.shape() != result.tensors.front()->shape) symbols_.reset();
+        state.advance(result.tensors.front());
+        result.clear();
+        targets_[state.carried().output].reset();
+    }
 }
 
 const SharedTensor& Context::output(std::string_view name) const {
@@ -80,24 +134,47 @@ const SharedTensor& Context::output(std::string_view name) const {
 
 const UserValue& Context::output_value(std::string_view name) const {
     const std::size_t index = find_port(model_->source().outputs, name, "output");
-    if (!has_results_)
+    if (const CarriedState* state = state_of(&Carried::output, index); state != nullptr && state->stored()) {
+        results_.resize(targets_.size());
+        results_[index].assign(state->copy_on_host());
+    } else if (!has_results_) {
         fail(ErrorCode::invalid_argument, "output '", name, "' has no value until a run succeeds");
+    }
     return results_[index];
 }
 
-const SymbolValues& Context::hand_over_inputs() {
+SymbolValues Context::bind_symbols() {
+    for (CarriedState& state : carried_) state.take_back_start();
     const std::vector<Declaration>& declared = model_->source().inputs;
-    if (!symbols_) {
-        std::vector<Integers> shapes;
-        for (std::size_t index = 0; index < inputs_.size(); ++index) {
-            const UserValue& input = inputs_[index];
-            if (input.kind == ValueKind::nothing && !declared[index].is_optional)
-                fail(ErrorCode::invalid_argument, "input '", declared[index].name, "' has not been given");
-            shapes.push_back(input.kind == ValueKind::tensor ? input.tensors.front()->shape : Integers());
+    std::vector<Integers> shapes(inputs_.size());
+    for (std::size_t index = 0; index < inputs_.size(); ++index) {
+        const UserValue& input = inputs_[index];
+        if (const CarriedState* state = state_of(&Carried::input, index)) {
+            if (state->stored()) shapes[index] = state->shape();
+        } else if (input.kind == ValueKind::tensor) {
+            shapes[index] = input.tensors.front()->shape;
+        } else if (input.kind == ValueKind::nothing && !declared[index].is_optional) {
+            fail(ErrorCode::invalid_argument, "input '", declared[index].name, "' has not been given");
         }
-        symbols_ = bind_input_symbols(declared, shapes);
     }
+    for (CarriedState& state : carried_) {
+        if (state.stored()) continue;
+        state.start(declared[state.carried().input], bind_input_symbols(declared, shapes));
+        shapes[state.carried().input] = state.shape();
+    }
+    SymbolValues symbols = bind_input_symbols(declared, shapes);
+    for (const CarriedState& state : carried_) {
+        const Carried& carried = state.carried();
+        if (carried.growing_axis) symbols[carried.capacity] = state.stored()->shape[*carried.growing_axis];
+    }
+    return symbols;
+}
+
+const SymbolValues& Context::hand_over_inputs() {
+    if (!symbols_) symbols_ = bind_symbols();
     std::ranges::copy(inputs_, activation_->arguments().begin());
+    for (const CarriedState& state : carried_)
+        activation_->arguments()[state.carried().input].assign(state.stored());
     return *symbols_;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/activation.hpp"
+#include "runtime/carried_state.hpp"
 #include "runtime/compiled_model.hpp"
 
 namespace backplane::core {
@@ -22,6 +23,8 @@ public:
     std::pair<DataType, std::span<const std::int64_t>> output_type(std::string_view name);
     void warm_up(const CompileTerms& terms);
 
+    void reset_state();
+
     void run();
     [[nodiscard]] const SharedTensor& output(std::string_view name) const;
     [[nodiscard]] const UserValue& output_value(std::string_view name) const;
@@ -38,13 +41,20 @@ private:
     const SymbolValues& hand_over_inputs();
     void expect_separate_targets();
     void deliver_results();
+    /// Null if the port is not carried.
+    [[nodiscard]] const CarriedState* state_of(std::size_t Carried::* port, std::size_t index) const;
+    /// The symbols of the bound inputs and of the state, which it starts where there is none.
+    SymbolValues bind_symbols();
+    void aim_at_state();
+    void advance_state();
 
     std::shared_ptr<const CompiledModel> model_;
     std::vector<UserValue> inputs_;
     std::optional<SymbolValues> symbols_;  ///< Absent when a shape has changed.
     std::vector<SharedTensor> targets_;    ///< The bound outputs. Null where the caller has bound none.
     bool are_targets_separate_ = true;
-    std::vector<UserValue> results_;
+    std::vector<CarriedState> carried_;
+    mutable std::vector<UserValue> results_;  ///< A carried one is filled in when it is asked for.
     bool has_results_ = false;
     RunState state_;
     std::unique_ptr<Activation> activation_;

@@ -2,6 +2,8 @@
 
 #include <backplane/graph/text.hpp>
 
+#include "import/external_data.hpp"
+#include "import/growing_state.hpp"
 #include "import/lowering/custom_operators.hpp"
 #include "runtime/operator_catalog.hpp"
 
@@ -22,10 +24,11 @@ Port port_of(const Declaration& declared) {
 
 }  // namespace
 
-Model::Model(const SourceModel& source) : Model(scope_of(source)) {}
+Model::Model(const SourceModel& source) : Model(scope_of(source), nullptr) {}
 
-Model::Model(Scope scope)
+Model::Model(Scope scope, std::shared_ptr<const Precompiled> precompiled)
     : scope_(std::make_shared<const Scope>(std::move(scope))),
+      precompiled_(std::move(precompiled)),
       is_linked_(scope_->custom || custom_operators_of(*scope_->model).empty()) {
     if (!is_linked_) {
         lowered_ = NeedsSpecialization("the model has custom operators. Link it with a runtime first", {});
@@ -48,7 +51,64 @@ Model Model::link(OperatorCatalog& catalog) const {
     Scope scope = *scope_;
     scope.custom = custom;
     expect_known_operators(scope);
-    return Model(std::move(scope));
+    Model linked(std::move(scope), precompiled_);
+    if (!carried_once_linked_.empty()) return linked.carrying(carried_once_linked_);
+    return linked;
+}
+
+Model Model::parse(const std::string& subject, const Weight& bytes, const ExternalData& data,
+                   bool is_named_as_text) {
+    if (!is_compiled_file(bytes->bytes()))
+        return Model(parse_onnx_model(subject, bytes, data, is_named_as_text));
+    CompiledFile file = parse_compiled_file(subject, bytes);
+    const SourceModel source =
+        parse_onnx_model(subject, file.model, ExternalData(std::nullopt, std::move(file.data_files)), true);
+    Model model(scope_of(source), std::make_shared<const Precompiled>(std::move(file.precompiled)));
+    if (file.carried.empty()) return model;
+    if (model.is_linked_) return model.carrying(file.carried);
+    model.carried_once_linked_ = std::move(file.carried);
+    return model;
+}
+
+CarriedNames Model::carried_names() const {
+    CarriedNames names;
+    for (const Carried& carried : scope_->carried)
+        names.emplace_back(scope_->outputs[carried.output].name, scope_->model->inputs[carried.input].name);
+    return names;
+}
+
+Model Model::carrying(const CarriedNames& pairs) const {
+    if (!scope_->carried.empty() && (pairs.empty() || pairs == carried_names())) return *this;
+    if (!scope_->carried.empty()) fail(ErrorCode::invalid_argument, "the model carries other state already");
+    const Piece* piece = std::get_if<Piece>(&lowered_);
+    const std::vector<Carried> growing =
+        piece != nullptr ? find_growing(*scope_, *piece) : std::vector<Carried>();
+    Scope scope = *scope_;
+    if (pairs.empty()) scope.carried = growing;
+    for (const auto& [output, input] : pairs) {
+        const Carried asked{find_port(scope.outputs, output, "output"),
+                            find_port(scope.model->inputs, input, "input")};
+        const Declaration& declared = scope.model->inputs[asked.input];
+        if (declared.is_sequence || declared.is_optional)
+            fail(ErrorCode::unsupported, "input '", input, "' is no tensor, and cannot be carried");
+        for (const Carried& earlier : scope.carried) {
+            if (earlier.input == asked.input || earlier.output == asked.output)
+                fail(ErrorCode::invalid_argument, "output '", output, "' or input '", input,
+                     "' is carried twice");
+        }
+        const auto same = std::ranges::find_if(growing, [&](const Carried& found) {
+            return found.output == asked.output && found.input == asked.input;
+        });
+        scope.carried.push_back(same != growing.end() ? *same : asked);
+    }
+    if (scope.carried.empty() && (piece == nullptr || !piece->is_whole())) {
+        fail(ErrorCode::unsupported,
+             "state cannot grow in place in a model whose shapes depend on a run's values. Name the pairs to "
+             "carry");
+    }
+    if (scope.carried.empty())
+        fail(ErrorCode::not_found, "no output was found that extends an input. Name the pairs to carry");
+    return {std::move(scope), precompiled_};
 }
 
 std::string Model::text() const {
@@ -69,6 +129,11 @@ Signature Model::signature() const {
             const TensorType& type = piece->graph.type(piece->graph.outputs[signature.outputs.size()]);
             output.element = type.element;
             output.shape = type.shape;
+        }
+        for (const Carried& carried : scope_->carried) {
+            if (carried.output != signature.outputs.size() || !carried.growing_axis) continue;
+            Dim& length = output.shape.value()[*carried.growing_axis];
+            length = length + scope_->model->inputs[carried.input].shape.value()[*carried.growing_axis];
         }
         signature.outputs.push_back(port_of(output));
     }
@@ -116,7 +181,7 @@ SymbolValues bind_input_symbols(const std::vector<Declaration>& inputs, const st
     std::map<std::string_view, std::string_view> sources;
     for (std::size_t index = 0; index < inputs.size(); ++index) {
         const Declaration& input = inputs[index];
-        if (input.is_sequence || input.is_optional) continue;
+        if (input.is_sequence || input.is_optional || shapes[index].empty()) continue;
         for (std::size_t axis = 0; input.shape && axis < input.shape->size(); ++axis) {
             const std::string* symbol = (*input.shape)[axis].as_symbol();
             if (symbol == nullptr) continue;

@@ -2,6 +2,7 @@
 
 #include <backplane/api/reports.hpp>
 
+#include "cache/compiled_file.hpp"
 #include "import/piece.hpp"
 #include "runtime/buffers.hpp"
 
@@ -9,11 +10,24 @@ namespace backplane::core {
 
 class OperatorCatalog;
 
+/// Outputs' names, each with that of the input that it becomes.
+using CarriedNames = std::vector<std::pair<std::string, std::string>>;
+
 /// A source model, lowered as far as that is possible without knowing a run's inputs.
 class Model {
 public:
     /// Throws what is wrong with the model.
     explicit Model(const SourceModel& source);
+
+    /// Of an ONNX file or a compiled file. `subject` names it in messages.
+    static Model parse(const std::string& subject, const Weight& bytes, const ExternalData& data,
+                       bool is_named_as_text);
+
+    /// Null unless it comes from a compiled file.
+    [[nodiscard]] const std::shared_ptr<const Precompiled>& precompiled() const { return precompiled_; }
+    /// See `bp_model_carry`.
+    [[nodiscard]] Model carrying(const CarriedNames& pairs) const;
+    [[nodiscard]] CarriedNames carried_names() const;
 
     /// Whether it has all that it needs of custom operators.
     [[nodiscard]] bool is_linked() const { return is_linked_; }
@@ -28,9 +42,11 @@ public:
     [[nodiscard]] Signature signature() const;
 
 private:
-    explicit Model(Scope scope);
+    Model(Scope scope, std::shared_ptr<const Precompiled> precompiled);
 
     std::shared_ptr<const Scope> scope_;
+    std::shared_ptr<const Precompiled> precompiled_;
+    CarriedNames carried_once_linked_;
     bool is_linked_;
     std::variant<Piece, NeedsSpecialization> lowered_;
 };
@@ -43,7 +59,7 @@ std::size_t find_port(const std::vector<Declaration>& ports, std::string_view na
 void check_input(const Declaration& input, ValueKind kind, std::span<const SharedTensor> tensors);
 
 /// The symbols' values for one shape per input, each of which has passed `check_input`. Sequences and
-/// optionals give none.
+/// optionals give none, and nor does an empty shape.
 SymbolValues bind_input_symbols(const std::vector<Declaration>& inputs, const std::vector<Integers>& shapes);
 
 }  // namespace backplane::core

@@ -106,7 +106,8 @@ ProgramCompiler::ProgramCompiler(std::shared_ptr<Runtime> runtime, const Scope& 
     : runtime_(std::move(runtime)),
       source_(model.model),
       custom_(model.custom),
-      kernels_(std::make_shared<KernelCompiler>()),
+      kernels_(std::make_shared<KernelCompiler>(runtime_, request.options, request.precompiled,
+                                                request.collected)),
       nodes_(nodes_of(*source_)),
       no_fallback_(request.no_fallback),
       mode_in_runs_(request.no_compiling_in_runs ? CompileTerms::Mode::forbidden
@@ -114,7 +115,6 @@ ProgramCompiler::ProgramCompiler(std::shared_ptr<Runtime> runtime, const Scope& 
       wanted_(open_wanted(*runtime_, request.devices, weight_bytes(*source_))),
       host_(make_host_device()),
       interpreter_(open_interpreter(*runtime_)) {
-    kernels_->options = request.options;
     Devices chosen = wanted_;
     std::set<std::string_view> names;
     for (const Origin& node : nodes_) names.insert(node.name);
@@ -133,13 +133,17 @@ ProgramCompiler::ProgramCompiler(std::shared_ptr<Runtime> runtime, const Scope& 
     rules_ = runtime_->operators().rules_for(std::move(plugins));
 }
 
+std::shared_ptr<const Device> ProgramCompiler::home() const {
+    return wanted_.empty() || wanted_.front()->is_on_host() ? nullptr : wanted_.front();
+}
+
 std::vector<RuleReport> ProgramCompiler::rule_reports(const std::vector<RuleReport>& totals) const {
     std::vector<RuleReport> reports;
     reports.reserve(rules_.size());
     for (const ActiveRule& active : rules_) {
         RuleReport& report =
             reports.emplace_back(RuleReport{active.rule.name, active.rule.op, active.rule.pattern});
-        if (kernels_->options.optimization_level == 0)
+        if (kernels_->options().optimization_level == 0)
             report.reason = "rules are off at optimisation level 0";
     }
     add_rule_reports(reports, totals);
@@ -174,7 +178,7 @@ PartitionRequest ProgramCompiler::line_up(const Devices& fallbacks, const Device
             return found - devices.begin();
         devices.push_back(device);
         request.devices.push_back({device->id(), &device->provider(), role, device->computes_on_host(),
-                                   device == interpreter_, options_for(*device, kernels_->options)});
+                                   device == interpreter_, options_for(*device, kernels_->options())});
         return devices.size() - 1;
     };
     for (const auto& device : wanted_) add(device, Candidate::Role::wanted);
@@ -198,14 +202,17 @@ std::shared_ptr<const Program> ProgramCompiler::compile_quietly(Graph graph, con
     terms.report("optimising", 0, 1);
     const auto program = std::make_shared<Program>();
     for (const ValueId output : graph.outputs) program->output_types.push_back(graph.type(output));
-    graph = optimize(expand_storage_types(std::move(graph)), kernels_->options.optimization_level);
+    CompilerStats counts;
+    graph = optimize(expand_storage_types(std::move(graph)), kernels_->options().optimization_level,
+                     &counts.passes_run);
 
     const Devices authors = open_authors(graph);
     Devices devices;
-    if (kernels_->options.optimization_level > 0) {
+    if (kernels_->options().optimization_level > 0) {
         const PartitionRequest request = line_up({}, {}, devices);
         for (const ActiveRule& rule : rules_)
             program->rules.push_back(apply_rule(graph, rule, request, requirements));
+        counts.passes_run += rules_.size();
     }
 
     // Looking for host devices loads every plugin, so it waits until a node turns out to need one.
@@ -217,6 +224,7 @@ std::shared_ptr<const Program> ProgramCompiler::compile_quietly(Graph graph, con
         divided = partition(graph, line_up(open_host_devices(*runtime_), authors, devices));
     }
     graph = {};
+    kernels_->count(counts);
     recount_fused(program->rules, divided->graph);
 
     for (const auto& [node, seat] : divided->seats)

@@ -13,6 +13,9 @@ struct CompileRequest {
     bool no_fallback = false;
     bool no_compiling_in_runs = false;
     CompilationOptions options;
+    bool no_options_from_file = false;
+    std::shared_ptr<const Precompiled> precompiled = {};
+    Precompiled* collected = nullptr;  ///< See `KernelCompiler`.
 };
 
 /// Turns the lowerings of one model into programs. Any thread may call any method.
@@ -24,6 +27,8 @@ public:
     [[nodiscard]] Runtime& runtime() const { return *runtime_; }
     [[nodiscard]] const SourceModel& source() const { return *source_; }
     [[nodiscard]] const KernelCompiler& kernel_compiler() const { return *kernels_; }
+    /// Where state is kept between runs. Null is the host.
+    [[nodiscard]] std::shared_ptr<const Device> home() const;
     [[nodiscard]] CompileTerms::Mode mode_in_runs() const { return mode_in_runs_; }
     /// The user's nodes in the model's order, with those of bodies and functions.
     [[nodiscard]] const std::vector<Origin>& nodes() const { return nodes_; }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cache/kernel_cache.hpp"
 #include "plugins/registry.hpp"
 #include "runtime/device.hpp"
 #include "runtime/operator_catalog.hpp"
@@ -24,6 +25,7 @@ public:
     [[nodiscard]] const Logger& logger() const { return logger_; }
     [[nodiscard]] Registry& registry() { return registry_; }
     [[nodiscard]] OperatorCatalog& operators() { return operators_; }
+    [[nodiscard]] KernelCache& cache() { return cache_; }
     [[nodiscard]] Executor executor() const { return Executor(&executor_); }
 
     /// Starts the device the first time. It then stays, with its settings and statistics, until it is lost.
@@ -43,6 +45,7 @@ private:
     Logger logger_;
     Registry registry_;
     OperatorCatalog operators_{registry_, logger_};
+    KernelCache cache_{settings_.cache_folder, settings_.cache_limit_bytes, logger_};
     std::optional<ThreadPool> pool_;
     bp_executor executor_{};
     std::mutex mutex_;

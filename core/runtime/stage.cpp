@@ -52,19 +52,16 @@ void add_fused_step(std::vector<KernelStep>& steps, const KernelStep& fused) {
 
 }  // namespace
 
-Kernel::Kernel(std::shared_ptr<Device> device, const Graph& subgraph, const KernelCompiler& compiler,
+Kernel::Kernel(std::shared_ptr<Device> device, const Graph& subgraph, KernelCompiler& compiler,
                const Services& services)
     : device_(std::move(device)), symbols_(symbols_of(subgraph)), known_(outline(subgraph)) {
-    const CompilationOptions options = options_for(*device_, compiler.options);
+    const CompilationOptions options = options_for(*device_, compiler.options());
     const Clock::time_point start = Clock::now();
-    blaming("compiling for", device_->id(), [&] {
-        code_ = device_->provider().compile(subgraph, options, services);
-        if (!code_) fail(ErrorCode::compile_failed, "its provider returned no kernel");
-    });
+    blaming("compiling for", device_->id(), [&] { code_ = compiler.obtain(*device_, subgraph, services); });
     known_.compile_ms = std::chrono::duration<double, std::milli>(Clock::now() - start).count();
     if (options.verify && device_->provider().name() != reference_plugin_name) {
         const Suspect suspect{device_->details(), device_->provider(), options};
-        verifier_ = std::make_shared<const Verifier>(suspect, subgraph, compiler.findings);
+        verifier_ = std::make_shared<const Verifier>(suspect, subgraph, compiler.findings());
     }
 }
 
@@ -140,7 +137,6 @@ std::vector<std::shared_ptr<const Kernel>> Stage::kernels() const {
 }
 
 std::shared_ptr<const Kernel> Stage::compile(const Graph& subgraph, const Services& services) const {
-    ++compiler_->compilations;
     return std::make_shared<const Kernel>(device_, subgraph, *compiler_, services);
 }
 

@@ -3,25 +3,17 @@
 #include <backplane/api/reports.hpp>
 
 #include "partition/subgraphs.hpp"
-#include "runtime/device.hpp"
+#include "runtime/kernel_compiler.hpp"
 #include "runtime/variant_cache.hpp"
-#include "verify/findings.hpp"
 
 namespace backplane::core {
 
 class Verifier;
 
-/// What all the kernels of one compiled model have in common.
-struct KernelCompiler {
-    CompilationOptions options;
-    std::atomic<std::uint64_t> compilations = 0;
-    std::shared_ptr<Findings> findings = std::make_shared<Findings>();
-};
-
 /// A provider's kernel, with what the host knows about it.
 class Kernel {
 public:
-    Kernel(std::shared_ptr<Device> device, const Graph& subgraph, const KernelCompiler& compiler,
+    Kernel(std::shared_ptr<Device> device, const Graph& subgraph, KernelCompiler& compiler,
            const Services& services);
     /// The host's own code, which works in the memory of `device`.
     Kernel(std::shared_ptr<Device> device, const Graph& subgraph, std::unique_ptr<CustomKernel> code);

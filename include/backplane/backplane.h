@@ -74,6 +74,9 @@ typedef struct bp_runtime_options {
     bp_isolation isolation;
     /* A child process counts as hung after this long in one call without an answer or a progress report. */
     double time_limit_seconds;
+    /* The most that the cache folder may hold, in millions of bytes. */
+    uint64_t cache_limit_mb;
+    int32_t no_cache; /* Kernels are neither looked up nor kept. */
 } bp_runtime_options;
 
 /* `options` may be null. */
@@ -88,6 +91,12 @@ BP_API bp_code bp_runtime_inventory(const bp_runtime* runtime, const bp_record_w
    NAME:INDEX, its UUID, its PCI address, or "auto". */
 BP_API bp_code bp_runtime_resolve(const bp_runtime* runtime, const char* name, const bp_record_writer* writer,
                                   const bp_sink* error);
+
+/* Writes a `CacheStats`. */
+BP_API bp_code bp_runtime_cache_statistics(const bp_runtime* runtime, const bp_record_writer* writer,
+                                           const bp_sink* error);
+/* Removes every cached kernel, from memory and from the folder. Compiled models keep theirs. */
+BP_API bp_code bp_runtime_clear_cache(bp_runtime* runtime, const bp_sink* error);
 
 struct bp_operators_table;
 
@@ -180,8 +189,8 @@ BP_API bp_code bp_value_get_tensor(const bp_value* value, size_t index, bp_tenso
 
 /* ---- Model: what to compute, for no device in particular ---- */
 
-/* Maps an ONNX file, binary or text, and its external data. They must not change while the model is in use.
- */
+/* Maps an ONNX file, binary or text, and its external data, or a file from `bp_compile_file`. They must not
+ * change while the model is in use. */
 BP_API bp_code bp_model_load(const char* path, bp_model** model, const bp_sink* error);
 /* Borrows ONNX bytes. `data_folder` holds its external data; if null, external data is an error. */
 BP_API bp_code bp_model_parse(const void* bytes, size_t size, bp_loan loan, const char* data_folder,
@@ -191,6 +200,18 @@ BP_API void bp_model_release(bp_model* model);
    has no text. `bp_compile` links a model itself. */
 BP_API bp_code bp_model_link(const bp_model* model, const bp_runtime* runtime, bp_model** linked,
                              const bp_sink* error);
+/* An output whose value an input takes in the next run. */
+typedef struct bp_carry {
+    const char* output;
+    const char* input;
+} bp_carry;
+
+/* The linked model, with state that each context keeps on the device between its runs. With no pairs, they
+   are the outputs that extend an input along a symbolic axis, as `present` extends `past`; such state grows
+   in place. Binding a carried input sets the state; until then it is empty, or zeros. Reading its output
+   copies it. */
+BP_API bp_code bp_model_carry(const bp_model* model, const bp_carry* pairs, size_t count, bp_model** stateful,
+                              const bp_sink* error);
 /* Writes a `Signature`: the inputs and outputs with their names, types and symbolic shapes. */
 BP_API bp_code bp_model_signature(const bp_model* model, const bp_record_writer* writer,
                                   const bp_sink* error);
@@ -274,6 +295,8 @@ typedef struct bp_placement {
     int32_t no_fallback;
     /* Makes it an error that a run needs something compiled. Warm up instead. */
     int32_t no_compiling_in_runs;
+    /* Otherwise, the options that are left at their defaults are those of the model's compiled file. */
+    int32_t no_options_from_file;
 } bp_placement;
 
 /* `placement`, `options` and `monitor` may be null. */
@@ -303,6 +326,27 @@ BP_API bp_code bp_compiled_model_statistics(const bp_compiled_model* compiled, c
 BP_API bp_code bp_compiled_model_verification(const bp_compiled_model* compiled,
                                               const bp_record_writer* writer, const bp_sink* error);
 
+typedef struct bp_file_target {
+    size_t struct_size;
+    /* PLUGIN for its best device here, or PLUGIN:ARCHITECTURE, such as "cpu:avx512". */
+    const char* target;
+    /* The sizes to compile for, where that matters, as in `bp_compiled_model_warm_up`. May be none. */
+    const bp_symbol_range* ranges;
+    size_t range_count;
+    /* Has the model in the file carry state, as `bp_model_carry` does for these pairs. */
+    int32_t carries_state;
+    const bp_carry* pairs;
+    size_t pair_count;
+} bp_file_target;
+
+/* Writes a file that holds a model, its weights and its kernels. Once that is loaded, `bp_compile` restores
+   the kernels, and takes the file's device and options unless it is given others. It is BP_UNAVAILABLE if
+   that device cannot run them. The file holds machine code, so trust it as you would a program. `options` and
+   `monitor` may be null. */
+BP_API bp_code bp_compile_file(const bp_runtime* runtime, const char* model_path,
+                               const bp_file_target* target, const bp_compilation_options* options,
+                               const bp_monitor* monitor, const char* output_path, const bp_sink* error);
+
 /* ---- Context: all that a run changes ---- */
 
 BP_API bp_code bp_context_create(const bp_compiled_model* compiled, bp_context** context,
@@ -326,6 +370,9 @@ BP_API bp_code bp_context_output_type(bp_context* context, const char* name, bp_
 /* Compiles, and keeps, all that a run with the bound inputs needs. Where that depends on what the model
    computes, it runs the model, without writing the bound outputs. `monitor` may be null. */
 BP_API bp_code bp_context_warm_up(bp_context* context, const bp_monitor* monitor, const bp_sink* error);
+
+/* Forgets the state of a model from `bp_model_carry`. */
+BP_API bp_code bp_context_reset_state(bp_context* context, const bp_sink* error);
 
 /* Returns when the outputs are complete. After a failure their elements are unspecified, and the
    context stays usable. */

@@ -45,6 +45,7 @@ void describe_fields(RecordOf<HardwareCapability> auto& capability, auto& field)
     field("precision_losses", capability.precision_losses);
     field("static_shapes_only", capability.static_shapes_only);
     field("allocates_outputs", capability.allocates_outputs);
+    field("largest_baked_weight_bytes", capability.largest_baked_weight_bytes);
 }
 
 void describe_fields(RecordOf<HardwareDevice> auto& device, auto& field) {
@@ -60,6 +61,7 @@ void describe_fields(RecordOf<HardwareDevice> auto& device, auto& field) {
     field("native_api", device.native_api);
     field("free_memory_bytes", device.free_memory_bytes);
     field("driver_version", device.driver_version);
+    field("compiler_version", device.compiler_version);
     field("firmware_version", device.firmware_version);
     field("capability", device.capability);
     field("status", device.status);

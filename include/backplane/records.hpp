@@ -46,6 +46,9 @@ struct HardwareCapability {
     std::vector<std::string> precision_losses;
     bool static_shapes_only = false;  ///< The host then compiles a kernel for each set of shapes.
     bool allocates_outputs = false;   ///< See `Execution::outputs`.
+    /// A serialised kernel depends on the elements of no larger weight, so the cache need not read those.
+    /// If absent, it may depend on all.
+    std::optional<std::uint64_t> largest_baked_weight_bytes;
 };
 
 struct HardwareDevice {
@@ -65,6 +68,7 @@ struct HardwareDevice {
     HardwareCapability capability;
     DeviceStatus status = DeviceStatus::available;
     std::string status_reason;
+    std::string compiler_version;  ///< Of one that the plugin opens at run time. The cache is keyed on it.
 };
 
 struct ProviderStats {

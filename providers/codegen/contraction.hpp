@@ -17,14 +17,14 @@ struct Contraction {
     std::size_t batch_axes;
     std::size_t depth_axes;
     std::int64_t tile_rows;
-    bool of_pairs = false;  ///< Each i32 is two terms, of 16 bits.
+    std::int64_t terms = 1;  ///< In each i32: one, two of 16 bits, or four bytes.
 
     static bool is(const Node& node) { return node.op == Op::other && node.other_name == name; }
 
     static Contraction of(const Node& node) {
         return {static_cast<std::size_t>(node.integer("batch_axes")),
                 static_cast<std::size_t>(node.integer("depth_axes")), node.integer("tile_rows"),
-                node.integer("of_pairs") != 0};
+                node.integer("terms")};
     }
 
     static bool decodes_panels(const Node& node) { return node.inputs.size() > 2; }
@@ -35,7 +35,7 @@ struct Contraction {
                 .attributes = {{"batch_axes", static_cast<std::int64_t>(batch_axes)},
                                {"depth_axes", static_cast<std::int64_t>(depth_axes)},
                                {"tile_rows", tile_rows},
-                               {"of_pairs", std::int64_t{of_pairs ? 1 : 0}}}};
+                               {"terms", terms}}};
     }
 };
 

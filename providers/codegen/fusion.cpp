@@ -146,7 +146,7 @@ private:
     }
 
     [[nodiscard]] bool can_inline(const Node& node, const std::vector<Demand>& demands) const {
-        if (node.inputs.empty() || node.op == Op::pad || map_.is_view(node)) {
+        if (node.inputs.empty() || node.op == Op::pad || map_.is_view(node) || appends_to_history(node)) {
             // These cost only index arithmetic, so every reader can redo them.
             return std::ranges::all_of(demands, [&](const Demand& demand) {
                 if (!node.inputs.empty() && demand.is_too_remote()) return false;
@@ -165,6 +165,17 @@ private:
             return !demand.repeated;
         if (!demand.path || group.anchor != nullptr || !group.row_axes.empty()) return false;
         return TileTransform::is(node) || std::ranges::count(*demand.path, Op::slice, &Node::op) == 0;
+    }
+
+    /// As a key/value cache does. Copying all of it would cost as much as reading it.
+    [[nodiscard]] bool appends_to_history(const Node& node) const {
+        if (!fuse_ || node.op != Op::concat || node.inputs.size() != 2) return false;
+        const Node* history = map_.producer(node.inputs[0]);
+        const auto axis = static_cast<std::size_t>(node.integer("axis"));
+        const Shape& shape = graph_.shape(node.inputs[0]);
+        return history != nullptr && history->op == Op::slice &&
+               map_.producer(history->inputs[0]) == nullptr && axis + 1 < shape.size() &&
+               !shape[axis].is_constant();
     }
 
     [[nodiscard]] bool keeps_even_spacing(const Node& node, const Demand& demand) const {

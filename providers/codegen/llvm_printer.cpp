@@ -144,6 +144,7 @@ private:
                                      typed(operands[0]), names_[operands[1]]));
             case Opcode::multiply_add: return call_intrinsic("fmuladd." + mangle(type), instruction);
             case Opcode::pair_products: return pair_products(instruction);
+            case Opcode::quad_products: return quad_products(instruction);
             case Opcode::pick_lanes: return pick_lanes(instruction);
             case Opcode::any:
                 return call_intrinsic("vector.reduce.or." + mangle(type_of(operands[0])), instruction);
@@ -237,6 +238,22 @@ private:
         const std::string left = assign(format("bitcast {} to {}", typed(instruction.operands[0]), halves));
         const std::string right = assign(format("bitcast {} to {}", typed(instruction.operands[1]), halves));
         return assign(format("call {0}({1} {2}, {1} {3})", callee, halves, left, right));
+    }
+
+    std::string quad_products(const Instruction& instruction) {
+        const std::vector<Id>& operands = instruction.operands;
+        const std::string bytes = spell({DataType::i8, instruction.type.lanes * 4});
+        const bool is_arms =
+            instruction.immediate == static_cast<std::uint64_t>(ir::ByteSigns::signed_by_signed);
+        const std::string callee =
+            format("{} @llvm.{}", spell(instruction.type),
+                   is_arms ? "aarch64.neon.sdot.v4i32.v16i8"
+                           : format("x86.avx512.vpdpbusd.{}", instruction.type.lanes * 32));
+        declarations_.insert(format("declare {0}({1}, {2}, {2})", callee, spell(instruction.type), bytes));
+        const std::string left = assign(format("bitcast {} to {}", typed(operands[0]), bytes));
+        const std::string right = assign(format("bitcast {} to {}", typed(operands[1]), bytes));
+        return assign(
+            format("call {0}({1}, {2} {3}, {2} {4})", callee, typed(operands[2]), bytes, left, right));
     }
 
     /// Builds a vector from one scalar per lane.

@@ -137,6 +137,25 @@ Value Builder::pair_products(Value left, Value right) {
     return multiply_add(high_left, high(right), lows);
 }
 
+Value Builder::quad_products(Value left, Value right, Value addend, ByteSigns signs) {
+    if (abilities_.multiplies_quads) {
+        return emit_lanewise({.opcode = Opcode::quad_products,
+                              .type = left.type,
+                              .immediate = static_cast<std::uint64_t>(signs)},
+                             {left, right, addend});
+    }
+    for (int shift = 0; shift < 32; shift += 8) {
+        const auto byte_of = [&](Value quad) {
+            return compute(Op::shift_right,
+                           {compute(Op::shift_left, {quad, quad.like(shift)}), quad.like(24)});
+        };
+        const Value factor =
+            signs == ByteSigns::unsigned_by_signed ? byte_of(left) & left.like(255) : byte_of(left);
+        addend = multiply_add(factor, byte_of(right), addend);
+    }
+    return addend;
+}
+
 std::vector<Id> Builder::address_operands(Value buffer, const Address& address) {
     return {buffer.id, address.offset.id, address.stride ? address.stride->id : none,
             address.mask ? splat(*address.mask, address.lanes).id : none};

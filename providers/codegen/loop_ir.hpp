@@ -40,6 +40,7 @@ enum class Opcode : std::uint8_t {
     compare,        ///< (x, y)
     multiply_add,   ///< (x, y, z) x * y + z, rounded once where the target can.
     pair_products,  ///< (x, y) Of i32 that each hold two i16: the sum of the two products. See `Abilities`.
+    quad_products,  ///< (x, y, z) The same for four bytes, plus z. `immediate` is their `ByteSigns`.
     pick_lanes,     ///< (vector) Lanes from `immediate` on, as many as the instruction's type has.
     any,            ///< (mask) Whether a lane is on.
     read,           ///< (variable)
@@ -88,10 +89,14 @@ struct Address {
     std::optional<Value> mask;    ///< Lanes that are off touch no memory, and load zero.
 };
 
+/// How an instruction for products of bytes takes its left and right operands.
+enum class ByteSigns : std::uint8_t { unsigned_by_signed, signed_by_signed };
+
 /// Instructions that not every target has.
 struct Abilities {
     bool converts_halves = false;   ///< Casts between f16 and f32.
     bool multiplies_pairs = false;  ///< x86's `pair_products`, on whole registers.
+    bool multiplies_quads = false;  ///< `quad_products` on whole registers: x86's VNNI, or Arm's dot product.
 };
 
 class Builder {
@@ -124,6 +129,7 @@ public:
     Value compare(Comparison comparison, Value left, Value right);
     Value multiply_add(Value left, Value right, Value addend);
     Value pair_products(Value left, Value right);
+    Value quad_products(Value left, Value right, Value addend, ByteSigns signs);
 
     Value load(Value buffer, const Address& address);
     void store(Value buffer, const Address& address, Value value);

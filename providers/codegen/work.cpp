@@ -9,7 +9,7 @@ Dim multiply_adds_of(const AccessMap& map, const Group& group) {
     if (group.kind == Group::Kind::contraction) {
         const std::span<const Dim> left = map.graph().shape(group.anchor->inputs[0]);
         const Contraction form = Contraction::of(*group.anchor);
-        return product(group.frame) * product(left.last(form.depth_axes)) * (form.of_pairs ? 2 : 1);
+        return product(group.frame) * product(left.last(form.depth_axes)) * form.terms;
     }
     return product(group.frame) * std::ranges::count_if(group.reductions, [&](const Node* reduction) {
                const Node* term = map.producer(reduction->inputs[0]);

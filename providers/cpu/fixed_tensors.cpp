@@ -47,13 +47,13 @@ FixedTensors::Allocations::~Allocations() {
     for (const DeviceBuffer& buffer : buffers) memory.free(buffer);
 }
 
-FixedTensors::FixedTensors(Program& program, const NativeCode& code, DeviceMemory& memory,
+FixedTensors::FixedTensors(const Program& program, const NativeCode& code, DeviceMemory& memory,
                            const Services& services)
     : allocations_{memory, {}} {
-    for (Node& node : program.graph.nodes) {
+    for (const Node& node : program.graph.nodes) {
         if (node.op != Op::constant) continue;
         addresses_[{node.output(), {}}] = const_cast<std::byte*>(node.weight->bytes().data());
-        weights_[node.output()] = std::move(node.weight);
+        weights_[node.output()] = node.weight;
     }
     std::set<ValueId> read_in_runs;
     for (const Step& step : program.steps) {

@@ -9,8 +9,8 @@ namespace backplane::cpu {
 /// The operands that are the same in every run: weights read in place, and what setup steps make of them.
 class FixedTensors {
 public:
-    /// Runs the setup steps. Takes the weights out of `program`, and keeps those that runs still read.
-    FixedTensors(codegen::cpu::Program& program, const NativeCode& code, DeviceMemory& memory,
+    /// Runs the setup steps. Keeps those of the program's weights that runs still read.
+    FixedTensors(const codegen::cpu::Program& program, const NativeCode& code, DeviceMemory& memory,
                  const Services& services);
 
     /// Null if the operand is not one of them.

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 #include <mutex>
+#include <numeric>
 
 #include <llvm/AsmParser/Parser.h>
 #include <llvm/ExecutionEngine/Orc/AbsoluteSymbols.h>
@@ -75,8 +76,8 @@ void optimize(llvm::Module& module, llvm::TargetMachine& machine, std::string_vi
     pipeline.run(module, modules);
 }
 
-std::unique_ptr<llvm::MemoryBuffer> compile_module(const std::string& text, const std::string& name,
-                                                   llvm::TargetMachine& machine, const Level& level) {
+ObjectFile compile_module(const std::string& text, const std::string& name, llvm::TargetMachine& machine,
+                          const Level& level) {
     llvm::LLVMContext context;
     llvm::SMDiagnostic diagnostic;
     const std::unique_ptr<llvm::Module> module = llvm::parseAssemblyString(text, diagnostic, context);
@@ -93,7 +94,7 @@ std::unique_ptr<llvm::MemoryBuffer> compile_module(const std::string& text, cons
     module->setDataLayout(machine.createDataLayout());
     module->getFunction(codegen::llvm_entry_name)->setName(name);
     optimize(*module, machine, level.passes);
-    return take(orc::SimpleCompiler(machine)(*module));
+    return take(orc::SimpleCompiler(machine)(*module))->getBuffer().str();
 }
 
 /// Everything that generated code may call. The process's own symbols stay out of its reach.
@@ -158,25 +159,33 @@ std::unique_ptr<orc::LLJIT> create_linker(const orc::JITTargetMachineBuilder& ta
 
 }  // namespace
 
-NativeCode::NativeCode(std::span<const std::string> modules, const InstructionSet& instruction_set, int level,
-                       const Services& services) {
+std::vector<ObjectFile> compile_modules(std::span<const std::string> modules,
+                                        const InstructionSet& instruction_set, int level,
+                                        const Services& services) {
     const Level& settings = levels.at(static_cast<std::size_t>(level));
     const orc::JITTargetMachineBuilder target = target_for(instruction_set, settings);
+    // The longest go first, so that the threads end together.
+    std::vector<std::size_t> order(modules.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::sort(order, std::greater(), [&](std::size_t module) { return modules[module].size(); });
 
-    std::vector<std::unique_ptr<llvm::MemoryBuffer>> objects(modules.size());
+    std::vector<ObjectFile> objects(modules.size());
     std::atomic<std::size_t> next = 0;
     services.executor.parallel_for(std::min(services.executor.threads(), modules.size()), [&](std::size_t) {
         const auto machine = take(orc::JITTargetMachineBuilder(target).createTargetMachine());
-        for (std::size_t module = next++; module < modules.size(); module = next++) {
+        for (std::size_t turn = next++; turn < modules.size(); turn = next++) {
             services.cancellation.throw_if_requested();
+            const std::size_t module = order[turn];
             objects[module] = compile_module(modules[module], function_name(module), *machine, settings);
         }
     });
+    return objects;
+}
 
-    jit_ = create_linker(target);
-    for (std::size_t module = 0; module < modules.size(); ++module) {
-        object_bytes_ += objects[module]->getBufferSize();
-        check(jit_->addObjectFile(std::move(objects[module])));
+NativeCode::NativeCode(std::span<const ObjectFile> objects)
+    : jit_(create_linker(target_for(host_instruction_sets().back(), levels.front()))) {
+    for (std::size_t module = 0; module < objects.size(); ++module) {
+        check(jit_->addObjectFile(llvm::MemoryBuffer::getMemBufferCopy(objects[module])));
         functions_.push_back(take(jit_->lookup(function_name(module))).toPtr<NativeFunction>());
     }
 }

@@ -18,20 +18,24 @@ namespace backplane::cpu {
 
 using NativeFunction = void (*)(void* const* buffers, const std::int64_t* scalars);
 
-/// Machine code for modules from `print_llvm`, loaded into this process for as long as the object lives.
+using ObjectFile = std::string;
+
+/// One for each module from `print_llvm`.
+std::vector<ObjectFile> compile_modules(std::span<const std::string> modules,
+                                        const InstructionSet& instruction_set, int level,
+                                        const Services& services);
+
+/// Object files, loaded into this process for as long as this lives.
 class NativeCode {
 public:
-    NativeCode(std::span<const std::string> modules, const InstructionSet& instruction_set, int level,
-               const Services& services);
+    explicit NativeCode(std::span<const ObjectFile> objects);
     ~NativeCode();
 
     [[nodiscard]] NativeFunction function(std::size_t module) const { return functions_[module]; }
-    [[nodiscard]] std::uint64_t object_bytes() const { return object_bytes_; }
 
 private:
     std::unique_ptr<llvm::orc::LLJIT> jit_;
     std::vector<NativeFunction> functions_;
-    std::uint64_t object_bytes_ = 0;
 };
 
 }  // namespace backplane::cpu

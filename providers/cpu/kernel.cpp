@@ -108,39 +108,42 @@ OperationProfile profile_of(Clock::duration time, const KernelStep& step, const 
                                {"bytes", evaluate(work.bytes, symbols)}}};
 }
 
+KernelInfo describe(const std::string& name, const KernelImage& image) {
+    KernelInfo info;
+    info.name = name;
+    info.steps = describe_steps(name, image.program);
+    info.optimization_level = image.level;
+    info.source = image.source;
+    info.code_bytes = 0;
+    for (const ObjectFile& object : image.objects) *info.code_bytes += object.size();
+    return info;
+}
+
 }  // namespace
 
-CpuKernel::CpuKernel(const std::string& name, const Graph& subgraph, const InstructionSet& instruction_set,
-                     const CompilationOptions& options, DeviceMemory& memory, HostTimerProfiler& profiler,
-                     const Services& services)
-    : program_(
-          codegen::cpu::generate_program(subgraph, tuning_for(instruction_set, options), options.aggressive)),
-      code_(program_.functions, instruction_set, options.optimization_level, services),
-      fixed_(program_, code_, memory, services),
-      profiler_(profiler) {
-    info_.name = name;
-    info_.steps = describe_steps(name, program_);
-    info_.optimization_level = options.optimization_level;
-    info_.code_bytes = code_.object_bytes();
-    for (std::size_t i = 0; options.debug && i < program_.functions.size(); ++i) {
-        info_.source +=
-            concatenate("; function ", i, " for ", instruction_set.name, '\n', program_.functions[i], '\n');
-    }
-    program_.functions = {};
-    program_.graph.nodes = {};
+CpuKernel::CpuKernel(const std::string& name, KernelImage image, DeviceMemory& memory,
+                     HostTimerProfiler& profiler, const Services& services)
+    : image_(std::move(image)),
+      code_(image_.objects),
+      fixed_(image_.program, code_, memory, services),
+      profiler_(profiler),
+      info_(describe(name, image_)) {
+    // The subgraph's weights are now with the fixed tensors, if they are needed at all.
+    std::erase_if(image_.program.graph.nodes,
+                  [&](const Node& constant) { return constant.output() < image_.subgraph_values; });
 }
 
 std::unique_ptr<KernelState> CpuKernel::prepare(std::span<const std::int64_t> symbols,
                                                 const Services& services) {
-    const SymbolValues values = bind_symbols(program_.symbols, symbols);
+    const SymbolValues values = bind_symbols(image_.program.symbols, symbols);
     const std::size_t threads = services.executor.threads();
     std::vector<SizedStep> steps;
-    for (const Step& step : program_.steps) {
+    for (const Step& step : image_.program.steps) {
         if (!step.is_setup) steps.emplace_back(step, code_.function(step.function), values, threads);
     }
     auto plan = std::make_unique<Plan>(std::move(steps), threads);
     plan->symbols = values;
-    place_operands(*plan, program_.graph, fixed_, values);
+    place_operands(*plan, image_.program.graph, fixed_, values);
     return plan;
 }
 
@@ -159,6 +162,15 @@ void CpuKernel::execute(const Execution& execution) {
             profiler_.record(
                 profile_of(Clock::now() - *start, info_.steps[i], plan.steps[i].step->work, plan.symbols));
     }
+}
+
+void KernelForFile::execute(const Execution& /*execution*/) {
+    fail(ErrorCode::unsupported,
+         "a kernel for a target can only be saved. Use the option 'isa' to run it here");
+}
+
+KernelInfo KernelForFile::info() const {
+    return describe("cpu", image_);
 }
 
 }  // namespace backplane::cpu

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <backplane/options.hpp>
 #include <backplane/sdk/host_timer_profiler.hpp>
 #include <backplane/sdk/kernel.hpp>
 
 #include "cpu/fixed_tensors.hpp"
-#include "cpu/options.hpp"
+#include "cpu/kernel_image.hpp"
 
 namespace backplane::cpu {
 
@@ -13,8 +12,7 @@ namespace backplane::cpu {
 class CpuKernel final : public CustomKernel {
 public:
     /// `name` sets its steps apart from other kernels' in profiles.
-    CpuKernel(const std::string& name, const Graph& subgraph, const InstructionSet& instruction_set,
-              const CompilationOptions& options, DeviceMemory& memory, HostTimerProfiler& profiler,
+    CpuKernel(const std::string& name, KernelImage image, DeviceMemory& memory, HostTimerProfiler& profiler,
               const Services& services);
 
     std::unique_ptr<KernelState> prepare(std::span<const std::int64_t> symbols,
@@ -23,13 +21,27 @@ public:
 
     [[nodiscard]] std::optional<std::uint64_t> memory_use() const override { return fixed_.owned_bytes(); }
     [[nodiscard]] KernelInfo info() const override { return info_; }
+    [[nodiscard]] std::vector<std::byte> serialize() const override { return serialize_image(image_); }
 
 private:
-    codegen::cpu::Program program_;
+    KernelImage image_;
     NativeCode code_;
     FixedTensors fixed_;
     HostTimerProfiler& profiler_;
     KernelInfo info_;  ///< Its steps are those that are not setup steps.
+};
+
+/// A kernel for a compiled file. It may be for another processor, so none of its code is run.
+class KernelForFile final : public CustomKernel {
+public:
+    explicit KernelForFile(KernelImage image) : image_(std::move(image)) {}
+
+    void execute(const Execution& execution) override;
+    [[nodiscard]] KernelInfo info() const override;
+    [[nodiscard]] std::vector<std::byte> serialize() const override { return serialize_image(image_); }
+
+private:
+    KernelImage image_;
 };
 
 }  // namespace backplane::cpu

@@ -9,6 +9,8 @@
 #include <llvm/TargetParser/Triple.h>
 #include <unistd.h>
 
+#include <backplane/graph/tensor_type.hpp>
+
 namespace backplane::cpu {
 namespace {
 
@@ -39,25 +41,50 @@ std::vector<Candidate> candidates() {
 #endif
 }
 
+std::string architecture() {
+    return llvm::Triple(llvm::sys::getProcessTriple()).getArchName().str();
+}
+
+const llvm::StringMap<bool>& host_features() {
+    static const llvm::StringMap<bool> features = llvm::sys::getHostCPUFeatures();
+    return features;
+}
+
+InstructionSet instruction_set_of(const Candidate& candidate) {
+    InstructionSet set{std::string(candidate.name),
+                       {.vector_bytes = candidate.vector_bytes,
+                        .vector_registers = candidate.vector_registers,
+                        .abilities = candidate.abilities},
+                       std::string(candidate.llvm_cpu),
+                       {},
+                       {architecture()}};
+    set.needs.insert(set.needs.end(), candidate.needs.begin(), candidate.needs.end());
+    return set;
+}
+
 std::vector<InstructionSet> detect_instruction_sets() {
-    const llvm::StringMap<bool> features = llvm::sys::getHostCPUFeatures();
     std::vector<InstructionSet> sets;
     for (const Candidate& candidate : candidates()) {
         if (!std::ranges::all_of(candidate.needs,
-                                 [&](std::string_view need) { return features.lookup(need); }))
+                                 [](std::string_view need) { return host_features().lookup(need); }))
             continue;
-        codegen::cpu::Machine machine{.vector_bytes = candidate.vector_bytes,
-                                      .vector_registers = candidate.vector_registers,
-                                      .abilities = candidate.abilities};
-        if (const long cache = sysconf(_SC_LEVEL2_CACHE_SIZE); cache > 0) machine.private_cache_bytes = cache;
-        sets.push_back({std::string(candidate.name), machine, std::string(candidate.llvm_cpu), {}});
+        InstructionSet& set = sets.emplace_back(instruction_set_of(candidate));
+        if (const long cache = sysconf(_SC_LEVEL2_CACHE_SIZE); cache > 0)
+            set.machine.private_cache_bytes = cache;
     }
     // The best one is tuned for this very processor, and uses whatever else it has.
     InstructionSet& best = sets.front();
     if (const llvm::StringRef name = llvm::sys::getHostCPUName(); name != "generic") best.llvm_cpu = name;
-    for (const auto& feature : features) {
+    const bool has_vnni = host_features().lookup(best.name == "avx512" ? "avx512vnni" : "avxvnni");
+    if (has_vnni) best.machine.byte_products = codegen::ir::ByteSigns::unsigned_by_signed;
+    if (host_features().lookup("dotprod"))
+        best.machine.byte_products = codegen::ir::ByteSigns::signed_by_signed;
+    best.machine.abilities.multiplies_quads = best.machine.byte_products.has_value();
+    best.needs.resize(1);
+    for (const auto& feature : host_features()) {
         best.llvm_features += concatenate(best.llvm_features.empty() ? "" : ",", feature.second ? '+' : '-',
                                           feature.first().str());
+        if (feature.second) best.needs.push_back(feature.first().str());
     }
     return sets;
 }
@@ -103,6 +130,24 @@ const InstructionSet& find_instruction_set(std::string_view name) {
     fail(ErrorCode::invalid_argument, "option 'isa' is '", name, "', but this processor runs only ", known);
 }
 
+InstructionSet portable_instruction_set(std::string_view name) {
+    std::vector<std::string_view> known;
+    for (const Candidate& candidate : candidates()) {
+        if (candidate.name == name) return instruction_set_of(candidate);
+        known.push_back(candidate.name);
+    }
+    fail(ErrorCode::invalid_argument, "there is no architecture '", name, "'. On ", architecture(),
+         " there are ", list_text(known));
+}
+
+void expect_processor_has(std::span<const std::string> needs) {
+    std::vector<std::string> missing;
+    std::ranges::copy_if(needs, std::back_inserter(missing), [](const std::string& need) {
+        return need != architecture() && !host_features().lookup(need);
+    });
+    if (!missing.empty()) fail(ErrorCode::unavailable, "this processor lacks ", list_text(missing));
+}
+
 HardwareDevice describe_processor() {
     HardwareDevice device;
     device.type = DeviceType::cpu;
@@ -116,8 +161,7 @@ HardwareDevice describe_processor() {
     HardwareCapability& capability = device.capability;
     capability.vendor = device.vendor;
     capability.model = device.name;
-    capability.architecture = concatenate(llvm::Triple(llvm::sys::getProcessTriple()).getArchName().str(),
-                                          ' ', llvm::sys::getHostCPUName().str());
+    capability.architecture = concatenate(architecture(), ' ', llvm::sys::getHostCPUName().str());
     capability.memory_bytes = memory_figure("MemTotal");
     for (const InstructionSet& set : host_instruction_sets()) capability.features.push_back(set.name);
     return device;

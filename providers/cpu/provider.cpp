@@ -4,6 +4,7 @@
 
 #include "codegen/cpu/tiling.hpp"
 #include "cpu/kernel.hpp"
+#include "cpu/options.hpp"
 
 namespace backplane::cpu {
 namespace {
@@ -19,6 +20,7 @@ HardwareDevice describe_device() {
     capability.exact = true;
     capability.deterministic = true;
     capability.options = option_names();
+    capability.largest_baked_weight_bytes = sizeof(double);  // A single number becomes part of the code.
     capability.layouts = {"row-major"};
     capability.precision_losses = {"exp, tanh and erf in f32 have a relative error of up to 5e-7",
                                    "Winograd's convolution rounds about three times as much, and spreads NaN "
@@ -49,11 +51,30 @@ Support CpuProvider::supports(const Graph& graph, const Node& node, const Compil
 
 std::unique_ptr<CustomKernel> CpuProvider::compile(const Graph& subgraph, const CompilationOptions& options,
                                                    const Services& services) {
+    if (const auto target = options.provider_options.find(target_key);
+        target != options.provider_options.end()) {
+        if (options.provider_options.contains(isa_key))
+            fail(ErrorCode::invalid_argument,
+                 "the target says the instruction set, so leave out the option 'isa'");
+        return std::make_unique<KernelForFile>(
+            compile_image(subgraph, portable_instruction_set(target->second), options, services));
+    }
     const auto isa = options.provider_options.find(isa_key);
     const InstructionSet& instruction_set =
         isa == options.provider_options.end() ? *instruction_set_ : find_instruction_set(isa->second);
-    return std::make_unique<CpuKernel>(concatenate("cpu", kernels_compiled_++), subgraph, instruction_set,
-                                       options, memory(), profiler_, services);
+    return std::make_unique<CpuKernel>(concatenate("cpu", kernels_compiled_++),
+                                       compile_image(subgraph, instruction_set, options, services), memory(),
+                                       profiler_, services);
+}
+
+std::unique_ptr<CustomKernel> CpuProvider::deserialize(std::span<const std::byte> bytes,
+                                                       const Graph& subgraph,
+                                                       const CompilationOptions& /*options*/,
+                                                       const Services& services) {
+    KernelImage image = deserialize_image(bytes, subgraph);
+    expect_processor_has(image.needs);
+    return std::make_unique<CpuKernel>(concatenate("cpu", kernels_compiled_++), std::move(image), memory(),
+                                       profiler_, services);
 }
 
 Settings CpuProvider::settings() const {

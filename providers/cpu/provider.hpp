@@ -9,7 +9,7 @@ namespace backplane::cpu {
 
 /// Compiles subgraphs for the processor that it runs on.
 ///
-/// Its one setting and provider option, `isa`, picks one of `host_instruction_sets()`.
+/// Its one setting, `isa`, is also a provider option, and picks one of `host_instruction_sets()`.
 class CpuProvider final : public CustomHardwareProvider {
 public:
     explicit CpuProvider(const InstructionSet& instruction_set = host_instruction_sets().front())
@@ -21,6 +21,9 @@ public:
                                    const CompilationOptions& options) const override;
     std::unique_ptr<CustomKernel> compile(const Graph& subgraph, const CompilationOptions& options,
                                           const Services& services) override;
+    std::unique_ptr<CustomKernel> deserialize(std::span<const std::byte> bytes, const Graph& subgraph,
+                                              const CompilationOptions& options,
+                                              const Services& services) override;
 
     HardwareProfiler* profiler() override { return &profiler_; }
     [[nodiscard]] Settings settings() const override;

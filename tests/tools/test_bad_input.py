@@ -87,7 +87,7 @@ class BadArguments(CommandTest):
 
     def test_an_option_that_the_device_lacks(self):
         self.assert_run_fails(["--option", "colour=blue"], "colour")
-        self.assert_run_fails(["--precision", "int8"], "precision=int8")
+        self.assert_run_fails(["--precision", "tf32"], "precision=tf32")
 
     def test_a_damaged_settings_file(self):
         self.assert_run_fails(["--settings", self.write("settings.json", b"{")], "settings.json")

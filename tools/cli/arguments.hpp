@@ -58,6 +58,7 @@ struct BenchArguments {
     RandomArguments random;
     std::optional<std::size_t> runs;
     double seconds = 1;
+    std::size_t callers = 1;
     bool verbose = false;
 };
 
@@ -82,6 +83,18 @@ struct ConformArguments {
     bool list = false;
     bool in_process = false;
     bool verbose = false;
+};
+
+struct CompileArguments {
+    std::string model;
+    std::string target;
+    std::string output;
+    SymbolSizes dimensions;
+    bool carry = false;
+};
+
+struct CacheArguments {
+    std::string action;
 };
 
 struct NewPluginArguments {

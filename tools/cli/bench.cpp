@@ -1,4 +1,5 @@
 #include <fstream>
+#include <future>
 
 #include <fmt/format.h>
 
@@ -33,7 +34,10 @@ struct BenchReport {
     double median_ms = 0;
     double least_ms = 0;
     double most_ms = 0;
+    double p99_ms = 0;
     std::size_t runs = 0;
+    double runs_per_second = 0;
+    CompilerStats compile;
     std::optional<double> rss_mb;
     std::optional<double> error;
     std::optional<std::string> mismatch;  ///< Why the error is unbounded.
@@ -53,7 +57,10 @@ void describe_fields(RecordOf<BenchReport> auto& report, auto& field) {
     field("median_ms", report.median_ms);
     field("least_ms", report.least_ms);
     field("most_ms", report.most_ms);
+    field("p99_ms", report.p99_ms);
     field("runs", report.runs);
+    field("runs_per_second", report.runs_per_second);
+    field("compile", report.compile);
     field("rss_mb", report.rss_mb);
     field("error", report.error);
     field("mismatch", report.mismatch);
@@ -71,7 +78,13 @@ std::optional<double> peak_resident_mb() {
     return std::nullopt;
 }
 
-void time_runs(Context& context, const BenchArguments& arguments, Progress& progress, BenchReport& report) {
+struct Timings {
+    std::vector<double> times;
+    double runs_per_second;
+};
+
+/// `progress` may be null.
+Timings time_runs(Context& context, const BenchArguments& arguments, Progress* progress) {
     const double budget_ms = arguments.seconds * 1000;
     if (!arguments.runs) {
         for (const Stopwatch warming; warming.milliseconds() < budget_ms * warm_up_share;) context.run();
@@ -87,12 +100,31 @@ void time_runs(Context& context, const BenchArguments& arguments, Progress& prog
         return std::clamp(spent, share_of(most_runs), share_of(least_runs));
     };
     while (share_done() < 1) {
-        progress.show("timing", share_done());
+        if (progress != nullptr) progress->show("timing", share_done());
         const Stopwatch running;
         context.run();
         times.push_back(running.milliseconds());
     }
+    const double rate = static_cast<double>(times.size()) * 1000 / timing.milliseconds();
+    return {std::move(times), rate};
+}
+
+/// The first caller runs on this thread, and the others on their own, each with a context.
+void time_callers(Context& first, std::span<Context> others, const BenchArguments& arguments,
+                  Progress& progress, BenchReport& report) {
+    std::vector<std::future<Timings>> running;
+    for (Context& other : others)
+        running.push_back(
+            std::async(std::launch::async, time_runs, std::ref(other), std::cref(arguments), nullptr));
+    auto [times, rate] = time_runs(first, arguments, &progress);
+    for (std::future<Timings>& caller : running) {
+        const Timings more = caller.get();
+        times.insert(times.end(), more.times.begin(), more.times.end());
+        rate += more.runs_per_second;
+    }
     std::ranges::sort(times);
+    report.runs_per_second = rate;
+    report.p99_ms = times[((times.size() * 99) - 1) / 100];
     report.runs = times.size();
     report.least_ms = times.front();
     report.most_ms = times.back();
@@ -156,10 +188,14 @@ void print_report(const BenchReport& report, const std::string& inputs) {
         {"devices", report.devices.empty() ? "none" : joined(report.devices)},
         {"threads", fmt::to_string(report.threads)},
         {"inputs", inputs},
-        {"first result", time_text(report.first_ms)},
+        {"first result",
+         fmt::format("{} ({}, {} from the cache)", time_text(report.first_ms),
+                     counted(report.compile.compilations, "compilation"), report.compile.cache_hits)},
         {"median",
          fmt::format("{} ({}, from {} to {})", time_text(report.median_ms), counted(report.runs, "run"),
                      time_text(report.least_ms), time_text(report.most_ms))},
+        {"throughput", fmt::format("{:.1f} runs a second, 99% of them within {}", report.runs_per_second,
+                                   time_text(report.p99_ms))},
         {"peak memory", report.rss_mb ? fmt::format("{:.0f} MB", *report.rss_mb) : "unknown"}};
     if (report.error)
         rows.push_back({"error", report.mismatch.value_or(fmt::format("{:.1e}", *report.error))});
@@ -193,9 +229,17 @@ bool bench(const SharedArguments& shared, const BenchArguments& arguments) {
     context.run();
     report.first_ms += starting.milliseconds();
 
-    time_runs(context, arguments, session.progress(), report);
+    std::vector<Context> others;
+    while (others.size() + 1 < arguments.callers) {
+        bind_inputs(others.emplace_back(compiled), inputs);
+        if (!data_set) warm_up_on_random_inputs(others.back(), signature.inputs, arguments.random, session);
+        others.back().run();
+    }
+    time_callers(context, others, arguments, session.progress(), report);
     report.rss_mb = peak_resident_mb();
     report.devices = devices_of(compiled);
+    const ModelStats statistics = compiled.statistics();
+    report.compile = static_cast<const CompilerStats&>(statistics);
     report.threads = session.runtime().threads();
     if (data_set && fs::exists(*data_set / "output_0.pb")) {
         measure_error(context, read_data_set(*data_set, "output", signature.outputs), report);

@@ -13,6 +13,8 @@ bool bench(const SharedArguments& shared, const BenchArguments& arguments);
 bool explain(const SharedArguments& shared, const ExplainArguments& arguments);
 bool verify(const SharedArguments& shared, const VerifyArguments& arguments);
 bool conform(const SharedArguments& shared, const ConformArguments& arguments);
+bool compile(const SharedArguments& shared, const CompileArguments& arguments);
+bool cache(const SharedArguments& shared, const CacheArguments& arguments);
 bool new_plugin(const SharedArguments& shared, const NewPluginArguments& arguments);
 
 }  // namespace backplane::cli

@@ -154,6 +154,9 @@ void add_compilation(CLI::App& command, SharedArguments& shared) {
     command.add_flag("--no-fallback", placement.no_fallback, "Fail if those devices decline a node");
     add_pairs(command, "--pin", "NODE=DEVICE", placement.pins, "Run this node on this device");
     add_provider_options(command, shared);
+    for (const char* flag : {"--opt-level", "--precision"})
+        command.get_option(flag)->each(
+            [&placement](const std::string&) { placement.no_options_from_file = true; });
     const auto take_fusion = [&shared](const std::string& word) {
         Settings pair;
         take_pair("--fuse", "OPERATOR=PATTERN", word, pair);
@@ -167,6 +170,8 @@ void add_compilation(CLI::App& command, SharedArguments& shared) {
     add_word(command, "--fuse", "OPERATOR=PATTERN", "Replace this pattern with a device's custom operator",
              take_fusion)
         ->take_all();
+    command.add_flag_callback(
+        "--no-cache", [&] { shared.runtime.no_cache = true; }, "Neither use nor keep cached kernels");
     command.add_flag("--verify", shared.compilation.verify, "Compare every kernel that runs with reference");
 }
 
@@ -183,7 +188,9 @@ void add_arguments(CLI::App& command, SharedArguments&, DevicesArguments& argume
 }
 
 void add_arguments(CLI::App& command, SharedArguments& shared, RunArguments& arguments) {
-    command.add_option("MODEL", arguments.model, "An ONNX file")->required()->type_name("");
+    command.add_option("MODEL", arguments.model, "An ONNX file, or a compiled file")
+        ->required()
+        ->type_name("");
     CLI::Option* inputs = add_input_files(command, arguments.input_files);
     add_random(command, arguments.random)->excludes(inputs);
     CLI::Option* output =
@@ -215,7 +222,8 @@ void add_arguments(CLI::App& command, SharedArguments& shared, BenchArguments& a
     CLI::Option* seconds =
         add_number(command, "--seconds", arguments.seconds, "Time runs for this long (default: 1)", 0.0);
     add_number<std::size_t>(command, "--runs", arguments.runs, "Time this many runs", 1)->excludes(seconds);
-    command.add_flag("--no-cache", "Compile afresh (compiled code is never kept between processes)");
+    add_number<std::size_t>(command, "--callers", arguments.callers,
+                            "Threads that run the model at once (default: 1)", 1, 256);
     command.add_flag("-v,--verbose", arguments.verbose, "List the most expensive steps");
     add_compilation(command, shared);
 }
@@ -264,6 +272,27 @@ void add_arguments(CLI::App& command, SharedArguments& shared, ConformArguments&
     add_provider_options(command, shared);
 }
 
+void add_arguments(CLI::App& command, SharedArguments& shared, CompileArguments& arguments) {
+    command.add_option("MODEL", arguments.model, "An ONNX file")->required()->type_name("");
+    command
+        .add_option("--target", arguments.target, "A plugin, or one of its architectures, such as cpu:avx2")
+        ->required()
+        ->type_name("NAME[:ARCH]");
+    command.add_option("-o,--output", arguments.output, "The file to write")->required()->type_name("FILE");
+    command.add_flag("--carry", arguments.carry,
+                     "Keep the key/value cache as state, as a decoder that embeds it would");
+    add_pairs(command, "--dim", "NAME=N", arguments.dimensions,
+              "Size of a symbolic dimension, for devices that compile for fixed shapes");
+    add_provider_options(command, shared);
+}
+
+void add_arguments(CLI::App& command, SharedArguments&, CacheArguments& arguments) {
+    command.add_option("ACTION", arguments.action, "What to do")
+        ->required()
+        ->type_name("")
+        ->check(CLI::IsMember({"stats", "clear"}));
+}
+
 void add_arguments(CLI::App& command, SharedArguments&, NewPluginArguments& arguments) {
     command.add_option("NAME", arguments.name, "The name of the plugin and its device")
         ->required()
@@ -295,6 +324,8 @@ int execute(int count, char** words) {
     add_command(program, chosen, "bench", "Measure time, memory and error", bench);
     add_command(program, chosen, "explain", "Show where each node runs, and in which kernel", explain);
     add_command(program, chosen, "verify", "Find the first node that differs from reference", verify);
+    add_command(program, chosen, "compile", "Write a file that runs without compiling", compile);
+    add_command(program, chosen, "cache", "Show or clear the kernel cache", cache);
     add_command(program, chosen, "conform", "Check that a device does what it claims", conform);
     add_command(program, chosen, "new-plugin", "Write the project of a new plugin", new_plugin);
     try {

@@ -23,8 +23,8 @@ struct Header {
 /// Each method reads the rule of the grammar that its comment shows. Parts in {braces} may be left out.
 class Parser {
 public:
-    Parser(std::string_view content, std::optional<std::filesystem::path> data_folder)
-        : scanner_(content), external_data_(std::move(data_folder)) {}
+    Parser(std::string_view content, ExternalData data)
+        : scanner_(content), external_data_(std::move(data)) {}
 
     /// header graph {function...}
     SourceModel read_model() {
@@ -271,8 +271,8 @@ bool looks_like_a_model(std::string_view content) {
            content.find("=>") != std::string_view::npos;
 }
 
-SourceModel parse_model(std::string_view content, const std::optional<std::filesystem::path>& data_folder) {
-    return Parser(content, data_folder).read_model();
+SourceModel parse_model(std::string_view content, const ExternalData& data) {
+    return Parser(content, data).read_model();
 }
 
 }  // namespace backplane::core::text_form

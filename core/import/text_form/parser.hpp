@@ -1,5 +1,6 @@
 #pragma once
 
+#include "import/external_data.hpp"
 #include "import/source_model.hpp"
 
 // ONNX's text form: the syntax of onnx.parser and onnx.printer.
@@ -9,6 +10,6 @@ namespace backplane::core::text_form {
 /// Goes by the first few tokens, so ask only about content that is no binary model.
 bool looks_like_a_model(std::string_view content);
 
-SourceModel parse_model(std::string_view content, const std::optional<std::filesystem::path>& data_folder);
+SourceModel parse_model(std::string_view content, const ExternalData& data);
 
 }  // namespace backplane::core::text_form

@@ -89,7 +89,7 @@ int main() try {
         std::fputs("Backplane starts this program itself, to run a plugin in isolation.\n", stderr);
         return 2;
     }
-    const std::span<std::byte> heap = map_heap(Descriptor(heap_descriptor).get());
+    const std::span<std::byte> heap = map_heap(backplane::core::Descriptor(heap_descriptor).get());
     expect_success(!heap.empty(), "map shared memory");
     run(HeapView(heap));
 } catch (const std::exception& error) {

@@ -10,7 +10,8 @@ struct Placement {
     std::string devices = "auto";  ///< In order of priority, such as "a,b:1".
     bool no_fallback = false;
     bool no_compiling_in_runs = false;
-    Settings pins = {};  ///< From a node's name to the device that must run it.
+    Settings pins = {};                 ///< From a node's name to the device that must run it.
+    bool no_options_from_file = false;  ///< Default options are meant as they are, even for a compiled file.
 };
 
 /// Watches one long call. What these functions throw is ignored.
@@ -41,6 +42,37 @@ struct SymbolRange {
     std::int64_t step = 1;
 };
 
+namespace detail {
+
+inline std::vector<bp_symbol_range> to_c(const std::vector<SymbolRange>& ranges) {
+    std::vector<bp_symbol_range> given;
+    given.reserve(ranges.size());
+    for (const SymbolRange& range : ranges)
+        given.push_back({range.symbol.c_str(), range.first, range.last, range.step});
+    return given;
+}
+
+}  // namespace detail
+
+struct FileTarget {
+    std::string target;  ///< PLUGIN, or PLUGIN:ARCHITECTURE.
+    std::vector<SymbolRange> ranges = {};
+    std::optional<std::vector<Carry>> carry = {};  ///< If set, what `Model::carrying` takes.
+};
+
+/// Writes a file from which `Model::load` and `CompiledModel` restore the kernels without compiling.
+inline void compile_file(const Runtime& runtime, const std::filesystem::path& model, const FileTarget& target,
+                         const std::filesystem::path& output, const CompilationOptions& options = {},
+                         const Monitor& monitor = {}) {
+    const std::vector<bp_symbol_range> ranges = detail::to_c(target.ranges);
+    const std::vector<bp_carry> pairs = target.carry ? detail::to_c(*target.carry) : std::vector<bp_carry>();
+    const bp_file_target where{sizeof(bp_file_target), target.target.c_str(), ranges.data(), ranges.size(),
+                               target.carry ? 1 : 0,   pairs.data(),          pairs.size()};
+    const bp_monitor watcher = monitor.to_c();
+    call_checked(bp_compile_file, runtime.get(), model.c_str(), &where, COptions(options).get(), &watcher,
+                 output.c_str());
+}
+
 class CompiledModel {
 public:
     CompiledModel(const Runtime& runtime, const Model& model, const Placement& placement = {},
@@ -50,11 +82,7 @@ public:
 
     /// Compiles all that runs need for every combination of the sizes. Takes a range for each symbol.
     void warm_up(const std::vector<SymbolRange>& ranges, const Monitor& monitor = {}) const {
-        std::vector<bp_symbol_range> given;
-        given.reserve(ranges.size());
-        for (const SymbolRange& range : ranges) {
-            given.push_back({range.symbol.c_str(), range.first, range.last, range.step});
-        }
+        const std::vector<bp_symbol_range> given = detail::to_c(ranges);
         const bp_monitor watcher = monitor.to_c();
         call_checked(bp_compiled_model_warm_up, get(), given.data(), given.size(), &watcher);
     }
@@ -77,7 +105,8 @@ private:
                                  .pins = pins.data(),
                                  .pin_count = pins.size(),
                                  .no_fallback = placement.no_fallback ? 1 : 0,
-                                 .no_compiling_in_runs = placement.no_compiling_in_runs ? 1 : 0};
+                                 .no_compiling_in_runs = placement.no_compiling_in_runs ? 1 : 0,
+                                 .no_options_from_file = placement.no_options_from_file ? 1 : 0};
         const COptions how(options);
         const bp_monitor watcher = monitor.to_c();
         return detail::receive<bp_compiled_model*>(bp_compile, runtime.get(), model.get(), &where, how.get(),

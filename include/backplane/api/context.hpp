@@ -40,6 +40,9 @@ public:
         call_checked(bp_context_warm_up, get(), &watcher);
     }
 
+    /// For a model from `Model::carrying`.
+    void reset_state() { call_checked(bp_context_reset_state, get()); }
+
     void run() { call_checked(bp_context_run, get()); }
     /// The bound tensor, or else a host tensor that later runs leave alone.
     [[nodiscard]] Tensor output(const std::string& name) const {

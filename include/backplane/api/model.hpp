@@ -7,6 +7,23 @@
 
 namespace backplane {
 
+/// An output whose value an input takes in the next run.
+struct Carry {
+    std::string output;
+    std::string input;
+};
+
+namespace detail {
+
+inline std::vector<bp_carry> to_c(const std::vector<Carry>& pairs) {
+    std::vector<bp_carry> given;
+    given.reserve(pairs.size());
+    for (const Carry& pair : pairs) given.push_back({pair.output.c_str(), pair.input.c_str()});
+    return given;
+}
+
+}  // namespace detail
+
 class Model {
 public:
     /// Takes over a handle.
@@ -27,6 +44,12 @@ public:
     /// With the definitions of its custom operators, which compiling would otherwise look up.
     [[nodiscard]] Model link(const Runtime& runtime) const {
         return Model(detail::receive<bp_model*>(bp_model_link, get(), runtime.get()));
+    }
+
+    /// With state that each context keeps between its runs. With no pairs: the key/value cache.
+    [[nodiscard]] Model carrying(const std::vector<Carry>& pairs = {}) const {
+        const std::vector<bp_carry> given = detail::to_c(pairs);
+        return Model(detail::receive<bp_model*>(bp_model_carry, get(), given.data(), given.size()));
     }
 
     [[nodiscard]] Signature signature() const { return receive_record<Signature>(bp_model_signature, get()); }

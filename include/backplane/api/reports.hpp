@@ -86,8 +86,29 @@ struct Explanation {
     std::vector<RuleReport> rules;
 };
 
-struct ModelStats {
+/// What compiling has taken, and what was spared.
+struct CompilerStats {
     std::uint64_t compilations = 0;  ///< How often a provider was asked to compile a subgraph.
+    std::uint64_t cache_hits = 0;    ///< Kernels that came from the cache, or from a compiled file.
+    std::uint64_t cache_misses = 0;  ///< Compilations whose kernels were then kept.
+    std::uint64_t passes_run = 0;    ///< Core's own, over whole graphs.
+    // Of the compilations.
+    std::uint64_t kernels_generated = 0;  ///< Their steps, or one for a kernel that tells of none.
+    std::uint64_t code_bytes = 0;         ///< As far as providers report it.
+    std::uint64_t code_generation_us = 0;
+};
+
+/// The counts are of all the processes that have used the folder.
+struct CacheStats : CompilerStats {
+    std::string folder;  ///< Empty if kernels are kept only in memory.
+    std::uint64_t entries = 0;
+    std::uint64_t bytes = 0;
+    std::uint64_t limit_bytes = 0;
+    std::uint64_t clears = 0;
+    std::uint64_t damaged_entries = 0;
+};
+
+struct ModelStats : CompilerStats {
     std::uint64_t fallback_nodes = 0;
     std::vector<KernelReport> kernels;  ///< All that are held, for whichever shapes.
 };
@@ -166,8 +187,32 @@ void describe_fields(RecordOf<Explanation> auto& explanation, auto& field) {
     field("rules", explanation.rules);
 }
 
-void describe_fields(RecordOf<ModelStats> auto& stats, auto& field) {
+void describe_compiler_fields(auto& stats, auto& field) {
     field("compilations", stats.compilations);
+    field("cache_hits", stats.cache_hits);
+    field("cache_misses", stats.cache_misses);
+    field("passes_run", stats.passes_run);
+    field("kernels_generated", stats.kernels_generated);
+    field("code_bytes", stats.code_bytes);
+    field("code_generation_us", stats.code_generation_us);
+}
+
+void describe_fields(RecordOf<CompilerStats> auto& stats, auto& field) {
+    describe_compiler_fields(stats, field);
+}
+
+void describe_fields(RecordOf<CacheStats> auto& stats, auto& field) {
+    field("folder", stats.folder);
+    field("entries", stats.entries);
+    field("bytes", stats.bytes);
+    field("limit_bytes", stats.limit_bytes);
+    field("clears", stats.clears);
+    field("damaged_entries", stats.damaged_entries);
+    describe_compiler_fields(stats, field);
+}
+
+void describe_fields(RecordOf<ModelStats> auto& stats, auto& field) {
+    describe_compiler_fields(stats, field);
     field("fallback_nodes", stats.fallback_nodes);
     field("kernels", stats.kernels);
 }

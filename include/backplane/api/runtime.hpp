@@ -26,6 +26,8 @@ struct RuntimeOptions {
     const bp_executor* executor = nullptr;
     std::optional<Isolation> isolation;
     double time_limit_seconds = 0;  ///< For one call into a child process.
+    std::uint64_t cache_limit_mb = 0;
+    bool no_cache = false;
 };
 
 class Device {
@@ -85,6 +87,11 @@ public:
         return Device(detail::receive<bp_device*>(bp_device_open, get(), name.c_str()));
     }
 
+    [[nodiscard]] CacheStats cache_statistics() const {
+        return receive_record<CacheStats>(bp_runtime_cache_statistics, get());
+    }
+    void clear_cache() const { call_checked(bp_runtime_clear_cache, get()); }
+
 private:
     using Log = decltype(RuntimeOptions::log);
 
@@ -107,7 +114,9 @@ private:
             .threads = options.threads,
             .executor = options.executor,
             .isolation = options.isolation ? static_cast<bp_isolation>(*options.isolation) : 0,
-            .time_limit_seconds = options.time_limit_seconds};
+            .time_limit_seconds = options.time_limit_seconds,
+            .cache_limit_mb = options.cache_limit_mb,
+            .no_cache = options.no_cache ? 1 : 0};
         return detail::receive<bp_runtime*>(bp_runtime_create, &given);
     }
 

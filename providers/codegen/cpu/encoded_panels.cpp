@@ -21,12 +21,15 @@ public:
           depth_(build.shape(matrix)[0].offset()),
           block_(depth_) {}
 
-    std::optional<Panels> pack() {
-        if (!classify(matrix_) || codes_.empty()) return std::nullopt;
+    bool is_narrow() {
+        if (!classify(matrix_) || codes_.empty()) return false;
         std::size_t code_bytes = 0;
         for (const ValueId code : codes_) code_bytes += size_of(build_.element(code));
-        if (code_bytes > 2 || block_ < least_block) return std::nullopt;
+        return code_bytes <= 2 && block_ >= least_block;
+    }
 
+    std::optional<Panels> pack() {
+        if (!is_narrow()) return std::nullopt;
         const Dim panel_count = ceil_div(build_.shape(matrix_)[1], width_);
         blocked_ = {panel_count, depth_ / block_, block_, width_};
         const ValueId decoded = packed(matrix_);
@@ -136,6 +139,10 @@ private:
 
 std::optional<Panels> pack_encoded(ProductBuilder& build, ValueId matrix, std::int64_t width) {
     return Encoding(build, matrix, width).pack();
+}
+
+bool is_encoded(ProductBuilder& build, ValueId matrix) {
+    return Encoding(build, matrix, 1).is_narrow();
 }
 
 }  // namespace backplane::codegen::cpu

@@ -10,16 +10,39 @@ bool can_pair(TracingBuilder& build, ValueId x, std::size_t axis) {
            Range{INT16_MIN, INT16_MAX}.contains(range_of(build, x));
 }
 
-ValueId paired(TracingBuilder& build, ValueId x, std::size_t axis) {
+ValueId fold_terms(TracingBuilder& build, ValueId x, std::size_t axis, std::int64_t parts) {
+    const std::int64_t bits = 32 / parts;
     Shape shape = build.shape(x);
-    shape[axis] = floor_div(shape[axis], 2);
-    const auto half = [&](const Dim& first) {
+    shape[axis] = floor_div(shape[axis], parts);
+    const auto field = [&](std::int64_t part) {
         Shape starts(shape.size(), 0);
-        starts[axis] = first;
-        return sink_views(build, build.slice(x, starts, Integers(shape.size(), 1), shape));
+        starts[axis] = shape[axis] * part;
+        const ValueId terms = sink_views(build, build.slice(x, starts, Integers(shape.size(), 1), shape));
+        return build.with_number(Op::shift_left, build.with_number(Op::bit_and, terms, (1 << bits) - 1),
+                                 bits * part);
     };
-    const ValueId low = build.with_number(Op::bit_and, half(0), 0xFFFF);
-    return build.pointwise(Op::bit_or, {low, build.with_number(Op::shift_left, half(shape[axis]), 16)});
+    ValueId folded = field(0);
+    for (std::int64_t part = 1; part < parts; ++part)
+        folded = build.pointwise(Op::bit_or, {folded, field(part)});
+    return folded;
+}
+
+std::optional<Uncentered> as_bytes(TracingBuilder& build, ValueId x, std::size_t axis, DataType byte) {
+    if (build.element(x) != DataType::i32 || floor_mod(build.shape(x)[axis], 4) != 0) return std::nullopt;
+    Uncentered found{x, std::nullopt};
+    if (const Node difference = build.producer(x); difference.op == Op::sub) {
+        const Node spread = build.producer(difference.inputs[1]);
+        if (spread.op == Op::broadcast && build.shape(spread.inputs[0])[axis] == 1)
+            found = {difference.inputs[0], spread.inputs[0]};
+    }
+    const Range wanted = byte == DataType::u8 ? Range{0, 255} : Range{-128, 127};
+    const Range range = range_of(build, found.bytes);
+    if (wanted.contains(range)) return found;
+    if (range.greatest - range.least > 255) return std::nullopt;
+    const std::int64_t shift = wanted.least - range.least;
+    const ValueId zero_point = found.zero_point ? *found.zero_point : build.scalar(DataType::i32, 0);
+    return Uncentered{build.with_number(Op::add, found.bytes, shift),
+                      build.with_number(Op::add, zero_point, shift)};
 }
 
 Quantized quantize_lines(TracingBuilder& build, ValueId x, std::size_t axis) {

@@ -49,8 +49,7 @@ ValueId ProductBuilder::multiply(ValueId left, const Panels& panels, const Produ
     result.shape.push_back(columns);
     std::vector<ValueId> operands{left, panels.value};
     operands.insert(operands.end(), panels.encoded.begin(), panels.encoded.end());
-    return add_own(Contraction{form.batch_axes, depth_axes, tile_rows, form.of_pairs}.to_node(operands),
-                   result);
+    return add_own(Contraction{form.batch_axes, depth_axes, tile_rows, form.terms}.to_node(operands), result);
 }
 
 ValueId ProductBuilder::contract(ValueId left, ValueId right, const ProductForm& form) {
@@ -58,9 +57,9 @@ ValueId ProductBuilder::contract(ValueId left, ValueId right, const ProductForm&
     const std::size_t depth_axes = rank(right) - form.batch_axes - 1;
     const Dim rows = product(std::span(factor).first(factor.size() - depth_axes).subspan(form.batch_axes));
     const Dim columns = shape(right).back();
-    // Integers are multiplied into a register of their own, and then added.
+    // Without an instruction for bytes, integers are multiplied into a register of their own, and then added.
     Machine room = machine_;
-    if (element(left) != DataType::f32) --room.vector_registers;
+    if (element(left) != DataType::f32 && form.terms < 4) --room.vector_registers;
     const Tile tile = choose_tile(rows, product(std::span(factor).last(depth_axes)), columns, room);
     std::optional<Panels> panels =
         form.keeps_encoding ? pack_encoded(*this, right, tile.width) : std::nullopt;

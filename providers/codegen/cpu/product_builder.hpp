@@ -19,7 +19,7 @@ struct Panels {
 /// What a product's operands are like.
 struct ProductForm {
     std::size_t batch_axes = 0;
-    bool of_pairs = false;
+    std::int64_t terms = 1;       ///< See `Contraction`.
     bool keeps_encoding = false;  ///< The right one is a matrix of weights, which stays narrow if it is.
 };
 

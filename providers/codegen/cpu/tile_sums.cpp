@@ -19,7 +19,8 @@ TileSums::TileSums(const Workbench& bench, const Coordinates& position)
     : code_(bench.code),
       cursor_(bench.cursor),
       type_{bench.map.graph().type(bench.group.anchor->output()).element, bench.tuning.machine.f32_lanes()},
-      of_pairs_(Contraction::of(*bench.group.anchor).of_pairs),
+      terms_(Contraction::of(*bench.group.anchor).terms),
+      byte_signs_(bench.tuning.machine.byte_products),
       lanes_(type_.lanes),
       width_(bench.map.graph().shape(bench.group.anchor->inputs[1]).back().offset()),
       tile_(code_.array("tile", type_.element, Contraction::of(*bench.group.anchor).tile_rows * width_)),
@@ -141,6 +142,11 @@ void TileSums::fetch_ahead(const Dim& step) {
         code_.prefetch(buffer, cursor_.value(start + (step * pace) + ahead));
 }
 
+Value TileSums::multiply_add(Value factor, Value column, Value sum) {
+    if (terms_ == 4) return code_.quad_products(factor, column, sum, byte_signs_.value());
+    return terms_ == 2 ? sum + code_.pair_products(factor, column) : code_.multiply_add(factor, column, sum);
+}
+
 void TileSums::write_step(const Dim& step, const Dim& left_offset) {
     std::vector<Value> columns;
     for (std::int64_t column = 0; column < width_; column += lanes_)
@@ -150,9 +156,7 @@ void TileSums::write_step(const Dim& step, const Dim& left_offset) {
     for (const Value& row_start : row_starts_) {
         const Value factor = code_.splat(code_.load(left_, {row_start + offset}), lanes_);
         for (const Value& column : columns) {
-            const Value before = code_.read(*sum);
-            code_.write(*sum, of_pairs_ ? before + code_.pair_products(factor, column)
-                                        : code_.multiply_add(factor, column, before));
+            code_.write(*sum, multiply_add(factor, column, code_.read(*sum)));
             ++sum;
         }
     }

@@ -47,12 +47,14 @@ private:
     void write_depth_loops(std::span<const DepthLoop> loops, const Dim& steps_so_far, const Dim& offset,
                            const Dim& begin, const Dim& end);
     void write_step(const Dim& step, const Dim& left_offset);
+    ir::Value multiply_add(ir::Value factor, ir::Value column, ir::Value sum);
     void fetch_ahead(const Dim& step);
 
     ir::Builder& code_;
     Cursor& cursor_;
     ir::Type type_;  ///< Of a vector of sums.
-    bool of_pairs_;
+    std::int64_t terms_;
+    std::optional<ir::ByteSigns> byte_signs_;
     int lanes_;
     std::int64_t width_;
     ir::Value tile_;

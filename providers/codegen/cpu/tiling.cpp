@@ -1,9 +1,11 @@
 #include "codegen/cpu/tiling.hpp"
 
+#include "codegen/cpu/encoded_panels.hpp"
 #include "codegen/cpu/narrow_products.hpp"
 #include "codegen/cpu/product_builder.hpp"
 #include "codegen/cpu/winograd.hpp"
 #include "codegen/halves.hpp"
+#include "codegen/view_sinking.hpp"
 #include "codegen/weights.hpp"
 
 namespace backplane::codegen::cpu {
@@ -61,17 +63,44 @@ private:
     }
 
     ValueId multiply(ValueId left, ValueId right, ProductForm form) {
+        if (const std::optional<ValueId> sums = multiply_bytes(left, right, form)) return *sums;
         const std::size_t depth = build_.rank(left) - 1;
-        form.of_pairs = can_pair(build_, left, depth) && can_pair(build_, right, form.batch_axes);
-        if (!form.of_pairs) return build_.contract(left, right, form);
-        if (!paired_rows_.contains(left)) paired_rows_[left] = paired(build_, left, depth);
-        return build_.contract(paired_rows_.at(left), paired(build_, right, form.batch_axes), form);
+        if (!can_pair(build_, left, depth) || !can_pair(build_, right, form.batch_axes))
+            return build_.contract(left, right, form);
+        form.terms = 2;
+        if (!paired_rows_.contains(left)) paired_rows_[left] = fold_terms(build_, left, depth, 2);
+        return build_.contract(paired_rows_.at(left), fold_terms(build_, right, form.batch_axes, 2), form);
+    }
+
+    /// The sum of (x - a)(w - b) is that of x w, less b times that of x, less a times that of w - b.
+    std::optional<ValueId> multiply_bytes(ValueId left, ValueId right, ProductForm form) {
+        const std::optional<ir::ByteSigns> signs = tuning_.machine.byte_products;
+        if (!signs) return std::nullopt;
+        const std::size_t depth = build_.rank(left) - 1;
+        const auto rows = as_bytes(build_, left, depth,
+                                   signs == ir::ByteSigns::unsigned_by_signed ? DataType::u8 : DataType::i8);
+        const auto columns = as_bytes(build_, right, form.batch_axes, DataType::i8);
+        if (!rows || !columns) return std::nullopt;
+        form.terms = 4;
+        const ValueId quads = fold_terms(build_, rows->bytes, depth, 4);
+        ValueId sums = build_.contract(quads, fold_terms(build_, columns->bytes, form.batch_axes, 4), form);
+        const auto correct = [&](const std::optional<ValueId>& zero_point, ValueId other, std::size_t axis) {
+            if (!zero_point) return;
+            const ValueId total =
+                build_.reduce(sink_views(build_, other), {static_cast<std::int64_t>(axis)}, Combiner::add);
+            sums = build_.sub(sums, build_.mul(*zero_point, total));
+        };
+        correct(columns->zero_point, rows->bytes, depth);
+        correct(rows->zero_point, right, form.batch_axes);
+        return sums;
     }
 
     ValueId multiply_by_weights(ValueId left, ValueId weights) {
         const ProductForm form{.keeps_encoding = true};
-        const Precision precision =
-            build_.element(left) == DataType::f32 ? tuning_.precision : Precision::model;
+        const Precision precision = tuning_.precision;
+        if (precision == Precision::model || build_.element(left) != DataType::f32 ||
+            is_encoded(build_, weights))
+            return multiply(left, weights, form);
         if (precision == Precision::bf16 || precision == Precision::fp16) {
             const ValueId halves =
                 build_.cast(weights, precision == Precision::bf16 ? DataType::bf16 : DataType::f16);
@@ -111,8 +140,8 @@ private:
         const std::int64_t groups = node.integer("groups");
         const bool of_pairs = groups == 1 && can_pair(build_, image, 1) && can_pair(build_, weights, 1);
         if (of_pairs) {
-            image = paired(build_, image, 1);
-            weights = paired(build_, weights, 1);
+            image = fold_terms(build_, image, 1, 2);
+            weights = fold_terms(build_, weights, 1, 2);
         }
         const Shape filter = build_.shape(weights);
         const Shape result = build_.shape(node.output());
@@ -128,7 +157,7 @@ private:
         weights = build_.transpose(weights, moving_axis(rank + 1, 1, rank));
 
         // [groups, batch, positions..., outputs] becomes [batch, groups, outputs, positions...].
-        ValueId sums = build_.contract(windows_of(padded, filter, node), weights, {1, of_pairs});
+        ValueId sums = build_.contract(windows_of(padded, filter, node), weights, {1, of_pairs ? 2 : 1});
         sums = build_.transpose(sums, moving_axis(rank + 1, 1, 0));
         return build_.reshape(build_.transpose(sums, moving_axis(rank + 1, rank, 2)), result);
     }

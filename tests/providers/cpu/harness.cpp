@@ -138,6 +138,10 @@ const std::vector<Configuration>& configurations() {
                              best.llvm_cpu,
                              best.llvm_features},
                             2});
+            // VNNI's products of bytes, and Arm's, spelt out in ordinary instructions.
+            ways.back().instruction_set.machine.byte_products =
+                vector_bytes == 64 ? codegen::ir::ByteSigns::unsigned_by_signed
+                                   : codegen::ir::ByteSigns::signed_by_signed;
         }
         return ways;
     }();

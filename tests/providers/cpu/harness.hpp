@@ -45,8 +45,8 @@ struct Configuration {
     int level;
 };
 
-/// Each level on the best instruction set, each other set that the host has, and the tile and vector sizes
-/// of AVX-512 and NEON, whatever the host.
+/// Each level on the best instruction set, each other set that the host has, and the tiles, vectors and
+/// byte products of AVX-512 and NEON, whatever the host.
 const std::vector<Configuration>& configurations();
 
 /// A graph compiled for a provider, with the composites decomposed that it asks for.

@@ -23,8 +23,11 @@ ValueId centred(Sketch& sketch, ValueId x, ValueId zero_point) {
     return sketch.sub(wide, sketch.cast(zero_point, DataType::i32));
 }
 
+/// With AVX2's tiles, whatever the host, since their width decides how much padding there is.
 double bytes_per_weight(const Graph& graph, Precision precision = Precision::model) {
-    CpuProvider provider;
+    InstructionSet tiles = host_instruction_sets().front();
+    tiles.machine = {.vector_bytes = 32};
+    CpuProvider provider(tiles);
     return static_cast<double>(*Compiled(provider, graph, {.precision = precision}).kernel->memory_use()) /
            (depth * columns);
 }
@@ -50,6 +53,7 @@ TEST_CASE("weights of four bits stay so, with their blocks' scales and zero poin
     const ValueId weights = sketch.transpose(sketch.mul(shifted, by_block()), {1, 0});
     sketch.give(sketch.apply(Op::dot, {sketch.tensor({rows, depth}), weights}));
     CHECK(bytes_per_weight(sketch.graph()) < 0.9);
+    CHECK(bytes_per_weight(sketch.graph(), Precision::int8) < 0.9);
     check_against_reference(sketch.graph(), rows == 1 ? std::vector<SymbolValues>(1) : row_counts);
 }
 

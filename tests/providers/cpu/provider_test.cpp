@@ -68,12 +68,23 @@ TEST_CASE("aggressive arithmetic is allowed only on request, and stays close") {
     CHECK(std::ranges::equal(actual, expected, [](double x, double y) { return std::abs(x - y) < 1e-5; }));
 }
 
-TEST_CASE("the code for AVX-512 and NEON compiles for those processors") {
-    const auto [triple, processor, vector_bytes] = GENERATE(table<std::string, std::string, int>(
-        {{"x86_64-linux-gnu", "x86-64-v4", 64}, {"aarch64-linux-gnu", "generic", 16}}));
+TEST_CASE("the code for AVX-512, VNNI and NEON compiles for those processors") {
+    using Signs = std::optional<codegen::ir::ByteSigns>;
+    const auto [triple, processor, vector_bytes, signs, instruction] =
+        GENERATE(table<std::string, std::string, int, Signs, std::string>(
+            {{"x86_64-linux-gnu", "x86-64-v4", 64, std::nullopt, "vpmaddwd"},
+             {"x86_64-linux-gnu", "icelake-server", 64, Signs::value_type::unsigned_by_signed, "vpdpbusd"},
+             {"x86_64-linux-gnu", "alderlake", 32, Signs::value_type::unsigned_by_signed, "vpdpbusd"},
+             {"aarch64-linux-gnu", "generic", 16, std::nullopt, "fmla"},
+             {"aarch64-linux-gnu", "neoverse-n1", 16, Signs::value_type::signed_by_signed, "sdot"}}));
+    const std::string listing =
+        std::filesystem::temp_directory_path() / concatenate("backplane-", getpid(), ".s");
+    bool uses_instruction = false;
     const auto file = std::filesystem::temp_directory_path() / concatenate("backplane-", getpid(), ".ll");
-    const codegen::cpu::Machine machine{
-        .vector_bytes = vector_bytes, .vector_registers = 32, .abilities = {true, triple.starts_with("x86")}};
+    const codegen::cpu::Machine machine{.vector_bytes = vector_bytes,
+                                        .vector_registers = vector_bytes == 32 ? 16 : 32,
+                                        .abilities = {true, triple.starts_with("x86"), signs.has_value()},
+                                        .byte_products = signs};
     Sketch wide;
     const ValueId x = wide.tensor({Dim::symbol("rows"), 256});
     wide.give(wide.apply(Op::dot, {x, wide.weight({256, 256})}));
@@ -85,10 +96,15 @@ TEST_CASE("the code for AVX-512 and NEON compiles for those processors") {
              codegen::cpu::generate_program(graph, {.machine = machine, .precision = precision}, false)
                  .functions) {
             std::ofstream(file) << function;
-            CHECK(succeeds({LLVM_LLC, "-mtriple=" + triple, "-mcpu=" + processor, "-filetype=null", file}));
+            CHECK(succeeds({LLVM_LLC, "-mtriple=" + triple, "-mcpu=" + processor, "-o", listing, file}));
+            std::ostringstream assembly;
+            assembly << std::ifstream(listing).rdbuf();
+            uses_instruction = uses_instruction || assembly.str().find(instruction) != std::string::npos;
         }
     }
+    CHECK(uses_instruction);
     std::filesystem::remove(file);
+    std::filesystem::remove(listing);
 }
 
 TEST_CASE("an index out of range is an error that names the node") {

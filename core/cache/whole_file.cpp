@@ -1,0 +1,42 @@
+#include "cache/whole_file.hpp"
+
+#include <random>
+
+#include <fcntl.h>
+
+#include <backplane/error.hpp>
+
+namespace backplane::core {
+
+WholeFile::WholeFile(std::filesystem::path path, mode_t permissions)
+    : path_(std::move(path)),
+      partial_(concatenate(path_.string(), ".partial", getpid(), '-', std::random_device()())),
+      descriptor_(open(partial_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, permissions)) {
+    expect(descriptor_.is_open());
+}
+
+WholeFile::~WholeFile() {
+    if (!partial_.empty()) unlink(partial_.c_str());
+}
+
+void WholeFile::expect(bool has_succeeded) const {
+    if (has_succeeded) return;
+    const std::string cause = std::generic_category().message(errno);
+    fail(ErrorCode::io_failed, "cannot write '", path_.string(), "': ", cause);
+}
+
+void WholeFile::append(std::span<const std::byte> bytes) {
+    while (!bytes.empty()) {
+        const ssize_t written = write(descriptor_.get(), bytes.data(), bytes.size());
+        if (written < 0 && errno == EINTR) continue;
+        expect(written > 0);
+        bytes = bytes.subspan(written);
+    }
+}
+
+void WholeFile::publish() {
+    expect(rename(partial_.c_str(), path_.c_str()) == 0);
+    partial_.clear();
+}
+
+}  // namespace backplane::core
