@@ -7,6 +7,7 @@ import argparse
 import statistics
 import subprocess
 import sys
+import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from harness import (
     DEFAULT_WORKLOADS,
     DENSE_WORKLOADS,
     HERE,
+    ONLY_CPU,
     ROOF,
     TOLERANCE,
     CommandError,
@@ -22,6 +24,7 @@ from harness import (
     report_of,
     workload_cases,
 )
+from plot import bar_chart
 
 CONTESTANTS: dict[str, list[str | Path]] = {
     "Backplane": [BACKPLANE, "bench", "--json", "--device", "cpu", "--no-fallback", "--no-cache"],
@@ -32,6 +35,7 @@ COLUMNS = [
     *(f"{name}, ms" for name in CONTESTANTS),
     "Speed-up",
     "First result, ms",
+    "Cached, ms",
     "Peak memory, MB",
     "Error",
 ]
@@ -43,15 +47,26 @@ def summarise(reports: list[Report]) -> Report:
     return medians | {"error": max(report["error"] for report in reports)}
 
 
-def measure(case: Path, rounds: int, options: list[str]) -> list[Report]:
+def measure(case: Path, rounds: int, threads: int, seconds: float) -> list[Report]:
     """One summary for each contestant. Who goes first changes, so that drift favours none."""
+    subject: list[str | Path] = [case, "--threads", str(threads)]
     reports: dict[str, list[Report]] = {name: [] for name in CONTESTANTS}
     names = list(CONTESTANTS)
-    for turn in range(rounds):
-        first = turn % len(names)
-        for name in names[first:] + names[:first]:
-            reports[name].append(report_of(*CONTESTANTS[name], case, *options))
-    return [summarise(each) for each in reports.values()]
+    with tempfile.TemporaryDirectory() as cache:
+
+        def first_ms_with_cache() -> float:
+            report = report_of(BACKPLANE, "bench", *subject, *ONLY_CPU, "--cache-dir", cache, "--runs", "1")
+            return float(report["first_ms"])
+
+        first_ms_with_cache()
+        cached_ms = []
+        for turn in range(rounds):
+            cached_ms.append(first_ms_with_cache())
+            first = turn % len(names)
+            for name in names[first:] + names[:first]:
+                reports[name].append(report_of(*CONTESTANTS[name], *subject, "--seconds", str(seconds)))
+    ours, *peers = (summarise(each) for each in reports.values())
+    return [ours | {"cached_ms": statistics.median(cached_ms)}, *peers]
 
 
 def milliseconds(value: float) -> str:
@@ -68,7 +83,12 @@ def cells(summaries: list[Report]) -> list[str]:
         return " / ".join(format(summary[figure], style) for summary in summaries)
 
     times = [milliseconds(summary["median_ms"]) for summary in summaries]
-    others = [each("first_ms", ",.0f"), each("rss_mb", ",.0f"), each("error", ".0e")]
+    others = [
+        each("first_ms", ",.0f"),
+        f"{summaries[0]['cached_ms']:,.0f}",
+        each("rss_mb", ",.0f"),
+        each("error", ".0e"),
+    ]
     return [*times, f"{speed_up(summaries):.2f}", *others]
 
 
@@ -80,7 +100,8 @@ def describe_contest(threads: int, rounds: int) -> str:
     return (
         f"Backplane {ours.split()[-1]}, ONNX Runtime {version('onnxruntime')} and "
         f"OpenVINO {version('openvino')} on {cpu['name']} ({cpu['capability']['architecture']}).\n"
-        f"{threads} threads reach {roof['gflops']:.0f} GFLOP/s and read {roof['gigabytes_per_second']:.0f} GB/s. "
+        f"{threads} threads reach {roof['gflops']:.0f} GFLOP/s "
+        f"and read {roof['gigabytes_per_second']:.0f} GB/s. "
         f"Medians of {rounds} rounds; the peers are called from Python.\n"
     )
 
@@ -91,10 +112,10 @@ def main() -> int:
     parser.add_argument("--threads", type=int, default=2, help="for each contestant (default: 2)")
     parser.add_argument("--rounds", type=int, default=5, help="turns of each contestant (default: 5)")
     parser.add_argument("--seconds", type=float, default=1.0, help="of timed runs in a turn (default: 1)")
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="also draw the dense workloads as SVG")
     arguments = parser.parse_args()
     if min(arguments.threads, arguments.rounds, arguments.seconds) <= 0:
         parser.error("--threads, --rounds and --seconds must be positive")
-    options = ["--threads", str(arguments.threads), "--seconds", str(arguments.seconds)]
     cases = workload_cases(arguments.names or DEFAULT_WORKLOADS)
 
     print(describe_contest(arguments.threads, arguments.rounds))
@@ -103,7 +124,7 @@ def main() -> int:
     speed_ups = {}
     for name, case in cases.items():
         try:
-            summaries = measure(case, arguments.rounds, options)
+            summaries = measure(case, arguments.rounds, arguments.threads, arguments.seconds)
         except CommandError as error:
             failures.append(f"{name}: {error}")
             continue
@@ -115,6 +136,10 @@ def main() -> int:
     if speed_ups.keys() >= set(DENSE_WORKLOADS):
         mean = statistics.geometric_mean(speed_ups[name] for name in DENSE_WORKLOADS)
         print(f"\nThe geometric mean of the dense workloads' speed-ups is {mean:.2f}.")
+    if arguments.plot:
+        arguments.plot.write_text(
+            bar_chart({name: speed_ups[name] for name in DENSE_WORKLOADS if name in speed_ups})
+        )
     for failure in failures:
         print(failure, file=sys.stderr)
     return 1 if failures else 0

@@ -8,6 +8,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -98,6 +99,7 @@ def main() -> None:
     parser.add_argument("case", type=Path)
     parser.add_argument("--threads", type=int, required=True)
     parser.add_argument("--seconds", type=float, required=True)
+    parser.add_argument("--callers", type=int, default=1, help="for ONNX Runtime only")
     arguments = parser.parse_args()
     inputs = read_tensors(arguments.case / "test_data_set_0", "input")
 
@@ -116,9 +118,21 @@ def main() -> None:
             times.append(time.perf_counter() - start)
         return times
 
-    time_runs(arguments.seconds * WARM_UP_SHARE, 0)
-    median = statistics.median(time_runs(arguments.seconds, LEAST_RUNS))
-    report = {"first_ms": first * 1e3, "median_ms": median * 1e3, "rss_mb": peak_megabytes()}
+    def call() -> list[float]:
+        time_runs(arguments.seconds * WARM_UP_SHARE, 0)
+        return time_runs(arguments.seconds, LEAST_RUNS)
+
+    with ThreadPoolExecutor(arguments.callers) as pool:
+        others = [pool.submit(call) for _ in range(arguments.callers - 1)]
+        callers = [call(), *(other.result() for other in others)]
+    times = sorted(seconds for caller in callers for seconds in caller)
+    report = {
+        "first_ms": first * 1e3,
+        "median_ms": statistics.median(times) * 1e3,
+        "p99_ms": times[(len(times) * 99 - 1) // 100] * 1e3,
+        "runs_per_second": sum(len(caller) / sum(caller) for caller in callers),
+        "rss_mb": peak_megabytes(),
+    }
     expected = read_tensors(arguments.case / "test_data_set_0", "output")
     outputs = run(inputs)
     report["error"] = max(relative_error(outputs[name], wanted) for name, wanted in expected.items())

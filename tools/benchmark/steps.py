@@ -72,10 +72,8 @@ def main() -> None:
         parser.error("--threads must be positive")
     cases = workload_cases(arguments.names)
     roof = report_of(ROOF, str(arguments.threads))
-    print(
-        f"The roof is {roof['gflops']:.0f} GFLOP/s, and {roof['gigabytes_per_second']:.0f} GB/s from main memory."
-    )
-    print("A step whose tensors are in a cache can be above it.")
+    print(f"The roof is {roof['gflops']:.0f} GFLOP/s and {roof['gigabytes_per_second']:.0f} GB/s.")
+    print("That is from main memory, so a step whose tensors are in a cache can be above it.")
     for name, case in cases.items():
         print_steps(name, case, roof, arguments.threads)
 
