@@ -232,9 +232,8 @@ class SubgraphAsOnnx(SweepTest):
     def test_a_composite_whose_operator_is_not_listed_comes_in_pieces(self):
         self.service.known.remove("Softmax")
         self.assert_passes(NODE_CASES / "test_softmax_axis_1")
-        self.assertEqual(
-            Counter(operators_in(*self.models())), Counter(["ReduceMax", "Sub", "Exp", "ReduceSum", "Div"])
-        )
+        pieces = ["ReduceMax", "Sub", "Exp", "ReduceSum", "Div", "Mul"]
+        self.assertEqual(Counter(operators_in(*self.models())), Counter(pieces))
 
     def test_declined_nodes_say_why(self):
         self.service.known.remove("Tanh")
