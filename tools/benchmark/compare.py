@@ -17,6 +17,7 @@ from harness import (
     DENSE_WORKLOADS,
     HERE,
     ONLY_CPU,
+    ONLY_CPU_WITH_CACHE,
     ROOF,
     TOLERANCE,
     CommandError,
@@ -27,7 +28,7 @@ from harness import (
 from plot import bar_chart
 
 CONTESTANTS: dict[str, list[str | Path]] = {
-    "Backplane": [BACKPLANE, "bench", "--json", "--device", "cpu", "--no-fallback", "--no-cache"],
+    "Backplane": [BACKPLANE, "bench", *ONLY_CPU],
     "ONNX Runtime": [sys.executable, HERE / "measure_peer.py", "onnxruntime"],
     "OpenVINO": [sys.executable, HERE / "measure_peer.py", "openvino"],
 }
@@ -55,7 +56,9 @@ def measure(case: Path, rounds: int, threads: int, seconds: float) -> list[Repor
     with tempfile.TemporaryDirectory() as cache:
 
         def first_ms_with_cache() -> float:
-            report = report_of(BACKPLANE, "bench", *subject, *ONLY_CPU, "--cache-dir", cache, "--runs", "1")
+            report = report_of(
+                BACKPLANE, "bench", *subject, *ONLY_CPU_WITH_CACHE, "--cache-dir", cache, "--runs", "1"
+            )
             return float(report["first_ms"])
 
         first_ms_with_cache()

@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 HERE = Path(__file__).resolve().parent
 BACKPLANE = HERE.parents[1] / "build" / "bin" / "backplane"
 ROOF = HERE.parents[1] / "build" / "tools" / "benchmark" / "roof"
-ONLY_CPU = ["--json", "--device", "cpu", "--no-fallback"]
+ONLY_CPU_WITH_CACHE = ["--json", "--device", "cpu", "--no-fallback"]
+# The cache would hide compilations, and spare the first result its wait.
+ONLY_CPU = [*ONLY_CPU_WITH_CACHE, "--no-cache"]
 
 DENSE_WORKLOADS = [
     "resnet18",
