@@ -7,6 +7,7 @@
 #include "codegen/contraction.hpp"
 #include "codegen/ranking.hpp"
 #include "codegen/tile_transform.hpp"
+#include "codegen/weights.hpp"
 
 namespace backplane::codegen {
 namespace {
@@ -67,13 +68,18 @@ Coordinates summed_element(const Graph& graph, const Node& node, const Coordinat
 class Planner {
 public:
     Planner(const AccessMap& map, bool fuse)
-        : map_(map), graph_(map.graph()), fuse_(fuse), demands_(graph_.values.size()) {
+        : map_(map),
+          graph_(map.graph()),
+          fuse_(fuse),
+          is_weight_(find_weights(graph_)),
+          demands_(graph_.values.size()) {
         plan_.stored.assign(graph_.values.size(), false);
         for (const ValueId value : graph_.inputs) plan_.stored[value] = true;
         for (const ValueId value : graph_.outputs) plan_.stored[value] = true;
         for (const Node& node : graph_.nodes) {
             if (node.op == Op::constant) plan_.stored[node.output()] = true;
             if (!Contraction::is(node)) continue;
+            if (Contraction::of(node).on_matrix_unit) plan_.stored[node.inputs[0]] = true;
             for (const ValueId packed :
                  std::span(node.inputs).subspan(Contraction::decodes_panels(node) ? 2 : 1))
                 plan_.stored[packed] = true;
@@ -160,6 +166,8 @@ private:
         const Group& group = plan_.groups[demand.group];
         if (!fuse_ || demand.is_too_remote() || sizes_[demand.group] > largest_group) return false;
         if (node.op == Op::scatter || node.op == Op::scan || is_ranking(node)) return false;
+        // On its own, it is done once rather than in every run.
+        if (node.op == Op::reduce && is_weight_[node.output()] && !is_weight_[group.root]) return false;
         if (is_row_value(node, demand)) return true;
         if (node.op != Op::reduce && !Contraction::is(node) && !TileTransform::is(node))
             return !demand.repeated;
@@ -269,6 +277,7 @@ private:
     const AccessMap& map_;
     const Graph& graph_;
     bool fuse_;
+    std::vector<bool> is_weight_;
     FusionPlan plan_;
     std::vector<std::vector<Demand>> demands_;
     std::vector<std::size_t> sizes_;      ///< By group.

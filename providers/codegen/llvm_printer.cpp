@@ -9,6 +9,8 @@
 
 #include <backplane/graph/operations.hpp>
 
+#include "codegen/llvm_intrinsics.hpp"
+
 namespace backplane::codegen {
 namespace {
 
@@ -42,10 +44,6 @@ const std::map<Op, std::string_view> intrinsics{
 
 const std::map<DataType, std::string_view> float_names{
     {DataType::f16, "half"}, {DataType::f32, "float"}, {DataType::f64, "double"}};
-
-/// By the number of lanes.
-const std::map<int, std::string_view> pair_intrinsics{
-    {4, "x86.sse2.pmadd.wd"}, {8, "x86.avx2.pmadd.wd"}, {16, "x86.avx512.pmaddw.d.512"}};
 
 const std::map<Comparison, Spelling> predicates{
     {Comparison::equal, {"fcmp oeq", "icmp eq", "icmp eq"}},
@@ -143,8 +141,10 @@ private:
                                      predicates.at(instruction.comparison).of(type_of(operands[0]).element),
                                      typed(operands[0]), names_[operands[1]]));
             case Opcode::multiply_add: return call_intrinsic("fmuladd." + mangle(type), instruction);
-            case Opcode::pair_products: return pair_products(instruction);
-            case Opcode::quad_products: return quad_products(instruction);
+            case Opcode::pair_products:
+            case Opcode::byte_pair_products:
+            case Opcode::quad_products: return call(product_intrinsic(instruction), instruction);
+            case Opcode::matrix: matrix_step(instruction); break;
             case Opcode::pick_lanes: return pick_lanes(instruction);
             case Opcode::any:
                 return call_intrinsic("vector.reduce.or." + mangle(type_of(operands[0])), instruction);
@@ -230,30 +230,36 @@ private:
         return assign(format("call {}({})", callee, fmt::join(arguments, ", ")));
     }
 
-    std::string pair_products(const Instruction& instruction) {
-        const std::string halves = spell({DataType::i16, instruction.type.lanes * 2});
-        const std::string callee =
-            format("{} @llvm.{}", spell(instruction.type), pair_intrinsics.at(instruction.type.lanes));
-        declarations_.insert(format("declare {0}({1}, {1})", callee, halves));
-        const std::string left = assign(format("bitcast {} to {}", typed(instruction.operands[0]), halves));
-        const std::string right = assign(format("bitcast {} to {}", typed(instruction.operands[1]), halves));
-        return assign(format("call {0}({1} {2}, {1} {3})", callee, halves, left, right));
+    std::string call(const VectorIntrinsic& intrinsic, const Instruction& instruction) {
+        std::vector<std::string> types;
+        std::vector<std::string> arguments;
+        for (const Id operand : instruction.operands) {
+            const std::string& type = types.emplace_back(spell(intrinsic.parameters.at(arguments.size())));
+            arguments.push_back(
+                format("{} {}", type, assign(format("bitcast {} to {}", typed(operand), type))));
+        }
+        const std::string callee = format("{} @llvm.{}", spell(intrinsic.result), intrinsic.name);
+        declarations_.insert(format("declare {}({})", callee, fmt::join(types, ", ")));
+        const std::string result = assign(format("call {}({})", callee, fmt::join(arguments, ", ")));
+        return assign(
+            format("bitcast {} {} to {}", spell(intrinsic.result), result, spell(instruction.type)));
     }
 
-    std::string quad_products(const Instruction& instruction) {
+    void matrix_step(const Instruction& instruction) {
+        const auto step = static_cast<ir::MatrixStep>(instruction.immediate);
         const std::vector<Id>& operands = instruction.operands;
-        const std::string bytes = spell({DataType::i8, instruction.type.lanes * 4});
-        const bool is_arms =
-            instruction.immediate == static_cast<std::uint64_t>(ir::ByteSigns::signed_by_signed);
-        const std::string callee =
-            format("{} @llvm.{}", spell(instruction.type),
-                   is_arms ? "aarch64.neon.sdot.v4i32.v16i8"
-                           : format("x86.avx512.vpdpbusd.{}", instruction.type.lanes * 32));
-        declarations_.insert(format("declare {0}({1}, {2}, {2})", callee, spell(instruction.type), bytes));
-        const std::string left = assign(format("bitcast {} to {}", typed(operands[0]), bytes));
-        const std::string right = assign(format("bitcast {} to {}", typed(operands[1]), bytes));
-        return assign(
-            format("call {0}({1}, {2} {3}, {2} {4})", callee, typed(operands[2]), bytes, left, right));
+        std::vector<std::string> arguments;
+        if (step == ir::MatrixStep::acquire) {
+            declarations_.insert(format("@matrices = private constant {}, align 64", matrix_configuration()));
+            arguments = {"ptr @matrices"};
+        } else if (step == ir::MatrixStep::load || step == ir::MatrixStep::store) {
+            arguments = {typed(operands[0]), "ptr " + pointer({.operands = {operands[1], operands[2]}}),
+                         typed(operands[3])};
+        } else {
+            for (const Id operand : operands) arguments.push_back(typed(operand));
+        }
+        // LLVM declares an intrinsic that is not overloaded by itself.
+        line(format("call void @llvm.{}({})", matrix_intrinsic(step), fmt::join(arguments, ", ")));
     }
 
     /// Builds a vector from one scalar per lane.

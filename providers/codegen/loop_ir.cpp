@@ -138,11 +138,16 @@ Value Builder::pair_products(Value left, Value right) {
 }
 
 Value Builder::quad_products(Value left, Value right, Value addend, ByteSigns signs) {
+    if (abilities_.multiplies_quads && signs == ByteSigns::unsigned_by_small) {
+        const Value pairs =
+            emit_lanewise({.opcode = Opcode::byte_pair_products, .type = left.type}, {left, right});
+        return addend + pair_products(pairs, pairs.like(0x1'0001));
+    }
     if (abilities_.multiplies_quads) {
         return emit_lanewise({.opcode = Opcode::quad_products,
                               .type = left.type,
                               .immediate = static_cast<std::uint64_t>(signs)},
-                             {left, right, addend});
+                             {addend, left, right});
     }
     for (int shift = 0; shift < 32; shift += 8) {
         const auto byte_of = [&](Value quad) {
@@ -150,10 +155,16 @@ Value Builder::quad_products(Value left, Value right, Value addend, ByteSigns si
                            {compute(Op::shift_left, {quad, quad.like(shift)}), quad.like(24)});
         };
         const Value factor =
-            signs == ByteSigns::unsigned_by_signed ? byte_of(left) & left.like(255) : byte_of(left);
+            signs == ByteSigns::signed_by_signed ? byte_of(left) : byte_of(left) & left.like(255);
         addend = multiply_add(factor, byte_of(right), addend);
     }
     return addend;
+}
+
+void Builder::matrix(MatrixStep step, const std::vector<Value>& operands) {
+    Instruction instruction{.opcode = Opcode::matrix, .immediate = static_cast<std::uint64_t>(step)};
+    for (const Value& operand : operands) instruction.operands.push_back(operand.id);
+    emit(std::move(instruction));
 }
 
 std::vector<Id> Builder::address_operands(Value buffer, const Address& address) {

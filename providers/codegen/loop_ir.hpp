@@ -40,7 +40,10 @@ enum class Opcode : std::uint8_t {
     compare,        ///< (x, y)
     multiply_add,   ///< (x, y, z) x * y + z, rounded once where the target can.
     pair_products,  ///< (x, y) Of i32 that each hold two i16: the sum of the two products. See `Abilities`.
-    quad_products,  ///< (x, y, z) The same for four bytes, plus z. `immediate` is their `ByteSigns`.
+    /// (x, y) The same for each two unsigned bytes by two signed ones, saturated to i16.
+    byte_pair_products,
+    quad_products,  ///< (z, x, y) z plus the products of four bytes. `immediate` is their `ByteSigns`.
+    matrix,         ///< `immediate` is the `MatrixStep`.
     pick_lanes,     ///< (vector) Lanes from `immediate` on, as many as the instruction's type has.
     any,            ///< (mask) Whether a lane is on.
     read,           ///< (variable)
@@ -90,13 +93,31 @@ struct Address {
 };
 
 /// How an instruction for products of bytes takes its left and right operands.
-enum class ByteSigns : std::uint8_t { unsigned_by_signed, signed_by_signed };
+enum class ByteSigns : std::uint8_t {
+    unsigned_by_signed,
+    signed_by_signed,
+    unsigned_by_small,  ///< The right ones are from -64 to 64, so that two products add up within i16.
+};
+
+/// What a matrix unit, x86's AMX, does with its eight registers. They are named by i8 constants, and
+/// each holds `matrix_side` rows of as many 32-bit words.
+enum class MatrixStep : std::uint8_t {
+    acquire,  ///< Comes before all others.
+    release,
+    clear,            ///< (register)
+    load,             ///< (register, buffer, offset, bytes from row to row)
+    store,            ///< The same.
+    multiply_bytes,   ///< (sums, x, y) Adds x y to i32, where words are four bytes, `unsigned_by_signed`.
+    multiply_halves,  ///< (sums, x, y) Adds x y to f32, where words are two bf16.
+};
+
+inline constexpr std::int64_t matrix_side = 16;
 
 /// Instructions that not every target has.
 struct Abilities {
     bool converts_halves = false;   ///< Casts between f16 and f32.
     bool multiplies_pairs = false;  ///< x86's `pair_products`, on whole registers.
-    bool multiplies_quads = false;  ///< `quad_products` on whole registers: x86's VNNI, or Arm's dot product.
+    bool multiplies_quads = false;  ///< `Builder::quad_products` on whole registers, for one `ByteSigns`.
 };
 
 class Builder {
@@ -130,6 +151,7 @@ public:
     Value multiply_add(Value left, Value right, Value addend);
     Value pair_products(Value left, Value right);
     Value quad_products(Value left, Value right, Value addend, ByteSigns signs);
+    void matrix(MatrixStep step, const std::vector<Value>& operands = {});
 
     Value load(Value buffer, const Address& address);
     void store(Value buffer, const Address& address, Value value);

@@ -4,6 +4,21 @@
 
 namespace backplane::codegen {
 
+struct Range {
+    std::int64_t least;
+    std::int64_t greatest;
+
+    [[nodiscard]] bool contains(const Range& other) const {
+        return least <= other.least && other.greatest <= greatest;
+    }
+};
+
+/// Generated code that relies on this is wrong for weights outside the range.
+struct WeightRange {
+    ValueId constant;
+    Range range;
+};
+
 /// A builder that can look back at how a value was made.
 class TracingBuilder : public GraphBuilder {
 public:
@@ -27,6 +42,8 @@ public:
     ValueId with_number(Op op, ValueId x, std::int64_t number) {
         return pointwise(op, {x, scalar(element(x), static_cast<double>(number))});
     }
+
+    std::vector<WeightRange> relied_on;
 
 private:
     std::map<ValueId, std::size_t> producers_;

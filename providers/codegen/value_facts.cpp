@@ -27,9 +27,28 @@ std::int64_t number_in(const Node& constant) {
     return static_cast<std::int64_t>(scalar_bits(constant) << unused) >> unused;
 }
 
+template <typename Byte>
+Range extremes_of(std::span<const std::byte> bytes) {
+    // Compilers vectorise a loop of a fixed length.
+    constexpr std::size_t block = 1024;
+    Byte least = std::numeric_limits<Byte>::max();
+    Byte greatest = std::numeric_limits<Byte>::min();
+    const auto scan = [&](auto part) {
+        for (const std::byte byte : part) {
+            least = std::min(least, static_cast<Byte>(byte));
+            greatest = std::max(greatest, static_cast<Byte>(byte));
+        }
+    };
+    for (; bytes.size() >= block; bytes = bytes.subspan(block)) scan(bytes.first<block>());
+    scan(bytes);
+    return {least, greatest};
+}
+
 class Tracer {
 public:
-    explicit Tracer(TracingBuilder& build) : build_(build) {}
+    /// With `measured`, it reads constants of bytes, and lists them there.
+    explicit Tracer(TracingBuilder& build, std::vector<WeightRange>* measured = nullptr)
+        : build_(build), measured_(measured) {}
 
     Range range(ValueId value) {
         const Range whole = range_of_type(build_.element(value));
@@ -53,6 +72,8 @@ private:
         if (const std::optional<Node> constant = repeated_constant(build_, value))
             return Range{number_in(*constant), number_in(*constant)};
         const Node node = build_.producer(value);
+        if (measured_ != nullptr && node.op == Op::constant && size_of(build_.element(value)) == 1)
+            return measured_->emplace_back(WeightRange{value, measure_bytes(node)}).range;
         if (node.inputs.empty() || !is_small_integer(build_.element(node.inputs[0]))) return std::nullopt;
         const Range first = range(node.inputs[0]);
         if (rearranges(node.op) || node.op == Op::gather || node.op == Op::cast) return first;
@@ -60,6 +81,10 @@ private:
         const Range second = range(node.inputs[1]);
         if (node.op == Op::add) return Range{first.least + second.least, first.greatest + second.greatest};
         if (node.op == Op::sub) return Range{first.least - second.greatest, first.greatest - second.least};
+        if (node.op == Op::min)
+            return Range{std::min(first.least, second.least), std::min(first.greatest, second.greatest)};
+        if (node.op == Op::max)
+            return Range{std::max(first.least, second.least), std::max(first.greatest, second.greatest)};
         if (node.op == Op::bit_and && second.least >= 0) return Range{0, second.greatest};
         if (node.op == Op::shift_right && second.least == second.greatest && second.least >= 0 &&
             second.least < 32)
@@ -130,6 +155,7 @@ private:
     }
 
     TracingBuilder& build_;
+    std::vector<WeightRange>* measured_;
     int visits_ = 0;
 };
 
@@ -137,6 +163,22 @@ private:
 
 Range range_of(TracingBuilder& build, ValueId value) {
     return Tracer(build).range(value);
+}
+
+bool is_within(TracingBuilder& build, ValueId value, const Range& wanted) {
+    if (wanted.contains(range_of(build, value))) return true;
+    std::vector<WeightRange> measured;
+    if (!wanted.contains(Tracer(build, &measured).range(value))) return false;
+    build.relied_on.insert(build.relied_on.end(), measured.begin(), measured.end());
+    return true;
+}
+
+Range measure_bytes(const Node& constant) {
+    const std::span<const std::byte> bytes = constant.weight->bytes();
+    const Range range = data_type_in(constant.attributes) == DataType::i8 ? extremes_of<std::int8_t>(bytes)
+                                                                          : extremes_of<std::uint8_t>(bytes);
+    constant.weight->release_pages();
+    return range;
 }
 
 Integers equal_blocks_of(TracingBuilder& build, ValueId value) {

@@ -1,9 +1,5 @@
 #include "cpu/fixed_tensors.hpp"
 
-#include <cstring>
-
-#include <sys/mman.h>
-
 #include <backplane/sdk/owned_buffer.hpp>
 
 namespace backplane::cpu {
@@ -14,33 +10,32 @@ using codegen::cpu::Program;
 using codegen::cpu::Step;
 
 constexpr std::uint64_t cache_line = 64;
-constexpr std::uint64_t huge_page = std::uint64_t{2} << 20U;
 
 void copy_in_order(const std::byte* from, std::byte* to, const TensorType& type,
                    const codegen::AxisOrder& order) {
     const std::vector<std::int64_t> sizes = evaluate(type.shape, {});
     std::vector<std::int64_t> strides(sizes.size(), static_cast<std::int64_t>(size_of(type.element)));
     for (std::size_t axis = sizes.size(); axis-- > 1;) strides[axis - 1] = strides[axis] * sizes[axis];
-    const std::int64_t count = type.element_count().offset();
     const std::size_t element_bytes = size_of(type.element);
-    for (std::int64_t position = 0; position < count; ++position, to += element_bytes) {
-        std::int64_t offset = 0;
-        std::int64_t rest = position;
-        for (auto axis = order.rbegin(); axis != order.rend(); rest /= sizes[*axis++])
-            offset += rest % sizes[*axis] * strides[*axis];
-        std::memcpy(to, from + offset, element_bytes);
-    }
+    const auto copy = [&](const auto& inner, std::span<const std::size_t> axes,
+                          const std::byte* source) -> void {
+        const std::int64_t stride = strides[axes.front()];
+        for (std::int64_t left = sizes[axes.front()]; left > 0; --left, source += stride) {
+            if (axes.size() > 1) {
+                inner(inner, axes.subspan(1), source);
+            } else {
+                to = std::copy_n(source, element_bytes, to);
+            }
+        }
+    };
+    copy(copy, order, from);
 }
 
 }  // namespace
 
 std::byte* FixedTensors::Allocations::allocate(std::uint64_t size) {
     buffers.reserve(buffers.size() + 1);
-    std::byte* address =
-        host_address(buffers.emplace_back(memory.allocate(size, size >= huge_page ? huge_page : cache_line)));
-    // Weights are streamed from end to end in every run, and small pages stall the prefetcher.
-    if (size >= huge_page) madvise(address, size / huge_page * huge_page, MADV_HUGEPAGE);
-    return address;
+    return host_address(buffers.emplace_back(memory.allocate(size, cache_line)));
 }
 
 FixedTensors::Allocations::~Allocations() {

@@ -2,6 +2,7 @@
 
 #include <llvm/Support/xxhash.h>
 
+#include "codegen/value_facts.hpp"
 #include "cpu/archive.hpp"
 #include "cpu/options.hpp"
 
@@ -53,6 +54,11 @@ constexpr auto members_of<codegen::Saving> = std::tuple{&codegen::Saving::rule, 
 template <>
 constexpr auto members_of<codegen::Work> = std::tuple{&codegen::Work::multiply_adds, &codegen::Work::bytes};
 template <>
+constexpr auto members_of<codegen::Range> = std::tuple{&codegen::Range::least, &codegen::Range::greatest};
+template <>
+constexpr auto members_of<codegen::WeightRange> =
+    std::tuple{&codegen::WeightRange::constant, &codegen::WeightRange::range};
+template <>
 constexpr auto members_of<Step> = std::tuple{
     &Step::function, &Step::operands,    &Step::symbols, &Step::result, &Step::tasks,  &Step::cost,
     &Step::is_setup, &Step::description, &Step::origins, &Step::checks, &Step::saving, &Step::work};
@@ -88,7 +94,8 @@ std::vector<std::byte> serialize_image(const KernelImage& image) {
     }
     ArchiveWriter archive;
     archive.write_each(format_version, image.needs, image.level, image.subgraph_values, graph.values.size(),
-                       values, image.program.symbols, image.program.steps, image.objects);
+                       values, image.program.symbols, image.program.steps, image.objects,
+                       image.program.relied_on);
     archive.write_each(checksum_of(archive.bytes));
     return std::move(archive.bytes);
 }
@@ -105,7 +112,7 @@ KernelImage deserialize_image(std::span<const std::byte> bytes, const Graph& sub
     std::size_t value_count = 0;
     std::vector<SavedValue> values;
     archive.fill_each(image.needs, image.level, image.subgraph_values, value_count, values,
-                      image.program.symbols, image.program.steps, image.objects);
+                      image.program.symbols, image.program.steps, image.objects, image.program.relied_on);
     if (image.subgraph_values != subgraph.values.size())
         fail(ErrorCode::invalid_argument, "the kernel is of another subgraph");
 
@@ -113,6 +120,10 @@ KernelImage deserialize_image(std::span<const std::byte> bytes, const Graph& sub
     graph = {
         .values = std::vector<Value>(value_count), .inputs = subgraph.inputs, .outputs = subgraph.outputs};
     const std::vector<const Node*> producers = producers_of(subgraph);
+    for (const auto& [constant, range] : image.program.relied_on) {
+        if (!range.contains(codegen::measure_bytes(*producers.at(constant))))
+            fail(ErrorCode::unsupported, "the kernel is for weights of a narrower range");
+    }
     for (SavedValue& saved : values) {
         graph.values.at(saved.id).type = std::move(saved.type);
         Weight weight = saved.elements.empty() ? nullptr : copy_to_weight<char>(saved.elements);

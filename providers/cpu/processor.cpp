@@ -7,12 +7,15 @@
 #include <llvm/Config/llvm-config.h>
 #include <llvm/TargetParser/Host.h>
 #include <llvm/TargetParser/Triple.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <backplane/graph/tensor_type.hpp>
 
 namespace backplane::cpu {
 namespace {
+
+using codegen::ir::ByteSigns;
 
 struct Candidate {
     std::string_view name;
@@ -21,19 +24,26 @@ struct Candidate {
     int vector_registers;
     std::string_view llvm_cpu;
     codegen::ir::Abilities abilities = {};
+    std::optional<ByteSigns> byte_products = {};
 };
 
 std::vector<Candidate> candidates() {
 #if defined(__x86_64__)
-    return {
-        {"avx512",
-         {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"},
-         64,
-         32,
-         "x86-64-v4",
-         {true, true}},
-        {"avx2", {"avx2", "fma", "bmi", "bmi2", "f16c", "lzcnt", "movbe"}, 32, 16, "x86-64-v3", {true, true}},
-        {"sse2", {}, 16, 16, "x86-64", {.multiplies_pairs = true}}};
+    return {{"avx512",
+             {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"},
+             64,
+             32,
+             "x86-64-v4",
+             {true, true, true},
+             ByteSigns::unsigned_by_small},
+            {"avx2",
+             {"avx2", "fma", "bmi", "bmi2", "f16c", "lzcnt", "movbe"},
+             32,
+             16,
+             "x86-64-v3",
+             {true, true, true},
+             ByteSigns::unsigned_by_small},
+            {"sse2", {}, 16, 16, "x86-64", {.multiplies_pairs = true}}};
 #elif defined(__aarch64__)
     return {{"neon", {}, 16, 32, "generic", {.converts_halves = true}}};
 #else
@@ -45,8 +55,28 @@ std::string architecture() {
     return llvm::Triple(llvm::sys::getProcessTriple()).getArchName().str();
 }
 
+/// Linux kills a process that uses AMX's registers without having asked for them.
+bool request_matrix_registers() {
+#if defined(__x86_64__)
+    constexpr long request_permission = 0x1023;  // ARCH_REQ_XCOMP_PERM, which older headers lack.
+    constexpr long tile_data = 18;
+    return syscall(SYS_arch_prctl, request_permission, tile_data) == 0;
+#else
+    return false;
+#endif
+}
+
+llvm::StringMap<bool> usable_features() {
+    llvm::StringMap<bool> features = llvm::sys::getHostCPUFeatures();
+    if (features.lookup("amx-tile") && !request_matrix_registers()) {
+        for (auto& feature : features)
+            feature.second = feature.second && !feature.first().starts_with("amx-");
+    }
+    return features;
+}
+
 const llvm::StringMap<bool>& host_features() {
-    static const llvm::StringMap<bool> features = llvm::sys::getHostCPUFeatures();
+    static const llvm::StringMap<bool> features = usable_features();
     return features;
 }
 
@@ -54,7 +84,8 @@ InstructionSet instruction_set_of(const Candidate& candidate) {
     InstructionSet set{std::string(candidate.name),
                        {.vector_bytes = candidate.vector_bytes,
                         .vector_registers = candidate.vector_registers,
-                        .abilities = candidate.abilities},
+                        .abilities = candidate.abilities,
+                        .byte_products = candidate.byte_products},
                        std::string(candidate.llvm_cpu),
                        {},
                        {architecture()}};
@@ -76,10 +107,11 @@ std::vector<InstructionSet> detect_instruction_sets() {
     InstructionSet& best = sets.front();
     if (const llvm::StringRef name = llvm::sys::getHostCPUName(); name != "generic") best.llvm_cpu = name;
     const bool has_vnni = host_features().lookup(best.name == "avx512" ? "avx512vnni" : "avxvnni");
-    if (has_vnni) best.machine.byte_products = codegen::ir::ByteSigns::unsigned_by_signed;
-    if (host_features().lookup("dotprod"))
-        best.machine.byte_products = codegen::ir::ByteSigns::signed_by_signed;
+    if (has_vnni) best.machine.byte_products = ByteSigns::unsigned_by_signed;
+    if (host_features().lookup("dotprod")) best.machine.byte_products = ByteSigns::signed_by_signed;
     best.machine.abilities.multiplies_quads = best.machine.byte_products.has_value();
+    best.machine.has_matrix_unit = has_vnni && best.name == "avx512" && host_features().lookup("amx-int8") &&
+                                   host_features().lookup("amx-bf16");
     best.needs.resize(1);
     for (const auto& feature : host_features()) {
         best.llvm_features += concatenate(best.llvm_features.empty() ? "" : ",", feature.second ? '+' : '-',

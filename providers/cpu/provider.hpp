@@ -3,6 +3,7 @@
 #include <backplane/sdk/discovery.hpp>
 #include <backplane/sdk/host_timer_profiler.hpp>
 
+#include "cpu/huge_page_memory.hpp"
 #include "cpu/processor.hpp"
 
 namespace backplane::cpu {
@@ -25,6 +26,7 @@ public:
                                               const CompilationOptions& options,
                                               const Services& services) override;
 
+    DeviceMemory& memory() override { return memory_; }
     HardwareProfiler* profiler() override { return &profiler_; }
     [[nodiscard]] Settings settings() const override;
     void set_setting(std::string_view key, std::string_view value) override;
@@ -32,6 +34,7 @@ public:
 private:
     std::atomic<const InstructionSet*> instruction_set_;
     std::atomic<std::uint64_t> kernels_compiled_ = 0;
+    HugePageMemory memory_;
     HostTimerProfiler profiler_;
 };
 

@@ -28,7 +28,7 @@ struct Floats {
 /// Returns the number of operations. Twelve sums hide the latency of two or three multipliers.
 template <int lanes>
 [[gnu::always_inline]] inline double multiply_and_add() {
-    using Vector = typename Floats<lanes>::Vector;
+    using Vector = Floats<lanes>::Vector;
     constexpr int chains = 12;
     std::array<Vector, chains> sums{};
     for (Vector& sum : sums) sum += sink.load();

@@ -1,4 +1,5 @@
 #include "codegen/contraction.hpp"
+#include "codegen/cpu/matrix_sums.hpp"
 #include "codegen/cpu/panel_source.hpp"
 #include "codegen/cpu/tile_choice.hpp"
 
@@ -42,7 +43,8 @@ public:
           lanes_(bench.tuning.machine.f32_lanes()),
           height_(Contraction::of(node_).tile_rows),
           width_(bench.map.graph().shape(node_.inputs[1]).back().offset()),
-          short_height_(short_tile_rows({height_, width_}, bench.tuning.machine)),
+          short_height_(on_matrix_unit() ? ir::matrix_side
+                                         : short_tile_rows({height_, width_}, bench.tuning.machine)),
           columns_(bench.group.frame.back()),
           panel_count_(ceil_div(columns_, width_)),
           batch_(
@@ -55,12 +57,17 @@ public:
     Workload write() {
         const Shape& frame = bench_.group.frame;
         bench_.lay_out_root(footprint_, row_major(frame.size()));
-        return {bench_.strip ? write_strip(*bench_.strip) : write_tasks(),
-                ceil_div(product(frame) * (sums_.depth() + 8), std::int64_t{2} * lanes_),
-                concatenate("contraction, ", height_, 'x', width_, " tiles")};
+        if (on_matrix_unit()) bench_.code.matrix(ir::MatrixStep::acquire);
+        const Dim tasks = bench_.strip ? write_strip(*bench_.strip) : write_tasks();
+        if (on_matrix_unit()) bench_.code.matrix(ir::MatrixStep::release);
+        return {tasks, ceil_div(product(frame) * (sums_.depth() + 8), std::int64_t{2} * lanes_),
+                concatenate("contraction, ", height_, 'x', width_, " tiles",
+                            on_matrix_unit() ? " on the matrix unit" : "")};
     }
 
 private:
+    [[nodiscard]] bool on_matrix_unit() const { return Contraction::of(node_).on_matrix_unit; }
+
     [[nodiscard]] std::int64_t likely_tiles() const {
         const std::int64_t rows =
             std::min(likely_rows(row_count_), bench_.strip ? bench_.strip->most_rows : INT32_MAX);
@@ -70,6 +77,7 @@ private:
     /// Emits one of two ways to multiply: for a lone tile, with the number of its rows, or for several.
     /// A model that also decodes, a token at a time, gets both.
     void by_row_count(const std::function<void(std::int64_t)>& lone, const std::function<void()>& several) {
+        if (on_matrix_unit()) return several();
         if (provably_at_most(row_count_, height_)) return lone(height_);
         if (!panels_.is_streamed() || typical_value(row_count_, 1) != 1) return several();
         cursor_.where(cursor_.is_nonnegative(1 - row_count_), [&] { lone(1); }, several);
@@ -135,8 +143,14 @@ private:
                                     depth_unrolling);
                     },
                     [&] {
-                        write_sums(row_starts, panels_.shared(earlier_panels + panel, tile - first_tile),
-                                   tile, tiling);
+                        const TileSums::Panel shared =
+                            panels_.shared(earlier_panels + panel, tile - first_tile);
+                        by_height(tile, tiling, [&](std::int64_t rows) {
+                            if (on_matrix_unit())
+                                return write_matrix_sums(bench_, sums_.tile(), first_row, rows, panel,
+                                                         shared.lookahead.value());
+                            sums_.write(std::span(row_starts).first(rows), shared, unrolling_for(rows));
+                        });
                     });
                 write_epilogue(first_row, height, panel);
             });
@@ -153,15 +167,19 @@ private:
         return starts;
     }
 
-    void write_sums(std::span<const Value> row_starts, const TileSums::Panel& panel, const Dim& tile,
-                    const Tiling& tiling) {
-        // LLVM would regroup unrolled sums of integers, and run out of registers.
-        const bool is_integral = bench_.map.graph().type(node_.output()).element != DataType::f32;
-        const auto write_full = [&] { sums_.write(row_starts, panel, is_integral ? 1 : depth_unrolling); };
-        if (tiling.full_tiles == tiling.tiles) return write_full();
+    /// Emits `body` for each number of rows that the tile may have.
+    void by_height(const Dim& tile, const Tiling& tiling, const std::function<void(std::int64_t)>& body) {
+        if (tiling.full_tiles == tiling.tiles) return body(height_);
+        cursor_.where(
+            cursor_.is_nonnegative(tiling.full_tiles - 1 - tile), [&] { body(height_); },
+            [&] { body(short_height_); });
+    }
+
+    [[nodiscard]] std::int64_t unrolling_for(std::int64_t rows) const {
         // Short tiles are few, so they are not worth as much code.
-        cursor_.where(cursor_.is_nonnegative(tiling.full_tiles - 1 - tile), write_full,
-                      [&] { sums_.write(row_starts.first(short_height_), panel, depth_unrolling / 2); });
+        if (rows < height_) return depth_unrolling / 2;
+        // LLVM would regroup unrolled sums of integers, and run out of registers.
+        return bench_.map.graph().type(node_.output()).element == DataType::f32 ? depth_unrolling : 1;
     }
 
     void write_epilogue(const Dim& first_row, const Dim& height, const Dim& panel) {

@@ -41,9 +41,12 @@ public:
                      const Dim& columns);
     /// Chooses a tile, packs `right` and multiplies.
     ValueId contract(ValueId left, ValueId right, const ProductForm& form);
+    /// The same for a matrix of words: of four bytes if `result` is i32, and of two bf16 if it is f32.
+    ValueId contract_on_matrix_unit(ValueId left, ValueId right, DataType result);
 
 private:
     Machine machine_;
+    std::map<ValueId, ValueId> padded_rows_;  ///< Several products often share their left operand.
 };
 
 }  // namespace backplane::codegen::cpu

@@ -123,7 +123,7 @@ Program generate_program(Graph subgraph, const Tuning& tuning, bool aggressive) 
     widen_half_arithmetic(program.graph);
     lower_sorts(program.graph);
     split_wide_concats(program.graph);
-    lower_contractions(program.graph, tuning);
+    program.relied_on = lower_contractions(program.graph, tuning);
     const AccessMap map(program.graph);
     const FusionPlan plan = plan_fusion(map, tuning.fuses());
     const FusionPlan unfused = plan_fusion(map, false);

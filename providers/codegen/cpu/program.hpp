@@ -3,6 +3,7 @@
 #include "codegen/cpu/tuning.hpp"
 #include "codegen/operand.hpp"
 #include "codegen/savings.hpp"
+#include "codegen/tracing_builder.hpp"
 #include "codegen/work.hpp"
 
 namespace backplane::codegen::cpu {
@@ -32,6 +33,7 @@ struct Program {
     std::vector<std::string> symbols;    ///< Their names, in the order of the original's.
     std::vector<std::string> functions;  ///< Modules of LLVM IR. Steps that have the same code share one.
     std::vector<Step> steps;
+    std::vector<WeightRange> relied_on = {};
 };
 
 /// Schedules a subgraph of primitives, and of convolutions for which `is_tiled_convolution` holds.

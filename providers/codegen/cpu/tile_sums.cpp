@@ -122,7 +122,8 @@ void TileSums::write_depth_loops(std::span<const DepthLoop> loops, const Dim& st
     const Dim trips = floor_div(end, unrolling);
     cursor_.loop("depth", floor_div(extent, unrolling), floor_div(begin, unrolling), trips,
                  [&](const Dim& trip) {
-                     fetch_ahead(step(trip * unrolling));
+                     if (panel_->lookahead)
+                         panel_->lookahead->fetch(cursor_, step(trip * unrolling), unrolling_);
                      for (std::int64_t part = 0; part < unrolling; ++part) {
                          const Dim k = !panel_->lookahead ? (floor_div(extent, unrolling) * part) + trip
                                                           : (trip * unrolling) + part;
@@ -134,12 +135,10 @@ void TileSums::write_depth_loops(std::span<const DepthLoop> loops, const Dim& st
                  [&](const Dim& k) { write_step(step(k), offset + (k * stride)); });
 }
 
-void TileSums::fetch_ahead(const Dim& step) {
-    if (!panel_->lookahead) return;
-    const auto& [buffer, start, pace] = *panel_->lookahead;
+void TileSums::Lookahead::fetch(Cursor& cursor, const Dim& first_step, std::int64_t steps) const {
     const auto line = static_cast<std::int64_t>(cache_line / size_of(buffer.type.element));
-    for (std::int64_t ahead = 0; ahead < pace * unrolling_; ahead += line)
-        code_.prefetch(buffer, cursor_.value(start + (step * pace) + ahead));
+    for (std::int64_t ahead = 0; ahead < pace * steps; ahead += line)
+        buffer.builder->prefetch(buffer, cursor.value(start + (first_step * pace) + ahead));
 }
 
 Value TileSums::multiply_add(Value factor, Value column, Value sum) {

@@ -12,6 +12,8 @@ public:
         ir::Value buffer;
         Dim start;
         std::int64_t pace;  ///< Elements for each step along the depth.
+
+        void fetch(Cursor& cursor, const Dim& first_step, std::int64_t steps) const;
     };
 
     struct Panel {
@@ -32,6 +34,8 @@ public:
     /// Where the row that the cursor is at starts in the left operand.
     [[nodiscard]] ir::Value row_start() const { return cursor_.value(row_start_); }
     void write(std::span<const ir::Value> row_starts, const Panel& panel, std::int64_t unrolling);
+    /// Where `write` leaves the sums, row by row.
+    [[nodiscard]] ir::Value tile() const { return tile_; }
     /// One vector of the sums that were written last.
     [[nodiscard]] ir::Value read(const Dim& row, const Dim& vector) const;
 
@@ -48,7 +52,6 @@ private:
                            const Dim& begin, const Dim& end);
     void write_step(const Dim& step, const Dim& left_offset);
     ir::Value multiply_add(ir::Value factor, ir::Value column, ir::Value sum);
-    void fetch_ahead(const Dim& step);
 
     ir::Builder& code_;
     Cursor& cursor_;

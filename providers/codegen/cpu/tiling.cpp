@@ -1,5 +1,6 @@
 #include "codegen/cpu/tiling.hpp"
 
+#include "codegen/cpu/direct_convolution.hpp"
 #include "codegen/cpu/encoded_panels.hpp"
 #include "codegen/cpu/narrow_products.hpp"
 #include "codegen/cpu/product_builder.hpp"
@@ -27,7 +28,7 @@ public:
     Lowering(Graph& graph, const Tuning& tuning)
         : graph_(graph), build_(graph, tuning.machine), tuning_(tuning), is_weight_(find_weights(graph)) {}
 
-    void run() {
+    std::vector<WeightRange> run() && {
         for (Node& node : std::exchange(graph_.nodes, {})) {
             if (node.op != Op::dot && node.op != Op::convolution) {
                 graph_.nodes.push_back(std::move(node));
@@ -38,6 +39,7 @@ public:
             build_.apply(Op::reshape, {result}, {{"shape", build_.shape(node.output())}});
             graph_.nodes.back().outputs = node.outputs;
         }
+        return std::move(build_.relied_on);
     }
 
 private:
@@ -68,30 +70,31 @@ private:
         if (!can_pair(build_, left, depth) || !can_pair(build_, right, form.batch_axes))
             return build_.contract(left, right, form);
         form.terms = 2;
-        if (!paired_rows_.contains(left)) paired_rows_[left] = fold_terms(build_, left, depth, 2);
-        return build_.contract(paired_rows_.at(left), fold_terms(build_, right, form.batch_axes, 2), form);
+        const ValueId pairs = folded_rows(left, 2);
+        return build_.contract(pairs, fold_terms(build_, right, form.batch_axes, 2), form);
     }
 
     /// The sum of (x - a)(w - b) is that of x w, less b times that of x, less a times that of w - b.
     std::optional<ValueId> multiply_bytes(ValueId left, ValueId right, ProductForm form) {
-        const std::optional<ir::ByteSigns> signs = tuning_.machine.byte_products;
-        if (!signs) return std::nullopt;
         const std::size_t depth = build_.rank(left) - 1;
-        const auto rows = as_bytes(build_, left, depth,
-                                   signs == ir::ByteSigns::unsigned_by_signed ? DataType::u8 : DataType::i8);
-        const auto columns = as_bytes(build_, right, form.batch_axes, DataType::i8);
-        if (!rows || !columns) return std::nullopt;
+        const auto bytes =
+            as_bytes(build_, tuning_.machine.byte_products, left, depth, right, form.batch_axes);
+        if (!bytes) return std::nullopt;
+        const Uncentered rows = byte_rows_.emplace(left, bytes->left).first->second;
         form.terms = 4;
-        const ValueId quads = fold_terms(build_, rows->bytes, depth, 4);
-        ValueId sums = build_.contract(quads, fold_terms(build_, columns->bytes, form.batch_axes, 4), form);
+        const ValueId quads = folded_rows(rows.bytes, 4);
+        const ValueId columns = fold_terms(build_, bytes->right.bytes, form.batch_axes, 4);
+        ValueId sums = suits_matrix_unit(left, form)
+                           ? build_.contract_on_matrix_unit(quads, columns, DataType::i32)
+                           : build_.contract(quads, columns, form);
         const auto correct = [&](const std::optional<ValueId>& zero_point, ValueId other, std::size_t axis) {
             if (!zero_point) return;
             const ValueId total =
                 build_.reduce(sink_views(build_, other), {static_cast<std::int64_t>(axis)}, Combiner::add);
             sums = build_.sub(sums, build_.mul(*zero_point, total));
         };
-        correct(columns->zero_point, rows->bytes, depth);
-        correct(rows->zero_point, right, form.batch_axes);
+        correct(bytes->right.zero_point, rows.bytes, depth);
+        correct(rows.zero_point, right, form.batch_axes);
         return sums;
     }
 
@@ -101,77 +104,74 @@ private:
         if (precision == Precision::model || build_.element(left) != DataType::f32 ||
             is_encoded(build_, weights))
             return multiply(left, weights, form);
+        const Dim depth = build_.shape(weights)[0];
+        if (precision == Precision::bf16 && suits_matrix_unit(left, form) && floor_mod(depth, 2) == 0) {
+            const ValueId pairs = folded_rows(left, 2);
+            return build_.contract_on_matrix_unit(pairs, fold_halves(build_, weights, 0), DataType::f32);
+        }
         if (precision == Precision::bf16 || precision == Precision::fp16) {
             const ValueId halves =
                 build_.cast(weights, precision == Precision::bf16 ? DataType::bf16 : DataType::f16);
             return multiply(left, build_.cast(halves, DataType::f32), form);
         }
-        // A longer sum of bytes' products could overflow.
-        if (precision != Precision::int8 || build_.shape(weights)[0].offset() > INT32_MAX / (127 * 127))
-            return multiply(left, weights, form);
-        if (!quantized_rows_.contains(left))
-            quantized_rows_.emplace(left, quantize_lines(build_, left, build_.rank(left) - 1));
-        const Quantized rows = quantized_rows_.at(left);
-        const Quantized columns = quantize_lines(build_, weights, 0);
+        if (precision != Precision::int8 || !can_sum_steps(depth)) return multiply(left, weights, form);
+        const Quantized rows = quantized(left, {std::ssize(build_.shape(left)) - 1});
+        const Quantized columns = quantize(build_, weights, {0});
         const ValueId sums = build_.cast(multiply(rows.steps, columns.steps, form), DataType::f32);
         return build_.mul(build_.mul(sums, columns.scale), rows.scale);
     }
 
-    /// A view of `input` as [groups, batch, outputs..., taps..., channels of the group].
-    ValueId windows_of(ValueId input, const Shape& filter, const Node& node) {
-        const Shape result = build_.shape(node.output());
-        const std::size_t spatial = filter.size() - 2;
-        Shape shape = joined({node.integer("groups"), result[0]}, std::span(result).subspan(2));
-        shape = joined(joined(shape, std::span(filter).subspan(2)), Shape{filter[1]});
-
-        std::vector<ValueId> operands{input, build_.window_index(shape, 0, filter[1], shape.size() - 1, 1)};
-        for (std::size_t axis = 0; axis < spatial; ++axis) {
-            operands.push_back(build_.window_index(shape, 2 + axis, node.integers("strides")[axis],
-                                                   2 + spatial + axis, node.integers("dilations")[axis]));
-        }
-        Integers sources(filter.size(), -1);
-        sources[0] = 1;
-        return build_.apply(Op::gather, operands, {{"sources", sources}, {"shape", shape}, {"in_range", 1}});
-    }
-
-    ValueId convolve_directly(const Node& node) {
-        ValueId image = node.inputs[0];
-        ValueId weights = node.inputs[1];
-        const std::int64_t groups = node.integer("groups");
-        const bool of_pairs = groups == 1 && can_pair(build_, image, 1) && can_pair(build_, weights, 1);
-        if (of_pairs) {
-            image = fold_terms(build_, image, 1, 2);
-            weights = fold_terms(build_, weights, 1, 2);
-        }
-        const Shape filter = build_.shape(weights);
-        const Shape result = build_.shape(node.output());
-        const std::size_t rank = filter.size();
-        const Dim outputs = floor_div(filter[0], groups);
-
-        const ValueId padded =
-            build_.pad(image, build_.scalar(build_.element(image), 0), joined({0, 0}, node.dims("low")),
-                       joined({0, 0}, node.dims("high")));
-        // [groups, outputs, channels, taps...] becomes [groups, taps..., channels, outputs].
-        weights = build_.reshape(weights, joined({groups, outputs}, std::span(filter).subspan(1)));
-        weights = build_.transpose(weights, moving_axis(rank + 1, 2, rank));
-        weights = build_.transpose(weights, moving_axis(rank + 1, 1, rank));
-
-        // [groups, batch, positions..., outputs] becomes [batch, groups, outputs, positions...].
-        ValueId sums = build_.contract(windows_of(padded, filter, node), weights, {1, of_pairs ? 2 : 1});
-        sums = build_.transpose(sums, moving_axis(rank + 1, 1, 0));
-        return build_.reshape(build_.transpose(sums, moving_axis(rank + 1, rank, 2)), result);
-    }
-
     ValueId lower_convolution(const Node& node) {
-        const bool may_transform =
-            tuning_.winograd && is_weight_[node.inputs[1]] && build_.element(node.output()) == DataType::f32;
-        const WinogradForm* form = may_transform ? choose_winograd(graph_, node) : nullptr;
-        const ValueId sums =
-            form != nullptr ? convolve_by_winograd(build_, node, *form) : convolve_directly(node);
-        if (node.inputs.size() < 3) return sums;
-        Shape per_channel(build_.rank(sums), 1);
-        per_channel[1] = build_.shape(sums)[1];
-        return build_.add(sums, build_.reshape(node.inputs[2], per_channel));
+        const ValueId sums = convolve(node, node.inputs[0], node.inputs[1]);
+        return node.inputs.size() < 3 ? sums : build_.add(sums, per_channel(build_, node, node.inputs[2]));
+    }
+
+    ValueId convolve(const Node& node, ValueId image, ValueId filter) {
+        if (!is_weight_[filter] || build_.element(filter) != DataType::f32)
+            return convolve_directly(build_, node, image, filter);
+        if (convolves_in_int8(node, build_.shape(filter))) {
+            const Quantized pixels = quantized(image, inner_axes(build_.rank(image)));
+            const Quantized taps = quantize(build_, filter, inner_axes(build_.rank(filter)));
+            const ValueId sums =
+                build_.cast(convolve_directly(build_, node, pixels.steps, taps.steps), DataType::f32);
+            return build_.mul(build_.mul(sums, per_channel(build_, node, taps.scale)), pixels.scale);
+        }
+        const WinogradForm* form = tuning_.winograd ? choose_winograd(graph_, node) : nullptr;
+        return form != nullptr ? convolve_by_winograd(build_, node, *form)
+                               : convolve_directly(build_, node, image, filter);
+    }
+
+    /// Only an instruction for whole bytes outruns f32 by enough to pay for quantising the image.
+    [[nodiscard]] bool convolves_in_int8(const Node& node, const Shape& filter) const {
+        const std::optional<ir::ByteSigns> signs = tuning_.machine.byte_products;
+        return tuning_.precision == Precision::int8 && signs && signs != ir::ByteSigns::unsigned_by_small &&
+               node.integer("groups") == 1 && floor_mod(filter[1], 4) == 0 &&
+               product(filter).offset() >= least_encoded_weights &&
+               can_sum_steps(product(std::span(filter).subspan(1)));
+    }
+
+    Quantized quantized(ValueId x, const Integers& axes) {
+        const std::pair key{x, axes};
+        if (!quantized_.contains(key)) quantized_.emplace(key, quantize(build_, x, axes));
+        return quantized_.at(key);
+    }
+
+    /// The left operand with `terms` of its last axis in each word. f32 becomes bf16.
+    ValueId folded_rows(ValueId left, std::int64_t terms) {
+        const std::size_t depth = build_.rank(left) - 1;
+        const std::pair key{left, terms};
+        if (!folded_rows_.contains(key))
+            folded_rows_[key] = build_.element(left) == DataType::f32
+                                    ? fold_halves(build_, left, depth)
+                                    : fold_terms(build_, left, depth, terms);
+        return folded_rows_.at(key);
+    }
+
+    /// With few rows, reading the weights is all that takes time.
+    [[nodiscard]] bool suits_matrix_unit(ValueId left, const ProductForm& form) const {
+        const Shape shape = build_.shape(left);
+        return tuning_.machine.has_matrix_unit && form.keeps_encoding &&
+               !provably_less(product(std::span(shape).first(shape.size() - 1)), least_rows_to_pack);
     }
 
     Graph& graph_;
@@ -179,8 +179,9 @@ private:
     Tuning tuning_;
     std::vector<bool> is_weight_;
     /// Several products often share their left operand.
-    std::map<ValueId, ValueId> paired_rows_;
-    std::map<ValueId, Quantized> quantized_rows_;
+    std::map<std::pair<ValueId, std::int64_t>, ValueId> folded_rows_;
+    std::map<ValueId, Uncentered> byte_rows_;
+    std::map<std::pair<ValueId, Integers>, Quantized> quantized_;
 };
 
 }  // namespace
@@ -191,8 +192,8 @@ bool is_tiled_convolution(const Graph& graph, const Node& node, const Tuning& tu
            !provably_less(floor_div(filter.shape[0], node.integer("groups")), 2);
 }
 
-void lower_contractions(Graph& graph, const Tuning& tuning) {
-    Lowering(graph, tuning).run();
+std::vector<WeightRange> lower_contractions(Graph& graph, const Tuning& tuning) {
+    return Lowering(graph, tuning).run();
 }
 
 }  // namespace backplane::codegen::cpu

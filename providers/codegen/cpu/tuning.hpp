@@ -15,6 +15,7 @@ struct Machine {
     std::int64_t private_cache_bytes = std::int64_t{512} << 10;  ///< The largest cache of one core.
     ir::Abilities abilities = {};
     std::optional<ir::ByteSigns> byte_products = {};  ///< If set, bytes are multiplied four to a lane.
+    bool has_matrix_unit = false;                     ///< See `ir::MatrixStep`.
 
     [[nodiscard]] int f32_lanes() const { return vector_bytes / 4; }
 };

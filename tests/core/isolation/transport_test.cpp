@@ -13,8 +13,10 @@ namespace backplane::core::isolation {
 namespace {
 
 std::byte* first_free_byte(SharedHeap& heap) {
-    const SharedHeap::Block probe = heap.allocate(1);
-    return probe.get();
+    SharedHeap::Block probe = heap.allocate(1);
+    std::byte* const address = probe.get();
+    probe.reset();
+    return address;
 }
 
 using Catch::Matchers::ContainsSubstring;

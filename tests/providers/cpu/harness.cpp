@@ -74,6 +74,8 @@ Bytes random_bytes(const TensorType& type, const SymbolValues& symbols, std::mt1
     return bytes;
 }
 
+}  // namespace
+
 void check_close(const Bytes& actual, const Bytes& expected, DataType type) {
     if (!is_floating(type)) {
         const bool identical = actual == expected;
@@ -94,8 +96,6 @@ void check_close(const Bytes& actual, const Bytes& expected, DataType type) {
     SUCCEED();
 }
 
-}  // namespace
-
 std::vector<double> numbers_in(const Bytes& bytes, DataType type) {
     switch (type) {
         case DataType::f16: return widen<Half>(bytes);
@@ -110,6 +110,15 @@ std::vector<double> numbers_in(const Bytes& bytes, DataType type) {
 ValueId Sketch::weight(const Shape& shape) {
     const TensorType type{DataType::f32, shape};
     return constant(type, make_weight(random_bytes(type, {}, random)));
+}
+
+ValueId Sketch::codes(DataType type, const Shape& shape) {
+    return constant({type, shape}, make_weight(random_bytes({type, shape}, {}, random)));
+}
+
+ValueId Sketch::centred(ValueId x, ValueId zero_point) {
+    const ValueId wide = cast(x, DataType::i32);
+    return sub(wide, cast(zero_point, DataType::i32));
 }
 
 ValueId Sketch::indices(const Shape& shape, const Integers& elements) {

@@ -30,6 +30,9 @@ public:
 
     ValueId tensor(Shape shape, DataType type = DataType::f32) { return input("", {type, std::move(shape)}); }
     ValueId weight(const Shape& shape);
+    /// Random bytes.
+    ValueId codes(DataType type, const Shape& shape);
+    ValueId centred(ValueId x, ValueId zero_point);
     ValueId indices(const Shape& shape, const Integers& elements);
     ValueId convolve(std::vector<ValueId> operands, std::int64_t stride, std::int64_t padding,
                      std::int64_t groups = 1, std::int64_t dilation = 1);
@@ -72,6 +75,7 @@ std::vector<Bytes> run_reference(const Graph& graph, const std::vector<Bytes>& i
                                  const SymbolValues& symbols = {});
 
 /// Integers must be equal; floats within 2e-5 of the largest expected magnitude.
+void check_close(const Bytes& actual, const Bytes& expected, DataType type);
 void check_against_reference(const Graph& graph, const std::vector<SymbolValues>& sizes = {{}},
                              std::span<const Configuration> ways = configurations());
 

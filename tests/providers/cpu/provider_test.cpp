@@ -68,13 +68,16 @@ TEST_CASE("aggressive arithmetic is allowed only on request, and stays close") {
     CHECK(std::ranges::equal(actual, expected, [](double x, double y) { return std::abs(x - y) < 1e-5; }));
 }
 
-TEST_CASE("the code for AVX-512, VNNI and NEON compiles for those processors") {
+TEST_CASE("the code for AVX-512, VNNI, AMX and NEON compiles for those processors") {
     using Signs = std::optional<codegen::ir::ByteSigns>;
     const auto [triple, processor, vector_bytes, signs, instruction] =
         GENERATE(table<std::string, std::string, int, Signs, std::string>(
             {{"x86_64-linux-gnu", "x86-64-v4", 64, std::nullopt, "vpmaddwd"},
              {"x86_64-linux-gnu", "icelake-server", 64, Signs::value_type::unsigned_by_signed, "vpdpbusd"},
              {"x86_64-linux-gnu", "alderlake", 32, Signs::value_type::unsigned_by_signed, "vpdpbusd"},
+             {"x86_64-linux-gnu", "x86-64-v4", 64, Signs::value_type::unsigned_by_small, "vpmaddubsw"},
+             {"x86_64-linux-gnu", "sapphirerapids", 64, Signs::value_type::unsigned_by_signed, "tdpbusd"},
+             {"x86_64-linux-gnu", "sapphirerapids", 64, Signs::value_type::unsigned_by_signed, "tdpbf16ps"},
              {"aarch64-linux-gnu", "generic", 16, std::nullopt, "fmla"},
              {"aarch64-linux-gnu", "neoverse-n1", 16, Signs::value_type::signed_by_signed, "sdot"}}));
     const std::string listing =
@@ -84,14 +87,20 @@ TEST_CASE("the code for AVX-512, VNNI and NEON compiles for those processors") {
     const codegen::cpu::Machine machine{.vector_bytes = vector_bytes,
                                         .vector_registers = vector_bytes == 32 ? 16 : 32,
                                         .abilities = {true, triple.starts_with("x86"), signs.has_value()},
-                                        .byte_products = signs};
+                                        .byte_products = signs,
+                                        .has_matrix_unit = processor == "sapphirerapids"};
     Sketch wide;
     const ValueId x = wide.tensor({Dim::symbol("rows"), 256});
     wide.give(wide.apply(Op::dot, {x, wide.weight({256, 256})}));
     wide.give(wide.convolve({wide.tensor({1, 64, 24, 24}), wide.weight({64, 64, 3, 3})}, 1, 1));
-    for (const auto& [graph, precision] : {std::pair{dense_layer(), Precision::model},
-                                           {wide.graph(), Precision::fp16},
-                                           {wide.graph(), Precision::int8}}) {
+    const ValueId small =
+        wide.pointwise(Op::shift_right, {wide.codes(DataType::i8, {64, 64}), wide.scalar(DataType::i8, 1)});
+    const ValueId bytes = wide.cast(wide.tensor({9, 64}, DataType::u8), DataType::i32);
+    wide.give(wide.apply(Op::dot, {bytes, wide.cast(small, DataType::i32)}));
+    for (const auto& [graph, precision] :
+         {std::pair{dense_layer(), Precision::model},
+          {wide.graph(), instruction == "tdpbf16ps" ? Precision::bf16 : Precision::fp16},
+          {wide.graph(), Precision::int8}}) {
         for (const std::string& function :
              codegen::cpu::generate_program(graph, {.machine = machine, .precision = precision}, false)
                  .functions) {

@@ -1,0 +1,87 @@
+#include "codegen/cpu/direct_convolution.hpp"
+
+#include <numeric>
+
+#include "codegen/cpu/narrow_products.hpp"
+
+namespace backplane::codegen::cpu {
+namespace {
+
+/// A view of `input` as [groups, batch, outputs..., taps..., channels of the group].
+ValueId windows_of(ProductBuilder& build, ValueId input, const Shape& filter, const Node& node) {
+    const Shape result = build.shape(node.output());
+    const std::size_t spatial = filter.size() - 2;
+    Shape shape = joined({node.integer("groups"), result[0]}, std::span(result).subspan(2));
+    shape = joined(joined(shape, std::span(filter).subspan(2)), Shape{filter[1]});
+
+    std::vector<ValueId> operands{input, build.window_index(shape, 0, filter[1], shape.size() - 1, 1)};
+    for (std::size_t axis = 0; axis < spatial; ++axis) {
+        operands.push_back(build.window_index(shape, 2 + axis, node.integers("strides")[axis],
+                                              2 + spatial + axis, node.integers("dilations")[axis]));
+    }
+    Integers sources(filter.size(), -1);
+    sources[0] = 1;
+    return build.apply(Op::gather, operands, {{"sources", sources}, {"shape", shape}, {"in_range", 1}});
+}
+
+/// Each element holds `terms` channels, and the image has `border` around it.
+ValueId convolve_words(ProductBuilder& build, const Node& node, ValueId image, ValueId weights,
+                       std::int64_t terms, ValueId border) {
+    const Shape filter = build.shape(weights);
+    const std::size_t rank = filter.size();
+    const std::int64_t groups = node.integer("groups");
+    const ValueId padded =
+        build.pad(image, border, joined({0, 0}, node.dims("low")), joined({0, 0}, node.dims("high")));
+    // [groups, outputs, channels, taps...] becomes [groups, taps..., channels, outputs].
+    weights =
+        build.reshape(weights, joined({groups, floor_div(filter[0], groups)}, std::span(filter).subspan(1)));
+    weights = build.transpose(weights, moving_axis(rank + 1, 2, rank));
+    weights = build.transpose(weights, moving_axis(rank + 1, 1, rank));
+
+    // [groups, batch, positions..., outputs] becomes [batch, groups, outputs, positions...].
+    ValueId sums = build.contract(windows_of(build, padded, filter, node), weights, {1, terms});
+    sums = build.transpose(sums, moving_axis(rank + 1, 1, 0));
+    return build.reshape(build.transpose(sums, moving_axis(rank + 1, rank, 2)), build.shape(node.output()));
+}
+
+/// The sum of (x - a) w is that of x w, with a as the border, less a times that of w.
+std::optional<ValueId> convolve_bytes(ProductBuilder& build, const Node& node, ValueId image,
+                                      ValueId filter) {
+    const auto bytes = as_bytes(build, build.machine().byte_products, image, 1, filter, 1);
+    if (!bytes || bytes->right.zero_point) return std::nullopt;
+    ValueId zero_point = bytes->left.zero_point ? *bytes->left.zero_point : build.scalar(DataType::i32, 0);
+    if (build.type(zero_point).element_count() != 1) return std::nullopt;
+    zero_point = build.reshape(zero_point, {});
+    const ValueId border =
+        build.with_number(Op::mul, build.with_number(Op::bit_and, zero_point, 255), 0x0101'0101);
+    const ValueId quads = fold_terms(build, bytes->left.bytes, 1, 4);
+    const ValueId sums = convolve_words(build, node, quads, fold_terms(build, filter, 1, 4), 4, border);
+    if (!bytes->left.zero_point) return sums;
+    const ValueId totals = build.reduce(filter, inner_axes(build.rank(filter)), Combiner::add);
+    return build.sub(sums, build.mul(zero_point, per_channel(build, node, totals)));
+}
+
+}  // namespace
+
+ValueId convolve_directly(ProductBuilder& build, const Node& node, ValueId image, ValueId filter) {
+    const ValueId zero = build.scalar(build.element(image), 0);
+    if (node.integer("groups") != 1 || !can_pair(build, image, 1) || !can_pair(build, filter, 1))
+        return convolve_words(build, node, image, filter, 1, zero);
+    if (const std::optional<ValueId> sums = convolve_bytes(build, node, image, filter)) return *sums;
+    const ValueId pairs = fold_terms(build, image, 1, 2);
+    return convolve_words(build, node, pairs, fold_terms(build, filter, 1, 2), 2, zero);
+}
+
+ValueId per_channel(ProductBuilder& build, const Node& node, ValueId x) {
+    Shape shape(build.rank(node.output()), 1);
+    shape[1] = build.shape(node.output())[1];
+    return build.reshape(x, shape);
+}
+
+Integers inner_axes(std::size_t rank) {
+    Integers axes(rank - 1);
+    std::iota(axes.begin(), axes.end(), 1);
+    return axes;
+}
+
+}  // namespace backplane::codegen::cpu
