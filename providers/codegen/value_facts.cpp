@@ -46,7 +46,7 @@ Range extremes_of(std::span<const std::byte> bytes) {
 
 class Tracer {
 public:
-    /// With `measured`, it reads constants of bytes, and lists them there.
+    /// With `measured`, it reads the constants of bytes that are not listed there, and adds them.
     explicit Tracer(TracingBuilder& build, std::vector<WeightRange>* measured = nullptr)
         : build_(build), measured_(measured) {}
 
@@ -72,8 +72,12 @@ private:
         if (const std::optional<Node> constant = repeated_constant(build_, value))
             return Range{number_in(*constant), number_in(*constant)};
         const Node node = build_.producer(value);
-        if (measured_ != nullptr && node.op == Op::constant && size_of(build_.element(value)) == 1)
-            return measured_->emplace_back(WeightRange{value, measure_bytes(node)}).range;
+        if (measured_ != nullptr && node.op == Op::constant && size_of(build_.element(value)) == 1) {
+            const auto known = std::ranges::find(*measured_, value, &WeightRange::constant);
+            return known != measured_->end()
+                       ? known->range
+                       : measured_->emplace_back(WeightRange{value, measure_bytes(node)}).range;
+        }
         if (node.inputs.empty() || !is_small_integer(build_.element(node.inputs[0]))) return std::nullopt;
         const Range first = range(node.inputs[0]);
         if (rearranges(node.op) || node.op == Op::gather || node.op == Op::cast) return first;
@@ -168,7 +172,13 @@ Range range_of(TracingBuilder& build, ValueId value) {
 bool is_within(TracingBuilder& build, ValueId value, const Range& wanted) {
     if (wanted.contains(range_of(build, value))) return true;
     std::vector<WeightRange> measured;
-    if (!wanted.contains(Tracer(build, &measured).range(value))) return false;
+    const Range found = Tracer(build, &measured).range(value);
+    if (!wanted.contains(found)) return false;
+    // The less is relied on, the more models can share the code.
+    std::vector<WeightRange> relaxed = measured;
+    relaxed.front().range.least -= found.least - wanted.least;
+    relaxed.front().range.greatest += wanted.greatest - found.greatest;
+    if (wanted.contains(Tracer(build, &relaxed).range(value))) measured = relaxed;
     build.relied_on.insert(build.relied_on.end(), measured.begin(), measured.end());
     return true;
 }

@@ -7,6 +7,7 @@
 #include <llvm/Config/llvm-config.h>
 #include <llvm/TargetParser/Host.h>
 #include <llvm/TargetParser/Triple.h>
+#include <sys/auxv.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -68,6 +69,10 @@ bool request_matrix_registers() {
 
 llvm::StringMap<bool> usable_features() {
     llvm::StringMap<bool> features = llvm::sys::getHostCPUFeatures();
+#if defined(__aarch64__)
+    // LLVM does not look for it on Linux.
+    features["dotprod"] = (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+#endif
     if (features.lookup("amx-tile") && !request_matrix_registers()) {
         for (auto& feature : features)
             feature.second = feature.second && !feature.first().starts_with("amx-");

@@ -43,6 +43,7 @@ struct Port {
     std::optional<std::vector<Dimension>> shape;
     bool sequence = false;  ///< The element and the shape are then those of its tensors.
     bool optional = false;
+    bool carried = false;  ///< It is an end of the model's state between runs.
 };
 
 struct Signature {
@@ -146,6 +147,7 @@ void describe_fields(RecordOf<Port> auto& port, auto& field) {
     field("shape", port.shape);
     field("sequence", port.sequence);
     field("optional", port.optional);
+    field("carried", port.carried);
 }
 
 void describe_fields(RecordOf<Signature> auto& signature, auto& field) {

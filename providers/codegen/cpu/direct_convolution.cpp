@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "codegen/cpu/narrow_products.hpp"
+#include "codegen/value_facts.hpp"
 
 namespace backplane::codegen::cpu {
 namespace {
@@ -50,7 +51,10 @@ std::optional<ValueId> convolve_bytes(ProductBuilder& build, const Node& node, V
     const auto bytes = as_bytes(build, build.machine().byte_products, image, 1, filter, 1);
     if (!bytes || bytes->right.zero_point) return std::nullopt;
     ValueId zero_point = bytes->left.zero_point ? *bytes->left.zero_point : build.scalar(DataType::i32, 0);
-    if (build.type(zero_point).element_count() != 1) return std::nullopt;
+    const bool is_one_byte =
+        build.type(zero_point).element_count() == 1 &&
+        left_bytes(build.machine().byte_products.value()).contains(range_of(build, zero_point));
+    if (!is_one_byte) return std::nullopt;
     zero_point = build.reshape(zero_point, {});
     const ValueId border =
         build.with_number(Op::mul, build.with_number(Op::bit_and, zero_point, 255), 0x0101'0101);

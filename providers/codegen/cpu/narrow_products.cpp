@@ -7,6 +7,7 @@ namespace backplane::codegen::cpu {
 namespace {
 
 constexpr int most_steps = 127;
+constexpr Range signed_bytes{-128, 127};
 
 std::optional<Uncentered> uncenter(TracingBuilder& build, ValueId x, std::size_t axis, const Range& wanted) {
     Uncentered found{x, std::nullopt};
@@ -55,13 +56,15 @@ ValueId fold_halves(TracingBuilder& build, ValueId x, std::size_t axis) {
     return fold_terms(build, build.cast(bits, DataType::i32), axis, 2);
 }
 
+Range left_bytes(ir::ByteSigns signs) {
+    return signs == ir::ByteSigns::signed_by_signed ? signed_bytes : Range{0, 255};
+}
+
 std::optional<ByteOperands> as_bytes(TracingBuilder& build, std::optional<ir::ByteSigns> signs, ValueId left,
                                      std::size_t left_axis, ValueId right, std::size_t right_axis) {
     if (!signs || build.element(left) != DataType::i32 || floor_mod(build.shape(left)[left_axis], 4) != 0)
         return std::nullopt;
-    constexpr Range signed_bytes{-128, 127};
-    const auto rows = uncenter(build, left, left_axis,
-                               signs == ir::ByteSigns::signed_by_signed ? signed_bytes : Range{0, 255});
+    const auto rows = uncenter(build, left, left_axis, left_bytes(*signs));
     if (!rows) return std::nullopt;
     const auto columns = uncenter(build, right, right_axis,
                                   signs == ir::ByteSigns::unsigned_by_small ? Range{-64, 64} : signed_bytes);

@@ -22,6 +22,9 @@ struct Uncentered {
     std::optional<ValueId> zero_point;  ///< The same all along the axis, where its size is 1.
 };
 
+/// What an instruction for bytes takes as its left operand.
+Range left_bytes(ir::ByteSigns signs);
+
 /// The operands of a product, as an instruction for bytes takes them.
 struct ByteOperands {
     Uncentered left;

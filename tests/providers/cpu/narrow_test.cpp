@@ -115,6 +115,19 @@ TEST_CASE("convolutions of bytes are exact") {
     check_against_reference(sketch.graph());
 }
 
+TEST_CASE("a border counts as zero, even if the zero point is outside the range of the pixels") {
+    const auto [type, least, zero_point] =
+        GENERATE(table<DataType, int, int>({{DataType::i8, 0, -5}, {DataType::u8, 20, 3}}));
+    Sketch sketch;
+    const ValueId pixels = sketch.add(sketch.tensor({1, 8, 5, 5}, type), sketch.codes(type, {8, 5, 5}));
+    const ValueId image = sketch.pointwise(Op::max, {pixels, sketch.scalar(type, least)});
+    const ValueId filter = sketch.pointwise(
+        Op::shift_right, {sketch.codes(DataType::i8, {8, 8, 3, 3}), sketch.scalar(DataType::i8, 1)});
+    sketch.give(sketch.convolve(
+        {sketch.centred(image, sketch.scalar(type, zero_point)), sketch.cast(filter, DataType::i32)}, 1, 1));
+    check_against_reference(sketch.graph());
+}
+
 TEST_CASE("a lower precision shrinks large weights, and errs as its format does") {
     // The error of a sum of random terms is about that of one term.
     const auto [precision, bytes, step] = GENERATE(table<Precision, double, double>(
@@ -157,8 +170,8 @@ TEST_CASE("a saved kernel that relies on small weights refuses larger ones") {
     InstructionSet small_bytes = host_instruction_sets().front();
     small_bytes.machine = {.byte_products = codegen::ir::ByteSigns::unsigned_by_small};
     CpuProvider provider(small_bytes);
-    const Bytes saved = Compiled(provider, product_of_extremes(64)).kernel->serialize();
-    CHECK(provider.deserialize(saved, product_of_extremes(60), {}, {}) != nullptr);
+    const Bytes saved = Compiled(provider, product_of_extremes(60)).kernel->serialize();
+    CHECK(provider.deserialize(saved, product_of_extremes(64), {}, {}) != nullptr);
     CHECK_THROWS_WITH(provider.deserialize(saved, product_of_extremes(65), {}, {}),
                       "the kernel is for weights of a narrower range");
 }
