@@ -2,10 +2,13 @@
 
 #include <cstring>
 
+#include "codegen/segments.hpp"
+
 namespace backplane::codegen {
 namespace {
 
 constexpr int most_index_arithmetic = 64;
+constexpr std::string_view contents_prefix = "contents";
 
 std::vector<Access> pad_operands(const Graph& graph, const Node& node, const Coordinates& at) {
     const Shape& shape = graph.shape(node.inputs[0]);
@@ -31,7 +34,27 @@ std::vector<Access> concat_operands(const Graph& graph, const Node& node, Coordi
     return parts;
 }
 
+/// A coordinate that a tensor's contents decide. It only shows which indices it varies with.
+Dim decided_by(ValueId contents, const Dim& position) {
+    return max(position, Dim::symbol(concatenate(contents_prefix, contents)));
+}
+
+std::vector<Access> segment_operands(const SegmentReduction& reduction, const Coordinates& at) {
+    Coordinates edge = at;
+    edge[0] = decided_by(reduction.begins, at[0]);
+    return {{reduction.initial, at, {}},
+            {reduction.terms, edge, {}},
+            {reduction.begins, {at[0]}, {}},
+            {reduction.ends, {at[0]}, {}}};
+}
+
 }  // namespace
+
+bool is_indirect(const Access& element) {
+    return std::ranges::any_of(element.at, [](const Dim& at) {
+        return any_symbol(at, [](const Dim::Atom& atom) { return atom.name.starts_with(contents_prefix); });
+    });
+}
 
 std::uint64_t scalar_bits(const Node& constant) {
     std::uint64_t bits = 0;
@@ -61,7 +84,7 @@ int AccessMap::count_index_arithmetic(const Node& node) const {
 
 bool AccessMap::is_view(const Node& node) const {
     if (node.op != Op::gather) return rearranges(node.op);
-    return node.integer("in_range") != 0 &&
+    return node.integer("in_range") != 0 && trust_in(node) == Trust::none &&
            std::all_of(node.inputs.begin() + 1, node.inputs.end(),
                        [&](ValueId index) { return index_arithmetic_[index] != 0; });
 }
@@ -125,7 +148,7 @@ std::vector<Access> AccessMap::gather_operands(const Node& node, const Coordinat
             continue;
         }
         const Dim position = linearize(index.at, graph_.shape(index.value));
-        operands[0].at.push_back(max(position, Dim::symbol(concatenate("contents", index.value))));
+        operands[0].at.push_back(decided_by(index.value, position));
         operands.push_back(std::move(index));
     }
     return operands;
@@ -136,6 +159,7 @@ std::vector<Access> AccessMap::operands_at(const Node& node, const Coordinates& 
     if (node.op == Op::gather) return gather_operands(node, at);
     if (node.op == Op::pad) return pad_operands(graph_, node, at);
     if (node.op == Op::concat) return concat_operands(graph_, node, at);
+    if (SegmentReduction::is(node)) return segment_operands(SegmentReduction::of(node), at);
     // A scatter starts as a copy of its data.
     if (node.op == Op::scatter) return {{node.inputs[0], at, {}}};
     std::vector<Access> operands;

@@ -36,6 +36,7 @@ public:
 
     /// For any node that combines no elements: a view, a pointwise node, `pad`, `concat` or `gather`.
     /// A gather's data comes first, at coordinates that only show which indices they vary with.
+    /// The same goes for the terms of a `SegmentReduction`.
     [[nodiscard]] std::vector<Access> operands_at(const Node& node, const Coordinates& at) const;
 
     /// The element that a gather's or scatter's index operand supplies for position `at`.
@@ -55,6 +56,9 @@ private:
     /// For a value that is arithmetic on positions, how many operations it takes; otherwise 0.
     std::vector<int> index_arithmetic_;
 };
+
+/// Whether a tensor's contents decide which element it is.
+bool is_indirect(const Access& element);
 
 /// The value of a constant's only element, as the low bytes of the result.
 std::uint64_t scalar_bits(const Node& constant);

@@ -4,6 +4,7 @@
 
 #include "codegen/arithmetic.hpp"
 #include "codegen/halves.hpp"
+#include "codegen/segments.hpp"
 
 namespace backplane::codegen {
 
@@ -84,6 +85,8 @@ void ElementEmitter::store(const Access& element, Value value) {
 Value ElementEmitter::emit_node(const Node& node, const Coordinates& at) {
     if (node.op == Op::iota) return cursor_.value(at[static_cast<std::size_t>(node.integer("axis"))]);
     if (node.op == Op::dim) return emit_dim(node, at);
+    if (SegmentReduction::is(node)) return emit_segment_reduction(node, at);
+    if (trust_in(node) != Trust::none) return emit_trusted_gather(node, at);
     if (node.op == Op::gather && !map_.is_view(node)) {
         const Value result = result_variable(node, at);
         address_data(node, at,
@@ -112,6 +115,56 @@ Value ElementEmitter::emit_dim(const Node& node, const Coordinates& at) {
         result = select(is_next, cursor_.value(dim), result);
     }
     return result;
+}
+
+Value ElementEmitter::emit_trusted_gather(const Node& node, const Coordinates& at) {
+    const Shape& data = map_.graph().shape(node.inputs[0]);
+    auto next_index = node.inputs.begin() + 1;
+    Coordinates target;
+    for (const std::int64_t source : node.integers("sources")) {
+        target.push_back(source >= 0 ? at[static_cast<std::size_t>(source)]
+                                     : cursor_.bind("index", data[target.size()],
+                                                    evaluate(map_.index_at(*next_index++, at))));
+    }
+    return evaluate({node.inputs[0], target, {}});
+}
+
+Value ElementEmitter::accumulate(Combiner combiner, Value total, const Access& term) {
+    const Node* product = plan_.stored[term.value] || recall(term) ? nullptr : map_.producer(term.value);
+    if (combiner != Combiner::add || product == nullptr || product->op != Op::mul ||
+        total.type.element == DataType::boolean)
+        return combine(combiner, total, evaluate(term));
+    const Value left = evaluate({product->inputs[0], term.at, {}});
+    return code_.multiply_add(left, evaluate({product->inputs[1], term.at, {}}), total);
+}
+
+Value ElementEmitter::emit_segment_reduction(const Node& node, const Coordinates& at) {
+    const SegmentReduction reduction = SegmentReduction::of(node);
+    const Value total = result_variable(node, at);
+    code_.write(total, evaluate({reduction.initial, at, {}}));
+    const Value begin = evaluate({reduction.begins, {at[0]}, {}});
+    const Value end = evaluate({reduction.ends, {at[0]}, {}});
+    const auto add_edge = [&](Value edge, const std::optional<Value>& has_edge) {
+        Coordinates term = at;
+        term[0] = cursor_.bind("edge", map_.graph().shape(reduction.terms)[0], edge);
+        scoped([&] {
+            const Value before = code_.read(total);
+            const Value after = accumulate(reduction.combiner, before, {reduction.terms, term, {}});
+            code_.write(total, has_edge ? select(*has_edge, after, before) : after);
+        });
+    };
+    if (begin.type.lanes == 1 && end.type.lanes == 1) {
+        code_.loop("edge", begin, end, [&](Value edge) { add_edge(edge, std::nullopt); });
+    } else {
+        // Each lane has a segment of its own, and all wait for the longest.
+        Value lengths = end - begin;
+        if (cursor_.mask()) lengths = select(*cursor_.mask(), lengths, lengths.like(0));
+        code_.loop("turn", code_.index(0), combine_lanes(Combiner::max, lengths), [&](Value turn) {
+            const Value has_edge = turn < lengths;
+            cursor_.where(has_edge, [&] { add_edge(begin + turn, has_edge); });
+        });
+    }
+    return code_.read(total);
 }
 
 Value ElementEmitter::result_variable(const Node& node, const Coordinates& at) {

@@ -22,6 +22,9 @@ public:
     ir::Value compute(const Access& element);
     void store(const Access& element, ir::Value value);
 
+    /// Combines an element with a total. A product is added without being rounded.
+    ir::Value accumulate(Combiner combiner, ir::Value total, const Access& term);
+
     /// Supplies a value that the schedule computes itself. A group needs it at only one place.
     void define(ValueId value, ir::Value result) { known_.push_back({value, std::nullopt, result}); }
     /// Forgets afterwards what `body` evaluated or defined. Wrap the inside of each loop and branch in it.
@@ -56,6 +59,8 @@ private:
     ir::Value load(const Access& element);
     ir::Value emit_node(const Node& node, const Coordinates& at);
     ir::Value emit_dim(const Node& node, const Coordinates& at);
+    ir::Value emit_trusted_gather(const Node& node, const Coordinates& at);
+    ir::Value emit_segment_reduction(const Node& node, const Coordinates& at);
     ir::Value result_variable(const Node& node, const Coordinates& at);
     void assign(ir::Value variable, const Access& element);
     void assign_first_that_holds(ir::Value variable, std::span<const Access> choices);

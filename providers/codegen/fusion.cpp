@@ -6,6 +6,7 @@
 
 #include "codegen/contraction.hpp"
 #include "codegen/ranking.hpp"
+#include "codegen/segments.hpp"
 #include "codegen/tile_transform.hpp"
 #include "codegen/weights.hpp"
 
@@ -16,6 +17,8 @@ namespace {
 constexpr int deepest_group = 96;
 constexpr std::size_t largest_group = 384;  // Nodes, and parts of concatenations.
 constexpr std::size_t largest_coordinate = 64;
+/// With this many elements to an edge, computing them again is quicker than storing them.
+constexpr std::int64_t least_recomputed_features = 16;
 
 /// A group's need for one element of a value at each position of its frame.
 struct Demand {
@@ -28,6 +31,8 @@ struct Demand {
     /// Set for a contraction's left operand: it must be in memory, evenly spaced along these indices.
     std::optional<Coordinates> depth_indices;
     int depth = 0;
+    /// Set inside the loop over a segment's edges: the terms that it reduces.
+    std::optional<ValueId> terms = {};
 
     [[nodiscard]] bool is_too_remote() const {
         return depth > deepest_group || std::ranges::any_of(at, [](const Dim& dim) {
@@ -119,6 +124,11 @@ private:
         }
         plan_.stored[value] = true;
         if (node.op == Op::scatter) place_updates(node);
+        if (Grouping::is(node)) {
+            const Demand whole = start_group(Group::Kind::grouping, node, graph_.shape(node.inputs[0]));
+            add_demand(node.inputs[0], {whole.group, whole.at, {}, true});
+            return;
+        }
         if (node.op == Op::scan || is_ranking(node)) {
             const auto kind = node.op == Op::scan ? Group::Kind::scan : Group::Kind::ranking;
             const Demand whole = start_group(kind, node, graph_.shape(value));
@@ -159,13 +169,34 @@ private:
                 return !demand.depth_indices || keeps_even_spacing(node, demand);
             });
         }
-        const Demand& demand = demands.front();
-        if (demands.size() > 1 || demand.depth_indices) return false;
+        if (demands.size() > 1 && !is_recomputed_by_segments(node, demands)) return false;
+        return std::ranges::all_of(demands, [&](const Demand& demand) { return can_join(node, demand); });
+    }
+
+    /// The reductions of one tensor of terms share out its edges, so between them they repeat nothing.
+    [[nodiscard]] bool is_recomputed_by_segments(const Node& node, const std::vector<Demand>& demands) const {
+        const auto inside =
+            std::ranges::find_if(demands, [](const Demand& demand) { return demand.terms.has_value(); });
+        if (inside == demands.end()) return false;
+        const std::int64_t edges =
+            std::max<std::int64_t>(typical_value(graph_.shape(inside->terms.value())[0]), 1);
+        return typical_value(graph_.type(node.output()).element_count()) / edges >=
+                   least_recomputed_features ||
+               std::ranges::count(demands, inside->terms, &Demand::terms) == std::ssize(demands);
+    }
+
+    [[nodiscard]] bool can_join(const Node& node, const Demand& demand) const {
+        if (demand.depth_indices) return false;
         if (node.op == Op::mul && demand.reduced) return true;
 
         const Group& group = plan_.groups[demand.group];
         if (!fuse_ || demand.is_too_remote() || sizes_[demand.group] > largest_group) return false;
-        if (node.op == Op::scatter || node.op == Op::scan || is_ranking(node)) return false;
+        if (node.op == Op::scatter || node.op == Op::scan || is_ranking(node) || Grouping::is(node))
+            return false;
+        // In a tile's epilogue, it would walk a segment again for every vector.
+        if (SegmentReduction::is(node))
+            return group.kind == Group::Kind::loops && !demand.repeated && !demand.terms;
+        if (group.reduces_segments && (Contraction::is(node) || TileTransform::is(node))) return false;
         // On its own, it is done once rather than in every run.
         if (node.op == Op::reduce && is_weight_[node.output()] && !is_weight_[group.root]) return false;
         if (is_row_value(node, demand)) return true;
@@ -250,16 +281,30 @@ private:
         Demand passed = demand;
         ++passed.depth;
         passed.reduced = false;
-        passed.repeated = demand.repeated || node.op == Op::broadcast || node.op == Op::gather;
         if (node.op == Op::reshape || node.op == Op::transpose || is_crop(node)) {
             if (passed.path) passed.path->push_back(&node);
         } else if (!is_pointwise(node.op)) {
             passed.path.reset();
         }
-        for (Access& operand : map_.operands_at(node, demand.at)) {
+        const bool reduces_segments = SegmentReduction::is(node);
+        if (reduces_segments) plan_.groups[demand.group].reduces_segments = true;
+        for (std::size_t number = 0; Access& operand : map_.operands_at(node, demand.at)) {
             passed.at = std::move(operand.at);
+            passed.repeated = demand.repeated || repeats_operand(node, number);
+            passed.terms = reduces_segments && number == 1 ? operand.value : demand.terms;
             add_demand(operand.value, passed);
+            ++number;
         }
+    }
+
+    /// Whether several of its elements may need the same one of that operand. Indices that it takes on trust
+    /// count as such, so that the step which checks them has ended the run before they are used.
+    [[nodiscard]] bool repeats_operand(const Node& node, std::size_t number) const {
+        if (SegmentReduction::is(node)) return number >= 2;
+        if (node.op != Op::gather) return node.op == Op::broadcast;
+        if (number == 0) return trust_in(node) != Trust::permutation;
+        return trust_in(node) != Trust::none ||
+               graph_.shape(node.inputs[number]) != graph_.shape(node.output());
     }
 
     void add_demand(ValueId value, const Demand& demand) {
@@ -267,6 +312,7 @@ private:
         for (Demand& known : demands_[value]) {
             if (known.group != demand.group || known.at != demand.at) continue;
             if (!known.path) known.path = demand.path;
+            if (!known.terms) known.terms = demand.terms;
             if (!known.depth_indices) known.depth_indices = demand.depth_indices;
             known.depth = std::max(known.depth, demand.depth);
             return;

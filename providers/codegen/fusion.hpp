@@ -13,6 +13,7 @@ struct Group {
         scatter,      ///< Applies the updates of `anchor` to `root`, which the group before has filled.
         ranking,      ///< `anchor` is the ranking.
         scan,         ///< `anchor` is the scan.
+        grouping,     ///< `anchor` is the `Grouping`.
     };
 
     Kind kind = Kind::loops;
@@ -29,6 +30,7 @@ struct Group {
     /// Each takes one pass over a row, in this order.
     std::vector<const Node*> reductions;
     std::vector<const Node*> nodes;
+    bool reduces_segments = false;  ///< Only loops do.
 
     [[nodiscard]] bool is_row_axis(std::size_t axis) const {
         return std::ranges::find(row_axes, static_cast<std::int64_t>(axis)) != row_axes.end();

@@ -7,6 +7,7 @@ const char* rule_of(const Group& group) {
     if (group.kind == Group::Kind::contraction) return "product with epilogue";
     if (group.kind == Group::Kind::transform) return "transform with epilogue";
     if (group.kind != Group::Kind::loops) return "operands computed in place";
+    if (group.reduces_segments) return "segment reduction";
     return group.reductions.empty() ? "pointwise chain" : "row reduction";
 }
 

@@ -6,6 +6,7 @@ namespace backplane::cpu {
 namespace {
 
 using codegen::Operand;
+using codegen::cpu::Phase;
 using codegen::cpu::Program;
 using codegen::cpu::Step;
 
@@ -44,34 +45,53 @@ FixedTensors::Allocations::~Allocations() {
 
 FixedTensors::FixedTensors(const Program& program, const NativeCode& code, DeviceMemory& memory,
                            const Services& services)
-    : allocations_{memory, {}} {
+    : phase_(Phase::setup), allocations_{memory, {}} {
     for (const Node& node : program.graph.nodes) {
         if (node.op != Op::constant) continue;
         addresses_[{node.output(), {}}] = const_cast<std::byte*>(node.weight->bytes().data());
         weights_[node.output()] = node.weight;
     }
-    std::set<ValueId> read_in_runs;
-    for (const Step& step : program.steps) {
-        for (const Operand& operand : step.operands) {
-            if (!step.is_setup && operand.kind == Operand::Kind::tensor) read_in_runs.insert(operand.value);
-        }
-    }
-    place_setup_results(program, read_in_runs);
+    place_results(program);
     reorder_constants(program);
-    run_setup_steps(program, code, services);
-    std::erase_if(weights_, [&](const auto& entry) { return !read_in_runs.contains(entry.first); });
+    run_steps(program, code, services);
+    std::erase_if(weights_, [needed = read_later(program)](const auto& entry) {
+        return !needed.contains(entry.first);
+    });
 }
 
-void FixedTensors::place_setup_results(const Program& program, const std::set<ValueId>& read_in_runs) {
-    std::map<ValueId, std::int64_t> offsets;
-    Dim size = 0;
+FixedTensors::FixedTensors(const FixedTensors& earlier, SymbolValues symbols, const Program& program,
+                           const NativeCode& code, DeviceMemory& memory, const Services& services)
+    : phase_(Phase::sizing),
+      symbols_(std::move(symbols)),
+      allocations_{memory, {}},
+      addresses_(earlier.addresses_) {
+    place_results(program);
+    run_steps(program, code, services);
+}
+
+std::set<ValueId> FixedTensors::read_later(const Program& program) const {
+    std::set<ValueId> values;
     for (const Step& step : program.steps) {
-        if (!step.is_setup || !read_in_runs.contains(step.result) ||
-            !offsets.emplace(step.result, size.offset()).second)
-            continue;
-        size = size + (ceil_div(program.graph.type(step.result).byte_size(), cache_line) * cache_line);
+        for (const Operand& operand : step.operands) {
+            if (step.phase > phase_ && operand.kind == Operand::Kind::tensor) values.insert(operand.value);
+        }
     }
-    std::byte* start = allocations_.allocate(static_cast<std::uint64_t>(size.offset()));
+    return values;
+}
+
+std::uint64_t FixedTensors::bytes_of(const Program& program, ValueId value) const {
+    return static_cast<std::uint64_t>(evaluate(program.graph.type(value).byte_size(), symbols_));
+}
+
+void FixedTensors::place_results(const Program& program) {
+    const std::set<ValueId> kept = read_later(program);
+    std::map<ValueId, std::uint64_t> offsets;
+    std::uint64_t size = 0;
+    for (const Step& step : program.steps) {
+        if (step.phase == phase_ && kept.contains(step.result) && offsets.emplace(step.result, size).second)
+            size += (bytes_of(program, step.result) + cache_line - 1) / cache_line * cache_line;
+    }
+    std::byte* start = allocations_.allocate(size);
     for (const auto& [value, offset] : offsets) addresses_[{value, {}}] = start + offset;
 }
 
@@ -87,28 +107,28 @@ void FixedTensors::reorder_constants(const Program& program) {
     }
 }
 
-void FixedTensors::run_setup_steps(const Program& program, const NativeCode& code, const Services& services) {
+void FixedTensors::run_steps(const Program& program, const NativeCode& code, const Services& services) {
     const std::size_t threads = services.executor.threads();
     std::map<ValueId, const Step*> last_readers;
     for (const Step& step : program.steps) {
         for (const Operand& operand : step.operands) last_readers[operand.value] = &step;
     }
-    // For the results that only other setup steps read.
+    // For the results that only other steps of this phase read.
     std::map<ValueId, OwnedBuffer> passing;
     for (const Step& step : program.steps) {
-        if (!step.is_setup) continue;
+        if (step.phase != phase_) continue;
         services.cancellation.throw_if_requested();
         if (!addresses_.contains({step.result, {}})) {
-            const auto size =
-                static_cast<std::uint64_t>(program.graph.type(step.result).byte_size().offset());
+            const std::uint64_t size = bytes_of(program, step.result);
             const auto made = passing.try_emplace(step.result, allocations_.memory, size, cache_line).first;
             addresses_[{step.result, {}}] = host_address(made->second.get());
         }
-        const SizedStep sized(step, code.function(step.function), {}, threads);
+        const SizedStep sized(step, code.function(step.function), symbols_, threads);
+        std::vector<std::byte> local_memory(sized.local_bytes * sized.threads);
         std::vector<void*> buffers;
         buffers.reserve(step.operands.size());
         for (const Operand& operand : step.operands) buffers.push_back(find(operand));
-        StepRunner({&sized, 1}, threads).run(sized, buffers, nullptr, services.executor);
+        StepRunner({&sized, 1}, threads).run(sized, buffers, local_memory.data(), services.executor);
         // Giving pages back step by step keeps the peak near one copy of the weights.
         for (const Operand& operand : step.operands) {
             if (const auto weight = weights_.find(operand.value); weight != weights_.end())

@@ -6,12 +6,15 @@
 
 namespace backplane::cpu {
 
-/// The operands that are the same in every run: weights read in place, and what setup steps make of them.
+/// The operands that are the same in every run: weights read in place, and what earlier steps make of them.
 class FixedTensors {
 public:
     /// Runs the setup steps. Keeps those of the program's weights that runs still read.
     FixedTensors(const codegen::cpu::Program& program, const NativeCode& code, DeviceMemory& memory,
                  const Services& services);
+    /// Runs the steps for sizing, and adds their results to `earlier`, which must outlive it.
+    FixedTensors(const FixedTensors& earlier, SymbolValues symbols, const codegen::cpu::Program& program,
+                 const NativeCode& code, DeviceMemory& memory, const Services& services);
 
     /// Null if the operand is not one of them.
     [[nodiscard]] void* find(const codegen::Operand& operand) const;
@@ -27,11 +30,14 @@ private:
         ~Allocations();
     };
 
-    void place_setup_results(const codegen::cpu::Program& program, const std::set<ValueId>& read_in_runs);
+    [[nodiscard]] std::set<ValueId> read_later(const codegen::cpu::Program& program) const;
+    [[nodiscard]] std::uint64_t bytes_of(const codegen::cpu::Program& program, ValueId value) const;
+    void place_results(const codegen::cpu::Program& program);
     void reorder_constants(const codegen::cpu::Program& program);
-    void run_setup_steps(const codegen::cpu::Program& program, const NativeCode& code,
-                         const Services& services);
+    void run_steps(const codegen::cpu::Program& program, const NativeCode& code, const Services& services);
 
+    codegen::cpu::Phase phase_;
+    SymbolValues symbols_;
     Allocations allocations_;
     std::map<ValueId, Weight> weights_;
     /// By value and, for a reordered constant, its order.

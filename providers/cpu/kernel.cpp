@@ -8,6 +8,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 using codegen::Operand;
+using codegen::cpu::Phase;
 using codegen::cpu::Program;
 using codegen::cpu::Step;
 
@@ -36,6 +37,7 @@ struct Plan final : KernelState {
         : steps(std::move(sized)), runner(steps, threads) {}
 
     SymbolValues symbols;
+    std::optional<FixedTensors> for_these_sizes;
     std::vector<SizedStep> steps;
     StepRunner runner;
     std::vector<std::vector<Place>> places;    ///< By step and operand.
@@ -89,7 +91,7 @@ void place_operands(Plan& plan, const Graph& graph, const FixedTensors& fixed, c
 std::vector<KernelStep> describe_steps(const std::string& kernel, const Program& program) {
     std::vector<KernelStep> steps;
     for (const Step& step : program.steps) {
-        if (step.is_setup) continue;
+        if (step.phase != Phase::run) continue;
         KernelStep& described = steps.emplace_back();
         described.name = concatenate(kernel, '.', steps.size() - 1);
         described.description = concatenate(step.description, " (function ", step.function, ')');
@@ -126,6 +128,7 @@ CpuKernel::CpuKernel(const std::string& name, KernelImage image, DeviceMemory& m
     : image_(std::move(image)),
       code_(image_.objects),
       fixed_(image_.program, code_, memory, services),
+      memory_(memory),
       profiler_(profiler),
       info_(describe(name, image_)) {
     // The subgraph's weights are now with the fixed tensors, if they are needed at all.
@@ -139,11 +142,15 @@ std::unique_ptr<KernelState> CpuKernel::prepare(std::span<const std::int64_t> sy
     const std::size_t threads = services.executor.threads();
     std::vector<SizedStep> steps;
     for (const Step& step : image_.program.steps) {
-        if (!step.is_setup) steps.emplace_back(step, code_.function(step.function), values, threads);
+        if (step.phase == Phase::run)
+            steps.emplace_back(step, code_.function(step.function), values, threads);
     }
     auto plan = std::make_unique<Plan>(std::move(steps), threads);
     plan->symbols = values;
-    place_operands(*plan, image_.program.graph, fixed_, values);
+    if (std::ranges::count(image_.program.steps, Phase::sizing, &Step::phase) != 0)
+        plan->for_these_sizes.emplace(fixed_, values, image_.program, code_, memory_, services);
+    place_operands(*plan, image_.program.graph, plan->for_these_sizes ? *plan->for_these_sizes : fixed_,
+                   values);
     return plan;
 }
 

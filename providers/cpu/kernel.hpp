@@ -27,8 +27,9 @@ private:
     KernelImage image_;
     NativeCode code_;
     FixedTensors fixed_;
+    DeviceMemory& memory_;
     HostTimerProfiler& profiler_;
-    KernelInfo info_;  ///< Its steps are those that are not setup steps.
+    KernelInfo info_;  ///< Its steps are those of a run.
 };
 
 /// A kernel for a compiled file. It may be for another processor, so none of its code is run.

@@ -61,7 +61,7 @@ constexpr auto members_of<codegen::WeightRange> =
 template <>
 constexpr auto members_of<Step> = std::tuple{
     &Step::function, &Step::operands,    &Step::symbols, &Step::result, &Step::tasks,  &Step::cost,
-    &Step::is_setup, &Step::description, &Step::origins, &Step::checks, &Step::saving, &Step::work};
+    &Step::phase,    &Step::description, &Step::origins, &Step::checks, &Step::saving, &Step::work};
 
 KernelImage compile_image(const Graph& subgraph, const InstructionSet& instruction_set,
                           const CompilationOptions& options, const Services& services) {

@@ -16,6 +16,8 @@ constexpr std::int64_t depth_unrolling = 4;
 constexpr std::int64_t most_tiles_per_block = 32;
 /// With fewer, fetching the panels costs more than a block that overflows the cache.
 constexpr std::int64_t least_tiles_per_block = 16;
+/// With one band, blocks are all that threads can share out.
+constexpr std::int64_t tiles_per_resident_block = 4;
 
 /// Rows divided into tiles, of which the last ones may be short so that few rows are wasted.
 struct Tiling {
@@ -52,7 +54,7 @@ public:
               footprint_.position.begin() + static_cast<std::ptrdiff_t>(Contraction::of(node_).batch_axes)),
           rows_(footprint_.position.begin() + std::ssize(batch_), footprint_.position.end() - 1),
           row_count_(extent_of(rows_)),
-          panels_(bench, sums_.depth(), likely_tiles()) {}
+          panels_(bench, sums_, likely_tiles()) {}
 
     Workload write() {
         const Shape& frame = bench_.group.frame;
@@ -97,7 +99,9 @@ private:
         const std::int64_t fitting =
             bench_.tuning.machine.private_cache_bytes / 2 / (height_ * sums_.bytes_per_row());
         const Dim blocks =
-            ceil_div(tiling.tiles, std::clamp(fitting, least_tiles_per_block, most_tiles_per_block));
+            ceil_div(tiling.tiles, panels_.is_resident()
+                                       ? tiles_per_resident_block
+                                       : std::clamp(fitting, least_tiles_per_block, most_tiles_per_block));
         return bench_.for_each_task(
             {extent_of(batch_), blocks, ceil_div(panel_count_, panels_.band())},
             [&](const Coordinates& task) {
@@ -143,8 +147,8 @@ private:
                                     depth_unrolling);
                     },
                     [&] {
-                        const TileSums::Panel shared =
-                            panels_.shared(earlier_panels + panel, tile - first_tile);
+                        TileSums::Panel shared = panels_.shared(earlier_panels + panel, tile - first_tile);
+                        if (panels_.is_resident()) shared.lookahead = fetch_next_tile(first_row, panel);
                         by_height(tile, tiling, [&](std::int64_t rows) {
                             if (on_matrix_unit())
                                 return write_matrix_sums(bench_, sums_.tile(), first_row, rows, panel,
@@ -165,6 +169,14 @@ private:
             starts.push_back(sums_.row_start());
         }
         return starts;
+    }
+
+    /// Each panel fetches a share of the rows.
+    TileSums::Lookahead fetch_next_tile(const Dim& first_row, const Dim& panel) {
+        const std::int64_t share = ceil_div(Dim(height_), panels_.band()).offset();
+        cursor_.place(rows_, cursor_.hold("row", row_count_,
+                                          min(first_row + height_ + (panel * share), row_count_ - 1)));
+        return sums_.rows_ahead(share);
     }
 
     /// Emits `body` for each number of rows that the tile may have.

@@ -1,8 +1,11 @@
+#include <bit>
+
 #include <backplane/graph/operations.hpp>
 
 #include "codegen/arithmetic.hpp"
 #include "codegen/cpu/schedule.hpp"
 #include "codegen/loop_order.hpp"
+#include "codegen/segments.hpp"
 
 // Pointwise work and reductions. Outer loops visit rows; inside, each reduction takes a pass over the
 // row, and a last pass writes the root. Either kind of loop may be the one that runs over vectors.
@@ -16,6 +19,10 @@ using ir::Value;
 constexpr std::int64_t task_elements = 4096;
 /// Rounding errors grow with the length of an f32 sum, so a longer one is carried over into f64 in blocks.
 constexpr std::int64_t most_f32_additions = 256;
+/// A guess at the length of a segment.
+constexpr std::int64_t likely_edges = 16;
+/// Each element of a segment reduction stays in a register while the edges go by.
+constexpr int most_segment_vectors = 8;
 /// A larger constant is read where it is rather than copied into a better order.
 constexpr std::int64_t largest_reordered_constant = 1 << 20;
 
@@ -59,18 +66,23 @@ public:
         if (bench_.tuning.unrolls()) choose_kept_values();
         const auto steps =
             static_cast<std::int64_t>(1 + group_.reductions.size() + (group_.nodes.size() / 4));
-        const std::string kind = group_.reductions.empty() ? "pointwise" : "reduction";
-        return {bench_.strip ? write_strip() : write_tasks(),
-                ceil_div(product(group_.frame) * steps, std::min(lanes_, 4)),
+        Dim elements = product(group_.frame);
+        for (const Node* node : group_.nodes) {
+            if (SegmentReduction::is(*node))
+                elements = elements + graph_.type(SegmentReduction::of(*node).terms).element_count();
+        }
+        std::string kind = group_.reductions.empty() ? "pointwise" : "reduction";
+        if (group_.reduces_segments) kind = "segments";
+        return {bench_.strip ? write_strip() : write_tasks(), ceil_div(elements * steps, std::min(lanes_, 4)),
                 concatenate(kind, ", ", lanes_, lanes_ == 1 ? " lane" : " lanes")};
     }
 
 private:
-    [[nodiscard]] bool can_reorder(ValueId value) const {
+    [[nodiscard]] bool can_reorder(const Access& element) const {
         const bool reads_only_constants = std::ranges::all_of(
             footprint_.loads, [&](const Access& load) { return bench_.map.is_constant(load.value); });
-        return bench_.map.is_constant(value) && !reads_only_constants &&
-               graph_.type(value).element_count().offset() <= largest_reordered_constant;
+        return bench_.map.is_constant(element.value) && !is_indirect(element) && !reads_only_constants &&
+               graph_.type(element.value).element_count().offset() <= largest_reordered_constant;
     }
 
     void arrange_loops() {
@@ -82,7 +94,7 @@ private:
         offsets_.push_back(expressions.back());
         for (const Access& load : footprint_.loads) {
             expressions.push_back(elements_.offset_of(load));
-            if (!can_reorder(load.value)) offsets_.push_back(expressions.back());
+            if (!can_reorder(load)) offsets_.push_back(expressions.back());
         }
         for (const bool in_row : {false, true}) {
             Coordinates indices;
@@ -130,6 +142,13 @@ private:
     /// Several registers at a time hide the latency of sums, and share the work on indices.
     [[nodiscard]] int choose_lanes(const Loop& loop, int native) const {
         if (!bench_.tuning.unrolls()) return native;
+        const auto needed = std::bit_ceil(static_cast<std::uint64_t>(typical_value(loop.extent())));
+        if (loop.extent().is_constant() && std::cmp_less(needed, native)) return static_cast<int>(needed);
+        // Each further vector means another walk along the segment.
+        for (int lanes = most_segment_vectors * native; group_.reduces_segments && lanes > native;
+             lanes /= 2) {
+            if (std::cmp_less_equal(lanes, needed) && scattered_accesses(loop, lanes) == 0) return lanes;
+        }
         for (const int lanes : {4 * native, 2 * native}) {
             const bool pays = lanes == 2 * native || !group_.reductions.empty();
             const bool fits =
@@ -142,7 +161,7 @@ private:
 
     void reorder_constants(const Loop& vector_loop) {
         for (const Access& load : footprint_.loads) {
-            if (!can_reorder(load.value) || is_dense_along(elements_.offset_of(load), vector_loop, lanes_))
+            if (!can_reorder(load) || is_dense_along(elements_.offset_of(load), vector_loop, lanes_))
                 continue;
             AxisOrder order = row_major(load.at.size());
             std::ranges::stable_partition(order, [&](std::size_t axis) {
@@ -186,7 +205,7 @@ private:
     [[nodiscard]] bool is_computed_per_element(ValueId value) const {
         if (bench_.plan.stored[value]) return false;
         const Node& node = *bench_.map.producer(value);
-        return is_pointwise(node.op) || node.op == Op::concat ||
+        return is_pointwise(node.op) || node.op == Op::concat || SegmentReduction::is(node) ||
                (node.op == Op::gather && !bench_.map.is_view(node));
     }
 
@@ -198,7 +217,7 @@ private:
     /// A task covers the innermost outer loops whole, and a piece of the next one.
     Dim write_tasks() {
         if (outer_.empty()) return bench_.for_each_task({}, [&](const Coordinates&) { write_row(); });
-        std::int64_t covered = 1;
+        std::int64_t covered = group_.reduces_segments ? likely_edges : 1;
         for (const Loop& loop : row_)
             covered *= std::clamp<std::int64_t>(typical_value(loop.extent()), 1, task_elements);
         std::size_t split = outer_.size() - 1;
@@ -300,18 +319,13 @@ private:
         const Node& node = *group_.reductions[pass];
         const ValueId input = node.inputs[0];
         const Combiner combiner = combiner_of(node.attributes);
-        const Node* product = bench_.plan.stored[input] ? nullptr : bench_.map.producer(input);
-        const bool sums_products = combiner == Combiner::add && product != nullptr &&
-                                   product->op == Op::mul && !kept_.contains(input);
         const bool across_lanes = !row_.empty() && row_.back().lanes > 1;
 
         const Value total = code_.variable("total", {graph_.type(input).element, lanes_});
         code_.write(total, identity_of(code_, combiner, total.type.element));
         const Action accumulate = [&] {
             const Value before = code_.read(total);
-            const Value term = evaluate(sums_products ? product->inputs[0] : input);
-            const Value after = sums_products ? code_.multiply_add(term, evaluate(product->inputs[1]), before)
-                                              : combine(combiner, before, term);
+            const Value after = elements_.accumulate(combiner, before, {input, footprint_.position, {}});
             code_.write(total,
                         across_lanes && cursor_.mask() ? select(*cursor_.mask(), after, before) : after);
         };

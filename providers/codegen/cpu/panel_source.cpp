@@ -12,22 +12,28 @@ using ir::Value;
 constexpr std::int64_t band_bytes = 16 << 10;
 /// If more tiles shared the fetching, the last share would come too late.
 constexpr std::int64_t most_fetch_shares = 8;
+/// With fewer, the rows are in the cache too, and bands make more tasks.
+constexpr std::int64_t least_tiles_to_stream = 64;
 
 }  // namespace
 
-PanelSource::PanelSource(const Workbench& bench, const Dim& depth, std::int64_t tiles)
+PanelSource::PanelSource(const Workbench& bench, const TileSums& sums, std::int64_t tiles)
     : bench_(bench),
       node_(*bench.group.anchor),
       cursor_(bench.cursor),
       lanes_(bench.tuning.machine.f32_lanes()),
       shape_(bench.map.graph().shape(node_.inputs[1])),
-      depth_(depth),
+      depth_(sums.depth()),
       width_(shape_.back().offset()),
       band_(std::max<std::int64_t>(
-          band_bytes / std::max<std::int64_t>(typical_value(depth * width_ * 4, 1024), 1), 1)),
+          band_bytes / std::max<std::int64_t>(typical_value(depth_ * width_ * 4, 1024), 1), 1)),
       fetch_shares_(std::clamp<std::int64_t>(tiles, 1, most_fetch_shares)) {
     const Dim& count = shape_[Contraction::of(node_).batch_axes];
-    if (count.is_constant() && count != 0) band_ = ceil_div(count, ceil_div(count, band_)).offset();
+    if (!count.is_constant() || count == 0) return;
+    is_resident_ = sums.has_adjacent_rows() && tiles >= least_tiles_to_stream &&
+                   !Contraction::decodes_panels(node_) && !Contraction::of(node_).on_matrix_unit &&
+                   provably_at_most(product(shape_) * 4, bench.tuning.machine.private_cache_bytes / 4);
+    band_ = is_resident_ ? count.offset() : ceil_div(count, ceil_div(count, band_)).offset();
 }
 
 bool PanelSource::is_streamed() const {

@@ -9,12 +9,14 @@ namespace backplane::codegen::cpu {
 class PanelSource {
 public:
     /// `tiles` is how many are likely to use a band.
-    PanelSource(const Workbench& bench, const Dim& depth, std::int64_t tiles);
+    PanelSource(const Workbench& bench, const TileSums& sums, std::int64_t tiles);
 
     /// In panels.
     [[nodiscard]] std::int64_t band() const { return band_; }
     /// Whether the panels are many enough to come from main memory.
     [[nodiscard]] bool is_streamed() const;
+    /// Whether they are few enough to stay in the cache as one band, while many rows stream past them.
+    [[nodiscard]] bool is_resident() const { return is_resident_; }
 
     /// Decodes a band's panels, if they are encoded. Call it before `shared`.
     void prepare(const Dim& first_panel, const Dim& count);
@@ -35,6 +37,7 @@ private:
     std::int64_t width_;
     std::int64_t band_;
     std::int64_t fetch_shares_;
+    bool is_resident_ = false;
     std::optional<ir::Value> decoded_;
     Dim first_decoded_;
 };

@@ -8,10 +8,16 @@
 #include "codegen/halves.hpp"
 #include "codegen/llvm_printer.hpp"
 #include "codegen/ranking.hpp"
+#include "codegen/segment_lowering.hpp"
+#include "codegen/segments.hpp"
+#include "codegen/whole_reductions.hpp"
 #include "codegen/wide_concats.hpp"
 
 namespace backplane::codegen::cpu {
 namespace {
+
+/// With narrower rows, one thread applies the updates in about the time that sorting them takes.
+constexpr std::int64_t least_features_to_sort = 4;
 
 /// The user's names for dimensions could collide with the generator's names for indices.
 std::vector<std::string> rename_symbols(Graph& graph) {
@@ -50,6 +56,7 @@ Workload schedule(const Workbench& bench) {
         case Group::Kind::contraction: return schedule_contraction(bench);
         case Group::Kind::transform: return schedule_transform(bench);
         case Group::Kind::scatter: return schedule_scatter(bench);
+        case Group::Kind::grouping: return schedule_grouping(bench);
         case Group::Kind::scan: return schedule_scan(bench);
         case Group::Kind::ranking: return schedule_ranking(bench);
         default: return schedule_loops(bench);
@@ -93,22 +100,38 @@ Saving saving_of(const Graph& graph, const Pipeline& pipeline, const FusionPlan&
     return saving;
 }
 
-/// Marks the steps that can run before any input is known.
-void find_setup_steps(Program& program, const AccessMap& map) {
-    std::vector<bool> varies(program.graph.values.size(), false);
-    for (const ValueId output : program.graph.outputs) varies[output] = true;
+/// By value: whether some step that writes it needs an input, or is `is_late`, or reads such a value.
+std::vector<bool> find_late_results(const Program& program, const AccessMap& map,
+                                    const std::function<bool(const Step&)>& is_late) {
+    std::vector<bool> late(program.graph.values.size(), false);
+    for (const ValueId output : program.graph.outputs) late[output] = true;
     for (const Step& step : program.steps) {
-        const auto operand_varies = [&](const Operand& operand) {
-            if (operand.kind != Operand::Kind::tensor)
-                return operand.kind != Operand::Kind::reordered_constant;
-            return varies[operand.value] || map.producer(operand.value) == nullptr ||
-                   !program.graph.type(operand.value).is_static();
+        const auto comes_late = [&](const Operand& operand) {
+            return operand.kind == Operand::Kind::tensor &&
+                   (late[operand.value] || map.producer(operand.value) == nullptr);
         };
-        if (!step.symbols.empty() || std::ranges::any_of(step.operands, operand_varies))
-            varies[step.result] = true;
+        if (is_late(step) || std::ranges::any_of(step.operands, comes_late)) late[step.result] = true;
     }
-    // Decided by result, because a scatter's two steps must run at the same time.
-    for (Step& step : program.steps) step.is_setup = !varies[step.result];
+    return late;
+}
+
+/// It goes by result, because a scatter's two steps must run at the same time.
+void assign_phases(Program& program, const AccessMap& map) {
+    const std::vector<bool> after_setup = find_late_results(program, map, [&](const Step& step) {
+        return !step.symbols.empty() || std::ranges::any_of(step.operands, [&](const Operand& operand) {
+            if (operand.kind == Operand::Kind::tensor) return !program.graph.type(operand.value).is_static();
+            return operand.kind != Operand::Kind::reordered_constant;
+        });
+    });
+    const std::vector<bool> in_runs = find_late_results(program, map, [](const Step&) { return false; });
+    // Every caller keeps such results for itself, which only sorting a fixed graph's edges is worth.
+    const bool sorts_early = std::ranges::any_of(program.steps, [&](const Step& step) {
+        return !in_runs[step.result] && Grouping::is(*map.producer(step.result));
+    });
+    for (Step& step : program.steps) {
+        if (sorts_early && !in_runs[step.result]) step.phase = Phase::sizing;
+        if (!after_setup[step.result]) step.phase = Phase::setup;
+    }
 }
 
 }  // namespace
@@ -122,6 +145,10 @@ Program generate_program(Graph subgraph, const Tuning& tuning, bool aggressive) 
         users_names.emplace(program.symbols[i], Dim::symbol(originals[i]));
     widen_half_arithmetic(program.graph);
     lower_sorts(program.graph);
+    if (tuning.fuses()) {
+        lower_scatters_to_segments(program.graph, least_features_to_sort);
+        split_whole_reductions(program.graph);
+    }
     split_wide_concats(program.graph);
     program.relied_on = lower_contractions(program.graph, tuning);
     const AccessMap map(program.graph);
@@ -152,7 +179,7 @@ Program generate_program(Graph subgraph, const Tuning& tuning, bool aggressive) 
                                                      group.root,
                                                      workload.tasks,
                                                      workload.cost,
-                                                     false,
+                                                     Phase::run,
                                                      std::move(workload.description),
                                                      origins_of(map, pipeline),
                                                      {}});
@@ -161,7 +188,7 @@ Program generate_program(Graph subgraph, const Tuning& tuning, bool aggressive) 
         step.saving = saving_of(program.graph, pipeline, plan, unfused);
         step.saving.bytes = substitute(step.saving.bytes, users_names);
     }
-    find_setup_steps(program, map);
+    assign_phases(program, map);
     return program;
 }
 

@@ -8,6 +8,13 @@
 
 namespace backplane::codegen::cpu {
 
+/// When a step runs. What it gives before the runs is kept.
+enum class Phase : std::uint8_t {
+    setup,   ///< Once. It depends on constants alone, as packing weights does.
+    sizing,  ///< When a caller's sizes change. It depends on constants and symbols.
+    run,
+};
+
 /// One call of a generated function, or several that share out its tasks.
 ///
 /// The function's scalars are the first task, the one after the last, and then the values of `symbols`.
@@ -18,8 +25,7 @@ struct Step {
     ValueId result = 0;
     Dim tasks;
     Dim cost;  ///< Roughly, processor cycles.
-    /// It depends on constants alone, as packing weights does, so it runs once and its result is kept.
-    bool is_setup = false;
+    Phase phase = Phase::run;
     std::string description;
     std::vector<Origin> origins;
     std::vector<std::vector<Origin>> checks;  ///< What each `IndexFault::check` stands for.

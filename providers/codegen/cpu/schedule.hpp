@@ -51,6 +51,7 @@ Workload schedule_loops(const Workbench& bench);
 Workload schedule_contraction(const Workbench& bench);
 Workload schedule_transform(const Workbench& bench);
 Workload schedule_scatter(const Workbench& bench);
+Workload schedule_grouping(const Workbench& bench);
 Workload schedule_scan(const Workbench& bench);
 Workload schedule_ranking(const Workbench& bench);
 

@@ -1,5 +1,6 @@
 #include "codegen/arithmetic.hpp"
 #include "codegen/cpu/schedule.hpp"
+#include "codegen/segments.hpp"
 
 // Work in which each element depends on the one before.
 
@@ -85,11 +86,59 @@ Workload schedule_scatter(const Workbench& bench) {
         bench.elements.store(
             target, combine(combiner_of(scatter.attributes), bench.elements.evaluate(target), update));
     };
+    const auto apply = [&] {
+        bench.elements.scoped([&] { bench.elements.address_data(scatter, position, apply_update); });
+    };
+    // Updates along an axis that the data shares never meet.
+    const int lanes = bench.tuning.machine.f32_lanes();
+    const bool has_rows = bench.tuning.vectorizes() && !position.empty() &&
+                          std::ranges::count(scatter.integers("sources"), std::ssize(position) - 1) != 0 &&
+                          typical_value(bench.group.frame.back()) >= lanes;
+    const auto apply_row = [&] {
+        const Dim& length = bench.group.frame.back();
+        bench.cursor.vector_loop(length, lanes, 0, ceil_div(length, lanes),
+                                 [&](const Dim&, const Dim& element) {
+                                     bench.cursor.place({position.back()}, element);
+                                     apply();
+                                 });
+    };
     const Dim tasks = bench.for_each_task({}, [&](const Coordinates&) {
-        for_each_position(bench.cursor, position,
-                          [&] { bench.elements.address_data(scatter, position, apply_update); });
+        if (!has_rows) return for_each_position(bench.cursor, position, apply);
+        for_each_position(bench.cursor, std::span(position).first(position.size() - 1), apply_row);
     });
     return {tasks, product(bench.group.frame) * 2, "scatter"};
+}
+
+Workload schedule_grouping(const Workbench& bench) {
+    ir::Builder& code = bench.code;
+    Cursor& cursor = bench.cursor;
+    const Grouping grouping = Grouping::of(*bench.group.anchor);
+    const Coordinates edge = indices_over(bench.group.frame, "i");
+    const Value result = bench.elements.buffer_of(bench.group.root);
+    // A counting sort. Counts are kept two places on and cursors one, so that those end as the starts.
+    const auto advance = [&](std::int64_t shift) {
+        const Value slot =
+            bench.elements.evaluate({bench.group.anchor->inputs[0], edge, {}}) + code.index(shift);
+        const Value count = code.load(result, {slot});
+        code.store(result, {slot}, count + code.index(1));
+        return count;
+    };
+    const Dim tasks = bench.for_each_task({}, [&](const Coordinates&) {
+        cursor.loop("segment", grouping.order_start(),
+                    [&](const Dim& slot) { code.store(result, {cursor.value(slot)}, code.index(0)); });
+        for_each_position(cursor, edge, [&] { bench.elements.scoped([&] { advance(2); }); });
+        const Value total = code.variable("total", {DataType::i64});
+        code.write(total, code.index(0));
+        cursor.loop("segment", grouping.order_start(), [&](const Dim& slot) {
+            code.write(total, code.read(total) + code.load(result, {cursor.value(slot)}));
+            code.store(result, {cursor.value(slot)}, code.read(total));
+        });
+        for_each_position(cursor, edge, [&] {
+            const Value place = advance(1);
+            code.store(result, {cursor.value(grouping.order_start()) + place}, cursor.value(edge[0]));
+        });
+    });
+    return {tasks, (bench.group.frame[0] * 8) + grouping.segments, "sort of edges"};
 }
 
 Workload schedule_scan(const Workbench& bench) {

@@ -40,9 +40,13 @@ TileSums::TileSums(const Workbench& bench, const Coordinates& position)
     for (const Dim& index : depth)
         row_start_ = row_start_ - (stride_along(row_start_, index).value() * index);
     depth_ = extent_of(depth);
+    has_adjacent_rows_ = depth_loops_.size() == 1 && depth_loops_.front().stride == 1 &&
+                         position.size() >= 2 &&
+                         stride_along(row_start_, position[position.size() - 2]) == depth_;
 
     const std::int64_t rows = typical_value(extent_of(std::span(position).first(position.size() - 1)));
-    const std::int64_t elements = typical_value(graph.type(left.value).element_count());
+    left_elements_ = graph.type(left.value).element_count();
+    const std::int64_t elements = typical_value(left_elements_);
     bytes_per_row_ = std::max<std::int64_t>(
                          std::min(typical_value(depth_), elements / std::max<std::int64_t>(rows, 1)), 1) *
                      4;
@@ -61,6 +65,10 @@ void TileSums::write(std::span<const Value> row_starts, const Panel& panel, std:
             code_.store(tile_, {code_.index(i * lanes_), lanes_}, tile_.like(0));
     }
     write_runs(depth_loops_, 0, 0);
+}
+
+TileSums::Lookahead TileSums::rows_ahead(std::int64_t pace) const {
+    return {left_, cursor_.hold("ahead", left_elements_, row_start_), pace};
 }
 
 Value TileSums::read(const Dim& row, const Dim& vector) const {

@@ -31,6 +31,11 @@ public:
     /// How much of the left operand a row adds to those before it, since windows overlap. A guess.
     [[nodiscard]] std::int64_t bytes_per_row() const { return bytes_per_row_; }
 
+    /// Whether each row of the left operand is one piece of memory, which the next row follows.
+    [[nodiscard]] bool has_adjacent_rows() const { return has_adjacent_rows_; }
+    /// For such rows: fetches `pace` of them, from the one that the cursor is at.
+    [[nodiscard]] Lookahead rows_ahead(std::int64_t pace) const;
+
     /// Where the row that the cursor is at starts in the left operand.
     [[nodiscard]] ir::Value row_start() const { return cursor_.value(row_start_); }
     void write(std::span<const ir::Value> row_starts, const Panel& panel, std::int64_t unrolling);
@@ -62,10 +67,12 @@ private:
     std::int64_t width_;
     ir::Value tile_;
     ir::Value left_;
+    Dim left_elements_;
     Dim row_start_;
     Dim depth_;
     std::vector<DepthLoop> depth_loops_;
     std::int64_t bytes_per_row_;
+    bool has_adjacent_rows_;
 
     // Of the tile being written.
     std::span<const ir::Value> row_starts_;
