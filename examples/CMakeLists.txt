@@ -12,5 +12,8 @@ target_link_libraries(run_model PRIVATE Backplane::backplane)
 add_executable(build_model build_model.cpp)
 target_link_libraries(build_model PRIVATE Backplane::backplane)
 
+add_executable(graph_network graph_network.cpp)
+target_link_libraries(graph_network PRIVATE Backplane::backplane)
+
 backplane_add_plugin(operator_plugin NAME squared_relu VERSION 1.0.0 NO_DEVICES OUTPUT_DIRECTORY operator_plugins
     SOURCES operator_plugin.cpp)

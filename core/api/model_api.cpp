@@ -116,6 +116,13 @@ bp_code bp_model_carry(const bp_model* model, const bp_carry* pairs, size_t coun
                        [&] { return required(model, "model").model.carrying(names_from(pairs, count)); });
 }
 
+bp_code bp_model_fix_input(const bp_model* model, const char* name, const bp_tensor* tensor, bp_model** fixed,
+                           const bp_sink* error) {
+    return give_handle(fixed, error, [&] {
+        return required(model, "model").model.fixing(&required(name, "name"), constant_of(tensor));
+    });
+}
+
 void bp_model_release(bp_model* model) {
     delete model;
 }

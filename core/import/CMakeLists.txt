@@ -75,17 +75,20 @@ backplane_add_library(backplane_import
         lowering/environment.cpp
         lowering/node_context.cpp
         lowering/repeat.cpp
+        lowering/segments.cpp
         lowering/structured.cpp
         lowering/tensor.cpp
         lowering/unknown_elements.cpp
         operators/activations.cpp
         operators/arithmetic.cpp
         operators/attention.cpp
+        operators/bag_loops.cpp
         operators/control_flow.cpp
         operators/convolutions.cpp
         operators/detection.cpp
         operators/einsum.cpp
         operators/fourier.cpp
+        operators/graphs.cpp
         operators/group_query_attention.cpp
         operators/indexing.cpp
         operators/linear_algebra.cpp

@@ -103,7 +103,8 @@ private:
             const auto enclose = [&] {
                 return environment_.enclose({node.captures.begin(), node.captures.end()});
             };
-            Outcome outcome = structure->lower({node, context, std::move(operands), enclose});
+            const auto captured = [&](const std::string& name) { return environment_.read(name); };
+            Outcome outcome = structure->lower({node, context, std::move(operands), enclose, captured});
             context.expect_all_read();
             return outcome;
         }

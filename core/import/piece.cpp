@@ -6,7 +6,11 @@
 namespace backplane::core {
 
 Scope scope_of(const SourceModel& model) {
-    Scope scope{.model = std::make_shared<const SourceModel>(normalize(model)), .copies_outputs = true};
+    return scope_of_normalized(normalize(model));
+}
+
+Scope scope_of_normalized(SourceModel model) {
+    Scope scope{.model = std::make_shared<const SourceModel>(std::move(model)), .copies_outputs = true};
     if (custom_operators_of(*scope.model).empty()) expect_known_operators(scope);
     GraphBuilder known(scope.known);
     for (const Declaration& input : scope.model->inputs) {

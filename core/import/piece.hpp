@@ -132,6 +132,7 @@ struct Piece {
 /// The scope of a whole model, whose parameters are its inputs. Throws if the model is malformed, or uses
 /// operators that are not supported and none that a plugin could define.
 Scope scope_of(const SourceModel& model);
+Scope scope_of_normalized(SourceModel model);
 
 /// The full names of the operators of a normalised model that a plugin or the program has to define.
 std::set<std::string> custom_operators_of(const SourceModel& model);

@@ -22,6 +22,26 @@ Port port_of(const Declaration& declared) {
     return port;
 }
 
+void check_tensor(const Declaration& input, DataType element, const Integers& shape) {
+    if (input.element && element != *input.element) {
+        fail(ErrorCode::invalid_argument, "input '", input.name, "' has type ", element,
+             ", but the model takes ", *input.element);
+    }
+    if (!input.shape || input.is_sequence) return;
+    if (shape.size() != input.shape->size()) {
+        fail(ErrorCode::invalid_argument, "input '", input.name, "' has shape ", list_text(shape),
+             " of rank ", shape.size(), ", but the model takes ", list_text(*input.shape), " of rank ",
+             input.shape->size());
+    }
+    const auto fits = [](std::int64_t size, const Dim& dim) {
+        return !dim.is_constant() || dim.offset() == size;
+    };
+    if (!std::ranges::equal(shape, *input.shape, fits)) {
+        fail(ErrorCode::invalid_argument, "input '", input.name, "' has shape ", list_text(shape),
+             ", but the model takes ", list_text(*input.shape));
+    }
+}
+
 }  // namespace
 
 Model::Model(const SourceModel& source) : Model(scope_of(source), nullptr) {}
@@ -52,7 +72,7 @@ Model Model::link(OperatorCatalog& catalog) const {
     scope.custom = custom;
     expect_known_operators(scope);
     Model linked(std::move(scope), precompiled_);
-    if (!carried_once_linked_.empty()) return linked.carrying(carried_once_linked_);
+    linked.carry(carried_once_linked_);
     return linked;
 }
 
@@ -64,10 +84,41 @@ Model Model::parse(const std::string& subject, const Weight& bytes, const Extern
     const SourceModel source =
         parse_onnx_model(subject, file.model, ExternalData(std::nullopt, std::move(file.data_files)), true);
     Model model(scope_of(source), std::make_shared<const Precompiled>(std::move(file.precompiled)));
-    if (file.carried.empty()) return model;
-    if (model.is_linked_) return model.carrying(file.carried);
-    model.carried_once_linked_ = std::move(file.carried);
+    model.carry(std::move(file.carried));
     return model;
+}
+
+void Model::carry(CarriedNames pairs) {
+    if (!is_linked_) {
+        carried_once_linked_ = std::move(pairs);
+    } else if (!pairs.empty()) {
+        *this = carrying(pairs);
+    }
+}
+
+Model Model::fixing(std::string_view input, const ConstantTensor& tensor) const {
+    SourceModel source = *scope_->model;
+    const auto declared =
+        source.inputs.begin() + static_cast<std::ptrdiff_t>(find_port(source.inputs, input, "input"));
+    if (declared->is_sequence || declared->is_optional)
+        fail(ErrorCode::unsupported, "input '", input, "' is no tensor, and cannot be a constant");
+    const Integers shape = evaluate(tensor.type.shape, {});
+    check_tensor(*declared, tensor.type.element, shape);
+    Substitution sizes;
+    for (const auto& [symbol, size] : bind_input_symbols({*declared}, {shape})) sizes.emplace(symbol, size);
+    source.initializers.emplace(declared->name, tensor);
+    source.inputs.erase(declared);
+    for (std::vector<Declaration>* ports : {&source.inputs, &source.outputs}) {
+        for (Declaration& port : *ports) {
+            if (!port.shape || port.is_sequence || port.is_optional) continue;
+            for (Dim& dim : *port.shape) dim = substitute(dim, sizes);
+        }
+    }
+    Scope scope = scope_of_normalized(std::move(source));
+    scope.custom = scope_->custom;
+    Model fixed(std::move(scope), precompiled_);
+    fixed.carry(is_linked_ ? carried_names() : carried_once_linked_);
+    return fixed;
 }
 
 CarriedNames Model::carried_names() const {
@@ -137,6 +188,8 @@ Signature Model::signature() const {
         }
         signature.outputs.push_back(port_of(output));
     }
+    for (const Carried& carried : scope_->carried)
+        signature.inputs[carried.input].carried = signature.outputs[carried.output].carried = true;
     return signature;
 }
 
@@ -155,25 +208,7 @@ void check_input(const Declaration& input, ValueKind kind, std::span<const Share
         fail(ErrorCode::invalid_argument, "input '", input.name, "' is ", kind_text(kind),
              ", but the model takes ", kind_text(declared));
     }
-    if (tensors.empty()) return;
-    if (input.element && tensors.front()->element != *input.element) {
-        fail(ErrorCode::invalid_argument, "input '", input.name, "' has type ", tensors.front()->element,
-             ", but the model takes ", *input.element);
-    }
-    if (!input.shape || input.is_sequence) return;
-    const Integers& shape = tensors.front()->shape;
-    if (shape.size() != input.shape->size()) {
-        fail(ErrorCode::invalid_argument, "input '", input.name, "' has shape ", list_text(shape),
-             " of rank ", shape.size(), ", but the model takes ", list_text(*input.shape), " of rank ",
-             input.shape->size());
-    }
-    const auto fits = [](std::int64_t size, const Dim& dim) {
-        return !dim.is_constant() || dim.offset() == size;
-    };
-    if (!std::ranges::equal(shape, *input.shape, fits)) {
-        fail(ErrorCode::invalid_argument, "input '", input.name, "' has shape ", list_text(shape),
-             ", but the model takes ", list_text(*input.shape));
-    }
+    if (!tensors.empty()) check_tensor(input, tensors.front()->element, tensors.front()->shape);
 }
 
 SymbolValues bind_input_symbols(const std::vector<Declaration>& inputs, const std::vector<Integers>& shapes) {

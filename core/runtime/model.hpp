@@ -28,6 +28,8 @@ public:
     /// See `bp_model_carry`.
     [[nodiscard]] Model carrying(const CarriedNames& pairs) const;
     [[nodiscard]] CarriedNames carried_names() const;
+    /// See `bp_model_fix_input`.
+    [[nodiscard]] Model fixing(std::string_view input, const ConstantTensor& tensor) const;
 
     /// Whether it has all that it needs of custom operators.
     [[nodiscard]] bool is_linked() const { return is_linked_; }
@@ -43,6 +45,8 @@ public:
 
 private:
     Model(Scope scope, std::shared_ptr<const Precompiled> precompiled);
+    /// Now if it is linked, and else when it is.
+    void carry(CarriedNames pairs);
 
     std::shared_ptr<const Scope> scope_;
     std::shared_ptr<const Precompiled> precompiled_;

@@ -212,6 +212,11 @@ typedef struct bp_carry {
    copies it. */
 BP_API bp_code bp_model_carry(const bp_model* model, const bp_carry* pairs, size_t count, bp_model** stateful,
                               const bp_sink* error);
+/* The model with an input as a constant, such as the edges of a graph that stays the same. What depends on
+   constants alone is then not computed in each run. It shares the elements, which must be in host memory and
+   must not change afterwards. */
+BP_API bp_code bp_model_fix_input(const bp_model* model, const char* name, const bp_tensor* tensor,
+                                  bp_model** fixed, const bp_sink* error);
 /* Writes a `Signature`: the inputs and outputs with their names, types and symbolic shapes. */
 BP_API bp_code bp_model_signature(const bp_model* model, const bp_record_writer* writer,
                                   const bp_sink* error);

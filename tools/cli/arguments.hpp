@@ -59,6 +59,7 @@ struct BenchArguments {
     std::optional<std::size_t> runs;
     double seconds = 1;
     std::size_t callers = 1;
+    std::vector<std::string> constants;  ///< Inputs that stay the same from run to run.
     bool verbose = false;
 };
 

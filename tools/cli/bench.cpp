@@ -83,11 +83,34 @@ struct Timings {
     double runs_per_second;
 };
 
+/// Runs a model again and again on the same inputs.
+struct Caller {
+    Context context;
+    std::vector<NamedValue> first_state;
+
+    Caller(const CompiledModel& compiled, const std::vector<Port>& ports,
+           const std::vector<NamedValue>& inputs)
+        : context(compiled) {
+        bind_inputs(context, inputs);
+        std::ranges::copy_if(inputs, std::back_inserter(first_state), [&](const NamedValue& input) {
+            return std::ranges::find(ports, input.name, &Port::name)->carried;
+        });
+    }
+
+    /// Returns the milliseconds that it took, without setting the state back.
+    double run() {
+        bind_inputs(context, first_state);
+        const Stopwatch running;
+        context.run();
+        return running.milliseconds();
+    }
+};
+
 /// `progress` may be null.
-Timings time_runs(Context& context, const BenchArguments& arguments, Progress* progress) {
+Timings time_runs(Caller& caller, const BenchArguments& arguments, Progress* progress) {
     const double budget_ms = arguments.seconds * 1000;
     if (!arguments.runs) {
-        for (const Stopwatch warming; warming.milliseconds() < budget_ms * warm_up_share;) context.run();
+        for (const Stopwatch warming; warming.milliseconds() < budget_ms * warm_up_share;) caller.run();
     }
     std::vector<double> times;
     const Stopwatch timing;
@@ -101,19 +124,17 @@ Timings time_runs(Context& context, const BenchArguments& arguments, Progress* p
     };
     while (share_done() < 1) {
         if (progress != nullptr) progress->show("timing", share_done());
-        const Stopwatch running;
-        context.run();
-        times.push_back(running.milliseconds());
+        times.push_back(caller.run());
     }
     const double rate = static_cast<double>(times.size()) * 1000 / timing.milliseconds();
     return {std::move(times), rate};
 }
 
 /// The first caller runs on this thread, and the others on their own, each with a context.
-void time_callers(Context& first, std::span<Context> others, const BenchArguments& arguments,
+void time_callers(Caller& first, std::span<Caller> others, const BenchArguments& arguments,
                   Progress& progress, BenchReport& report) {
     std::vector<std::future<Timings>> running;
-    for (Context& other : others)
+    for (Caller& other : others)
         running.push_back(
             std::async(std::launch::async, time_runs, std::ref(other), std::cref(arguments), nullptr));
     auto [times, rate] = time_runs(first, arguments, &progress);
@@ -142,7 +163,7 @@ void measure_error(const Context& context, const std::vector<NamedValue>& output
 }
 
 /// Runs of its own, so that the profilers do not slow the timed ones.
-void profile_runs(const Runtime& runtime, Context& context, BenchReport& report) {
+void profile_runs(const Runtime& runtime, Caller& caller, BenchReport& report) {
     const std::string session = "bench";
     std::vector<DeviceProfile>& profiles = report.profiles.emplace();
     for (const std::string& id : report.devices) {
@@ -155,7 +176,7 @@ void profile_runs(const Runtime& runtime, Context& context, BenchReport& report)
         }
     }
     report.profiled_runs = std::min(report.runs, most_profiled_runs);
-    for (std::size_t i = 0; i < *report.profiled_runs; ++i) context.run();
+    for (std::size_t i = 0; i < *report.profiled_runs; ++i) caller.run();
     for (DeviceProfile& profile : profiles) {
         if (!profile.summary) continue;
         const Device device = runtime.open(profile.device);
@@ -204,6 +225,16 @@ void print_report(const BenchReport& report, const std::string& inputs) {
     for (const DeviceProfile& profile : *report.profiles) print_profile(profile, *report.profiled_runs);
 }
 
+/// Moves an input from `inputs` into the model.
+Model with_constant(const Model& model, const std::string& name, std::vector<NamedValue>& inputs) {
+    const auto input = std::ranges::find(inputs, name, &NamedValue::name);
+    if (input == inputs.end() || input->value.kind() != PortValue::Kind::tensor)
+        fail(ErrorCode::not_found, "--constant names '", name, "', which is no input tensor of the model");
+    Model fixed = model.fixing(name, input->value.tensors().front());
+    inputs.erase(input);
+    return fixed;
+}
+
 }  // namespace
 
 bool bench(const SharedArguments& shared, const BenchArguments& arguments) {
@@ -217,25 +248,26 @@ bool bench(const SharedArguments& shared, const BenchArguments& arguments) {
     std::optional<Model> model = session.load(subject.model);
     const Signature signature = model->signature();
     report.first_ms = opening.milliseconds();
-    const std::vector<NamedValue> inputs = data_set ? read_data_set(*data_set, "input", signature.inputs)
-                                                    : random_inputs(signature.inputs, arguments.random);
+    std::vector<NamedValue> inputs = data_set ? read_data_set(*data_set, "input", signature.inputs)
+                                              : random_inputs(signature.inputs, arguments.random);
     const Stopwatch starting;
+    for (const std::string& name : arguments.constants) model = with_constant(*model, name, inputs);
     const CompiledModel compiled = session.compile(*model);
     model.reset();  // It holds folded weights, which a server would not keep.
-    Context context(compiled);
-    bind_inputs(context, inputs);
+    Caller caller(compiled, signature.inputs, inputs);
+    Context& context = caller.context;
     session.progress().show("warming up");
     if (!data_set) warm_up_on_random_inputs(context, signature.inputs, arguments.random, session);
     context.run();
     report.first_ms += starting.milliseconds();
 
-    std::vector<Context> others;
+    std::vector<Caller> others;
     while (others.size() + 1 < arguments.callers) {
-        bind_inputs(others.emplace_back(compiled), inputs);
-        if (!data_set) warm_up_on_random_inputs(others.back(), signature.inputs, arguments.random, session);
-        others.back().run();
+        Caller& other = others.emplace_back(compiled, signature.inputs, inputs);
+        if (!data_set) warm_up_on_random_inputs(other.context, signature.inputs, arguments.random, session);
+        other.run();
     }
-    time_callers(context, others, arguments, session.progress(), report);
+    time_callers(caller, others, arguments, session.progress(), report);
     report.rss_mb = peak_resident_mb();
     report.devices = devices_of(compiled);
     const ModelStats statistics = compiled.statistics();
@@ -246,7 +278,7 @@ bool bench(const SharedArguments& shared, const BenchArguments& arguments) {
     }
     if (arguments.verbose) {
         session.progress().show("profiling");
-        profile_runs(session.runtime(), context, report);
+        profile_runs(session.runtime(), caller, report);
     }
     session.progress().hide();
 

@@ -224,6 +224,7 @@ void add_arguments(CLI::App& command, SharedArguments& shared, BenchArguments& a
     add_number<std::size_t>(command, "--runs", arguments.runs, "Time this many runs", 1)->excludes(seconds);
     add_number<std::size_t>(command, "--callers", arguments.callers,
                             "Threads that run the model at once (default: 1)", 1, 256);
+    add_list(command, "--constant", "INPUT", arguments.constants, "Compile this input in as a constant");
     command.add_flag("-v,--verbose", arguments.verbose, "List the most expensive steps");
     add_compilation(command, shared);
 }

@@ -1,4 +1,4 @@
-#include "import/operators/structures.hpp"
+#include "import/operators/bag_loops.hpp"
 
 // A body that is one graph of fixed types becomes a region, and the node one of Backplane's operations. For
 // any other the host lowers the body as runs reach it, for the types that it then has.
@@ -196,6 +196,8 @@ Outcome loop(const StructuralNode& node) {
     expect(!trips || is_integer(trips->element()), "the number of trips must be an integer");
     const Tensor condition =
         truth_of(node.optional_tensor(1).value_or(node.context.scalar(DataType::boolean, 1)));
+    if (const auto bags = trips ? lower_loop_over_bags(node, *body, *trips, condition) : std::nullopt)
+        return std::vector{binding_of(*bags)};
 
     const Enclosure enclosure = node.enclose();
     HostWork work{{.kind = HostStep::Kind::loop, .carried = carried},

@@ -14,6 +14,7 @@ struct StructuralNode {
     std::vector<Binding> operands;
     /// A scope in which its bodies can read what they capture.
     std::function<Enclosure()> enclose;
+    std::function<Binding(const std::string& name)> captured;
 
     /// Nothing if it is omitted.
     [[nodiscard]] Binding operand(std::size_t index) const {

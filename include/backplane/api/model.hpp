@@ -4,6 +4,7 @@
 #include <span>
 
 #include <backplane/api/runtime.hpp>
+#include <backplane/api/tensor.hpp>
 
 namespace backplane {
 
@@ -50,6 +51,11 @@ public:
     [[nodiscard]] Model carrying(const std::vector<Carry>& pairs = {}) const {
         const std::vector<bp_carry> given = detail::to_c(pairs);
         return Model(detail::receive<bp_model*>(bp_model_carry, get(), given.data(), given.size()));
+    }
+
+    /// With an input as a constant. It shares the elements, which must not change afterwards.
+    [[nodiscard]] Model fixing(const std::string& input, const Tensor& tensor) const {
+        return Model(detail::receive<bp_model*>(bp_model_fix_input, get(), input.c_str(), tensor.get()));
     }
 
     [[nodiscard]] Signature signature() const { return receive_record<Signature>(bp_model_signature, get()); }
