@@ -1,25 +1,25 @@
-"""Time Backplane, ONNX Runtime and OpenVINO in turns, and print a Markdown table.
-
-Each measurement is a process of its own, so one contestant's waiting threads never slow the other.
-"""
+"""Time Backplane and its peers in turns, and print Markdown tables."""
 
 import argparse
+import importlib.util
 import statistics
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
 
+from contest import CONTESTANTS, Commands, Contest, milliseconds, speed_up
 from harness import (
     BACKPLANE,
     DEFAULT_WORKLOADS,
     DENSE_WORKLOADS,
+    FROM_CPP,
+    GRAPH_WORKLOADS,
     HERE,
-    ONLY_CPU,
     ONLY_CPU_WITH_CACHE,
     ROOF,
-    TOLERANCE,
     CommandError,
     Report,
     report_of,
@@ -27,72 +27,64 @@ from harness import (
 )
 from plot import bar_chart
 
-CONTESTANTS: dict[str, list[str | Path]] = {
-    "Backplane": [BACKPLANE, "bench", *ONLY_CPU],
-    "ONNX Runtime": [sys.executable, HERE / "measure_peer.py", "onnxruntime"],
-    "OpenVINO": [sys.executable, HERE / "measure_peer.py", "openvino"],
+ON_GRAPHS: Commands = CONTESTANTS | {
+    "PyTorch Geometric": [HERE / "workloads", "--python", HERE / "measure_peer.py", "pytorch"],
+    "Backplane with fixed edges": [*CONTESTANTS["Backplane"], "--constant", "edge_index"],
 }
-COLUMNS = [
-    *(f"{name}, ms" for name in CONTESTANTS),
-    "Speed-up",
-    "First result, ms",
-    "Cached, ms",
-    "Peak memory, MB",
-    "Error",
-]
+FAILED = "failed"
 
 
-def summarise(reports: list[Report]) -> Report:
-    figures = ("median_ms", "first_ms", "rss_mb")
-    medians = {figure: statistics.median(report[figure] for report in reports) for figure in figures}
-    return medians | {"error": max(report["error"] for report in reports)}
+def print_heading(contestants: Commands, *others: str) -> None:
+    columns = [*(f"{name}, ms" for name in contestants), "Speed-up", *others, "Peak memory, MB", "Error"]
+    print(f"\n| Workload | {' | '.join(columns)} |\n|---|{'--:|' * len(columns)}", flush=True)
 
 
-def measure(case: Path, rounds: int, threads: int, seconds: float) -> list[Report]:
-    """One summary for each contestant. Who goes first changes, so that drift favours none."""
-    subject: list[str | Path] = [case, "--threads", str(threads)]
-    reports: dict[str, list[Report]] = {name: [] for name in CONTESTANTS}
-    names = list(CONTESTANTS)
+def each(summaries: dict[str, Report], names: Iterable[str], figure: str, style: str) -> str:
+    return " / ".join(format(summaries[name][figure], style) if name in summaries else "-" for name in names)
+
+
+def print_row(workload: str, contestants: Commands, summaries: dict[str, Report], *others: str) -> None:
+    cells = [milliseconds(summaries[one]["median_ms"]) if one in summaries else FAILED for one in contestants]
+    ratio = speed_up(summaries)
+    cells += ["unknown" if ratio is None else f"{ratio:.2f}", *others]
+    cells += [each(summaries, contestants, "rss_mb", ",.0f"), each(summaries, contestants, "error", ".0e")]
+    print(f"| {workload} | {' | '.join(cells)} |", flush=True)
+
+
+def compare_with_starts(contest: Contest, case: Path) -> float | None:
+    cached_ms: list[float] = []
     with tempfile.TemporaryDirectory() as cache:
+        options = [
+            "--threads",
+            str(contest.threads),
+            *ONLY_CPU_WITH_CACHE,
+            "--cache-dir",
+            cache,
+            "--runs",
+            "1",
+        ]
 
-        def first_ms_with_cache() -> float:
-            report = report_of(
-                BACKPLANE, "bench", *subject, *ONLY_CPU_WITH_CACHE, "--cache-dir", cache, "--runs", "1"
-            )
-            return float(report["first_ms"])
+        def start_with_cache() -> None:
+            cached_ms.append(report_of(BACKPLANE, "bench", case, *options)["first_ms"])
 
-        first_ms_with_cache()
-        cached_ms = []
-        for turn in range(rounds):
-            cached_ms.append(first_ms_with_cache())
-            first = turn % len(names)
-            for name in names[first:] + names[:first]:
-                reports[name].append(report_of(*CONTESTANTS[name], *subject, "--seconds", str(seconds)))
-    ours, *peers = (summarise(each) for each in reports.values())
-    return [ours | {"cached_ms": statistics.median(cached_ms)}, *peers]
-
-
-def milliseconds(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}"
+        start_with_cache()
+        summaries = contest.measure(case, CONTESTANTS, start_with_cache)
+    first = each(summaries, CONTESTANTS, "first_ms", ",.0f")
+    print_row(case.name, CONTESTANTS, summaries, first, f"{statistics.median(cached_ms[1:]):,.0f}")
+    return speed_up(summaries)
 
 
-def speed_up(summaries: list[Report]) -> float:
-    ours, *peers = (float(summary["median_ms"]) for summary in summaries)
-    return min(peers) / ours
-
-
-def cells(summaries: list[Report]) -> list[str]:
-    def each(figure: str, style: str) -> str:
-        return " / ".join(format(summary[figure], style) for summary in summaries)
-
-    times = [milliseconds(summary["median_ms"]) for summary in summaries]
-    others = [
-        each("first_ms", ",.0f"),
-        f"{summaries[0]['cached_ms']:,.0f}",
-        each("rss_mb", ",.0f"),
-        each("error", ".0e"),
-    ]
-    return [*times, f"{speed_up(summaries):.2f}", *others]
+def compare_from_cpp(contest: Contest, case: Path) -> None:
+    package = importlib.util.find_spec("onnxruntime")
+    if package is None or package.origin is None:
+        raise CommandError("onnxruntime is not installed")
+    (library,) = Path(package.origin).parent.glob("capi/libonnxruntime.so*")
+    reports = report_of(FROM_CPP, library, case, str(contest.threads))
+    contest.check_errors(case, reports)
+    times = " and ".join(
+        f"{report['median_us']:.2f} microseconds in {name}" for name, report in reports.items()
+    )
+    print(f"\nCalled from C++, {case.name} takes {times}.")
 
 
 def describe_contest(threads: int, rounds: int) -> str:
@@ -105,7 +97,7 @@ def describe_contest(threads: int, rounds: int) -> str:
         f"OpenVINO {version('openvino')} on {cpu['name']} ({cpu['capability']['architecture']}).\n"
         f"{threads} threads reach {roof['gflops']:.0f} GFLOP/s "
         f"and read {roof['gigabytes_per_second']:.0f} GB/s. "
-        f"Medians of {rounds} rounds; the peers are called from Python.\n"
+        f"Medians of {rounds} rounds; the peers are called from Python."
     )
 
 
@@ -122,20 +114,12 @@ def main() -> int:
     cases = workload_cases(arguments.names or DEFAULT_WORKLOADS)
 
     print(describe_contest(arguments.threads, arguments.rounds))
-    print(f"| Workload | {' | '.join(COLUMNS)} |\n|---|{'--:|' * len(COLUMNS)}", flush=True)
-    failures = []
-    speed_ups = {}
-    for name, case in cases.items():
-        try:
-            summaries = measure(case, arguments.rounds, arguments.threads, arguments.seconds)
-        except CommandError as error:
-            failures.append(f"{name}: {error}")
-            continue
-        print(f"| {name} | {' | '.join(cells(summaries))} |", flush=True)
-        speed_ups[name] = speed_up(summaries)
-        for contestant, summary in zip(CONTESTANTS, summaries, strict=True):
-            if summary["error"] > TOLERANCE:
-                failures.append(f"{name}: {contestant} differs from PyTorch by {summary['error']:.1e}")
+    contest = Contest(arguments.threads, arguments.rounds, arguments.seconds, failures=[])
+    graphs = [case for name, case in cases.items() if name.removesuffix("_x10") in GRAPH_WORKLOADS]
+    if len(graphs) < len(cases):
+        print_heading(CONTESTANTS, "First result, ms", "Cached, ms")
+    ratios = {name: compare_with_starts(contest, case) for name, case in cases.items() if case not in graphs}
+    speed_ups = {name: ratio for name, ratio in ratios.items() if ratio is not None}
     if speed_ups.keys() >= set(DENSE_WORKLOADS):
         mean = statistics.geometric_mean(speed_ups[name] for name in DENSE_WORKLOADS)
         print(f"\nThe geometric mean of the dense workloads' speed-ups is {mean:.2f}.")
@@ -143,9 +127,15 @@ def main() -> int:
         arguments.plot.write_text(
             bar_chart({name: speed_ups[name] for name in DENSE_WORKLOADS if name in speed_ups})
         )
-    for failure in failures:
+    if "tiny_mlp" in cases:
+        compare_from_cpp(contest, cases["tiny_mlp"])
+    if graphs:
+        print_heading(ON_GRAPHS)
+    for case in graphs:
+        print_row(case.name, ON_GRAPHS, contest.measure(case, ON_GRAPHS))
+    for failure in contest.failures:
         print(failure, file=sys.stderr)
-    return 1 if failures else 0
+    return 1 if contest.failures else 0
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 HERE = Path(__file__).resolve().parent
 BACKPLANE = HERE.parents[1] / "build" / "bin" / "backplane"
 ROOF = HERE.parents[1] / "build" / "tools" / "benchmark" / "roof"
+FROM_CPP = ROOF.with_name("from_cpp")
 ONLY_CPU_WITH_CACHE = ["--json", "--device", "cpu", "--no-fallback"]
 # The cache would hide compilations, and spare the first result its wait.
 ONLY_CPU = [*ONLY_CPU_WITH_CACHE, "--no-cache"]
@@ -26,7 +27,8 @@ DENSE_WORKLOADS = [
     "vit_small",
     "llama_decode",
 ]
-DEFAULT_WORKLOADS = [*DENSE_WORKLOADS, "gated_norm", "tiny_mlp"]
+GRAPH_WORKLOADS = ["gcn", "graphsage", "gat"]
+DEFAULT_WORKLOADS = [*DENSE_WORKLOADS, "gated_norm", "tiny_mlp", *GRAPH_WORKLOADS]
 
 # The largest difference from PyTorch's answer, over that answer's largest magnitude.
 TOLERANCE = 1e-4

@@ -117,10 +117,10 @@ def vit_small() -> Workload:
     return model, {"image": torch.randn(1, 3, 224, 224)}, {}
 
 
-def gnn(name: str, **options: int) -> Workload:
+def gnn(name: str, scale: int = 1, **options: int) -> Workload:
     import torch_geometric.nn as pyg
 
-    nodes, edges = 20_000, 400_000
+    nodes, edges = 20_000 * scale, 400_000 * scale
     sources = (torch.rand(edges) ** 3 * nodes).long()  # skewed degrees, as in real graphs
     edge_index = torch.stack([sources, torch.randint(0, nodes, (edges,))])
     model = Call(getattr(pyg, name)(128, 128, 2, 40, **options), lambda m, x, e: m(x, e))
@@ -156,9 +156,24 @@ WORKLOADS: dict[str, Callable[[], Workload]] = {
     "gcn": lambda: gnn("GCN"),
     "graphsage": lambda: gnn("GraphSAGE"),
     "gat": lambda: gnn("GAT", heads=4),
+    "gcn_x10": lambda: gnn("GCN", scale=10),
+    "graphsage_x10": lambda: gnn("GraphSAGE", scale=10),
+    "gat_x10": lambda: gnn("GAT", scale=10, heads=4),
     "tiny_mlp": tiny_mlp,
     "gated_norm": gated_norm,
 }
+
+
+def build(name: str) -> Workload:
+    """The same on every call."""
+    torch.manual_seed(0)
+    model, inputs, axes = WORKLOADS[name]()
+    with torch.no_grad():
+        # Fresh biases are all 0 and norm scales all 1, which would hide a kernel that drops them.
+        for parameter in model.parameters():
+            if parameter.dim() == 1:
+                parameter += 0.05 * torch.randn_like(parameter)
+    return model.eval(), inputs, axes
 
 
 def write(folder: Path, workload: Workload) -> None:
@@ -166,11 +181,7 @@ def write(folder: Path, workload: Workload) -> None:
     data = folder / "test_data_set_0"
     data.mkdir(parents=True, exist_ok=True)
     with torch.no_grad():
-        # Fresh biases are all 0 and norm scales all 1, which would hide a kernel that drops them.
-        for parameter in model.parameters():
-            if parameter.dim() == 1:
-                parameter += 0.05 * torch.randn_like(parameter)
-        result = model.eval()(*inputs.values())
+        result = model(*inputs.values())
         names = ["output", *(name for name in axes if name.startswith("present"))]
         outputs = dict(zip(names, result if isinstance(result, tuple) else [result], strict=True))
         torch.onnx.export(
@@ -193,8 +204,7 @@ def main(args: list[str]) -> None:
         sys.exit(f"{__doc__}\nNames: {' '.join(WORKLOADS)}")
     warnings.simplefilter("ignore")
     for name in args[1:] or WORKLOADS:
-        torch.manual_seed(0)
-        write(Path(args[0]) / name, WORKLOADS[name]())
+        write(Path(args[0]) / name, build(name))
         print(name, flush=True)
 
 

@@ -1,9 +1,10 @@
-"""Measure ONNX Runtime or OpenVINO on a case, and print what `backplane bench --json` prints."""
+"""Measure ONNX Runtime, OpenVINO or PyTorch on a case, and print what `backplane bench --json` prints."""
 
 import argparse
 import importlib
 import json
 import re
+import resource
 import statistics
 import sys
 import time
@@ -20,6 +21,7 @@ from harness import Tensors, read_tensors
 # The same as in `backplane bench`.
 LEAST_RUNS = 3
 WARM_UP_SHARE = 0.1
+MEMORY_SHARE = 0.85
 
 # Runs a model once.
 Runner = Callable[[Tensors], Tensors]
@@ -75,13 +77,42 @@ def load_openvino() -> Opener:
     return open_model
 
 
-PEERS = {"onnxruntime": load_onnxruntime, "openvino": load_openvino}
+def load_pytorch() -> Opener:
+    """It runs in the environment that wrote the workloads, and builds the model again from its seed."""
+    import torch
+
+    from make_workloads import build
+
+    importlib.import_module("torch_geometric")
+
+    def open_model(model: Path, threads: int) -> Runner:
+        torch.set_num_threads(threads)
+        module, examples, _ = build(model.parent.name)
+        names = list(examples)
+
+        def run(inputs: Tensors) -> Tensors:
+            with torch.inference_mode():
+                return {"output": module(*(torch.from_numpy(inputs[name]) for name in names)).numpy()}
+
+        return run
+
+    return open_model
+
+
+PEERS = {"onnxruntime": load_onnxruntime, "openvino": load_openvino, "pytorch": load_pytorch}
 
 
 def peak_megabytes() -> float:
     # getrusage would count the parent's peak as well.
     kibibytes = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
     return int(kibibytes) * 1024 / 1e6
+
+
+def limit_memory() -> None:
+    """A peer that needs more than the machine has must fail, not bring other processes down."""
+    kibibytes = re.findall(r"MemAvailable:\s*(\d+)", Path("/proc/meminfo").read_text())[0]
+    limit = int(int(kibibytes) * 1024 * MEMORY_SHARE)
+    resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
 
 
 def relative_error(actual: NDArray[Any], expected: NDArray[Any]) -> float:
@@ -103,6 +134,7 @@ def main() -> None:
     arguments = parser.parse_args()
     inputs = read_tensors(arguments.case / "test_data_set_0", "input")
 
+    limit_memory()
     open_model = PEERS[arguments.peer]()
     opened = time.perf_counter()
     run = open_model(arguments.case / "model.onnx", arguments.threads)

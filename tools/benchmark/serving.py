@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from compare import CONTESTANTS, milliseconds
+from contest import CONTESTANTS, milliseconds
 from harness import CommandError, Report, Tensors, read_tensors, report_of, workload_cases
 from oracle import write_answers, write_question
 from published_models import embedding_model, padded_batches

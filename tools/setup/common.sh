@@ -115,6 +115,13 @@ build_product() {
     build_targets tools/cli/all providers/all
 }
 
+# Prints the folder with the headers of ONNX Runtime's C API, which its Python package lacks.
+onnxruntime_headers() {
+    local package
+    package=$(cached onnxruntime make_conda_environment "$root/tools/benchmark/onnxruntime.yml")
+    printf '%s\n' "$package/include/onnxruntime/core/session"
+}
+
 # with_peers SCRIPT ARGS...: runs a script of tools/benchmark where ONNX Runtime is installed.
 with_peers() {
     local peers
