@@ -22,14 +22,14 @@ int main() try {
     Layers layers(builder);
     const Segments graphs{"graph", "graphs"};
     std::string h = layers.graph_convolution("x", "edges", {.weights = "mixing"});
-    h = layers.activation(layers.graph_norm(h, graphs, {.scale = "scale"}), Activation::relu);
+    h = layers.activation(layers.graph_norm(h, graphs, {.scale = "scale"}), Activation::elu);
     h = layers.graph_attention(
         h, "edges", {.weights = "mixing", .source_attention = "attention", .target_attention = "attention"});
     h = layers.message_passing(h, "edges", Aggregation::max);
     const std::string score = layers.linear(layers.graph_pool(h, graphs, Aggregation::mean), "readout");
 
     // A triangle and a pair. They stay the same, so their edges are sorted once.
-    const Tensor edges = Tensor::of<std::int64_t>({2, 6}, {0, 1, 2, 0, 3, 4, 1, 2, 0, 2, 4, 3});
+    const Tensor edges = Tensor::of<std::int64_t>({2, 5}, {0, 1, 2, 0, 3, 1, 2, 0, 2, 4});
     const CompiledModel compiled(Runtime(), builder.output(score).build().fixing("edges", edges));
     Context context(compiled);
     context.bind_input("x", Tensor::of<float>({5, 2}, {1, 0, 0, 1, 2, 2, -1, 3, 4, 1}));

@@ -148,6 +148,13 @@ class CompiledFiles(CommandTest):
         self.call("run", file, *inputs, "--output", "out")
         np.testing.assert_array_equal(np.load(self.folder / "out/all.npy"), [[1, 2], [-3, -4]])
 
+    def test_bench_sets_carried_state_back_for_each_run(self):
+        graph = """g (float[past, 2] old, float[1, 2] x) => (float[total, 2] all) {
+            all = Concat <axis = 0> (old, x) }"""
+        case = self.case("grows", graph, ([floats([[1, 2]]), floats([[3, 4]])], [floats([[1, 2], [3, 4]])]))
+        self.compile(case / "model.onnx", "--carry").replace(case / "model.onnx")
+        self.assertEqual(self.report("bench", case, "--runs", "5")["error"], 0)
+
     def test_it_holds_external_data(self):
         model = parse(LAYER)
         for weight in model.graph.initializer:

@@ -1,45 +1,15 @@
 #include "providers/cpu/harness.hpp"
 
 #include <catch2/catch_test_macros.hpp>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include <backplane/graph/text.hpp>
 
 #include "interpreter/reference.hpp"
 #include "passes/decompose.hpp"
+#include "providers/cpu/guarded_buffer.hpp"
 
 namespace backplane::cpu::testing {
 namespace {
-
-class GuardedBuffer {
-public:
-    explicit GuardedBuffer(std::size_t size)
-        : size_(size),
-          page_(static_cast<std::size_t>(getpagesize())),
-          usable_(((size / page_) + 2) * page_),
-          start_(static_cast<std::byte*>(
-              mmap(nullptr, usable_ + page_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0))) {
-        std::fill_n(start_, usable_, pattern);
-        mprotect(start_ + usable_, page_, PROT_NONE);
-    }
-    GuardedBuffer(const GuardedBuffer&) = delete;
-    ~GuardedBuffer() { munmap(start_, usable_ + page_); }
-
-    [[nodiscard]] std::span<std::byte> bytes() const { return {start_ + usable_ - size_, size_}; }
-    [[nodiscard]] DeviceBuffer buffer() const { return {bytes().data(), 0, size_, 1, 0, BP_MEMORY_HOST}; }
-    [[nodiscard]] bool is_intact() const {
-        return std::all_of(start_, bytes().data(), [](std::byte byte) { return byte == pattern; });
-    }
-
-private:
-    static constexpr std::byte pattern{0xFF};  // A NaN, so that reading it shows.
-
-    std::size_t size_;
-    std::size_t page_;
-    std::size_t usable_;
-    std::byte* start_;
-};
 
 /// Claims three threads and runs their tasks backwards, so work is divided but failures repeat.
 constexpr bp_executor divided{sizeof(bp_executor), nullptr, 3,
