@@ -22,6 +22,7 @@ from harness import Tensors, read_tensors
 LEAST_RUNS = 3
 WARM_UP_SHARE = 0.1
 MEMORY_SHARE = 0.85
+ALIGNMENT = 64
 
 # Runs a model once.
 Runner = Callable[[Tensors], Tensors]
@@ -102,6 +103,15 @@ def load_pytorch() -> Opener:
 PEERS = {"onnxruntime": load_onnxruntime, "openvino": load_openvino, "pytorch": load_pytorch}
 
 
+def shareable(array: NDArray[Any]) -> NDArray[Any]:
+    """Aligned as Backplane's tensors are, and writable: OpenVINO copies a read-only input in every run."""
+    memory = np.empty(array.nbytes + ALIGNMENT, np.uint8)
+    start = -memory.ctypes.data % ALIGNMENT
+    copy = memory[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
 def peak_megabytes() -> float:
     # getrusage would count the parent's peak as well.
     kibibytes = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
@@ -133,6 +143,8 @@ def main() -> None:
     parser.add_argument("--callers", type=int, default=1, help="for ONNX Runtime only")
     arguments = parser.parse_args()
     inputs = read_tensors(arguments.case / "test_data_set_0", "input")
+    for name, array in inputs.items():
+        inputs[name] = shareable(array)
 
     limit_memory()
     open_model = PEERS[arguments.peer]()
