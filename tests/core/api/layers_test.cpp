@@ -35,7 +35,7 @@ struct SmallGraph {
 
     void check(const std::string& result, const Floats& expected) {
         CHECK_THAT(result_of(builder.output(result).build(), x),
-                   Catch::Matchers::Approx(expected).margin(1e-6));
+                   Catch::Matchers::Approx(expected).margin(1e-6F));
     }
 
     Runtime runtime{{.no_cache = true}};

@@ -36,7 +36,7 @@ Overheads overheads_of(std::int64_t batch) {
     const GuardedBuffer output(rows * 10 * sizeof(float));
     const GuardedBuffer scratch(state->scratch_bytes);
     const std::array inputs{input.buffer()};
-    const std::array outputs{output.buffer()};
+    std::array outputs{output.buffer()};
 
     const std::size_t before = backplane::testing::allocations();
     compiled.kernel->execute({sizes, inputs, outputs, scratch.buffer(), state.get(), nullptr, services});
