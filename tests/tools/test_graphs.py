@@ -26,13 +26,13 @@ class GraphNetworks(CommandTest):
         self.assert_all_pass("layers")
 
     def steps_of(self, case):
-        report = self.report("explain", case, "--device", "cpu")
-        return [step["description"] for kernel in report["kernels"] for step in kernel["steps"]]
+        report = self.report("explain", case, "--run", "--device", "cpu")
+        return [step for kernel in report["kernels"] for step in kernel["info"]["steps"]]
 
     def test_one_sort_serves_all_layers(self):
         for name in "GCN", "GraphSAGE", "GAT", "GIN", "bag_sum", "bag_mean":
             with self.subTest(name):
-                steps = self.steps_of(f"exported/{name}")
+                steps = [step["description"] for step in self.steps_of(f"exported/{name}")]
                 self.assertEqual(sum(step.startswith("sort of edges") for step in steps), 1, steps)
                 self.assertFalse([step for step in steps if step.startswith("scatter")])
 

@@ -67,6 +67,7 @@ struct ExplainArguments {
     std::string model;
     SymbolSizes dimensions;
     bool graph = false;
+    bool run = false;
 };
 
 struct VerifyArguments {

@@ -106,19 +106,35 @@ void print_totals(const Explanation& explanation) {
     print_line(joined(totals));
 }
 
+void run_once(const CompiledModel& compiled, const std::vector<Port>& ports, const Subject& subject,
+              const RandomArguments& random, Session& session) {
+    Context context(compiled);
+    if (subject.data_sets.empty()) {
+        bind_inputs(context, random_inputs(ports, random));
+        warm_up_on_random_inputs(context, ports, random, session);
+    } else {
+        bind_inputs(context, read_data_set(subject.data_sets.front(), "input", ports));
+    }
+    context.run();
+}
+
 }  // namespace
 
 bool explain(const SharedArguments& shared, const ExplainArguments& arguments) {
     Session session(shared);
-    const Model model = session.load(find_subject(arguments.model, {}).model);
+    const Subject subject = find_subject(arguments.model, {});
+    const Model model = session.load(subject.model);
     ExplainReport report{model.signature()};
     std::vector<SymbolRange> ranges;
     for (const auto& [symbol, size] : symbol_sizes(report.signature.inputs, arguments.dimensions)) {
         ranges.push_back({symbol, size});
     }
     const CompiledModel compiled = session.compile(model);
-    if (!arguments.dimensions.empty())
+    if (arguments.run) {
+        run_once(compiled, report.signature.inputs, subject, {.dimensions = arguments.dimensions}, session);
+    } else if (!arguments.dimensions.empty()) {
         session.watch([&](const Monitor& monitor) { compiled.warm_up(ranges, monitor); });
+    }
     report.explanation = compiled.explain();
     if (arguments.graph) report.graph = model.text();
     session.progress().hide();

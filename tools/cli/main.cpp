@@ -233,6 +233,7 @@ void add_arguments(CLI::App& command, SharedArguments& shared, ExplainArguments&
     command.add_option("MODEL", arguments.model, "An ONNX file")->required()->type_name("");
     add_pairs(command, "--dim", "NAME=N", arguments.dimensions,
               "Size of a symbolic dimension, for devices that compile for fixed shapes");
+    command.add_flag("--run", arguments.run, "Run it first, to place the nodes that only a run can place");
     command.add_flag("--graph", arguments.graph, "Print the model in Backplane's operations");
     command.add_flag("--source", shared.compilation.debug, "Print the generated code");
     add_compilation(command, shared);

@@ -158,7 +158,9 @@ Tensor reduce_bags(NodeContext& node, const Bags& bags, const Dim& count) {
     if (bags.reduction == "ReduceMax")
         return segments.combine(-std::numeric_limits<double>::infinity(), values, Combiner::max);
     const Tensor sums = segments.combine(0, values, Combiner::add);
-    return bags.reduction == "ReduceSum" ? sums : sums / per_row_of(sums, cast(kept[3], sums.element()));
+    if (bags.reduction == "ReduceSum") return sums;
+    // ONNX leaves the mean of nothing undefined. PyTorch's bags and ONNX Runtime give 0.
+    return sums / per_row_of(sums, cast(maximum(kept[3], 1), sums.element()));
 }
 
 }  // namespace

@@ -95,14 +95,14 @@ TEST_CASE("messages are combined by their targets") {
                                                  {Combiner::mul, DataType::i32, 4},
                                                  {Combiner::add, DataType::boolean, 6}}));
     Network net;
-    const ValueId x = net.tensor({node_count, features}, type);
+    // Whole numbers: the rounding errors of thousands of equal terms would not cancel.
+    const ValueId x = net.cast(net.tensor({node_count, features}, DataType::i8), type);
     const ValueId sources = net.ends();
     const ValueId messages = net.rows(x, sources);
     const ValueId targets = net.ends();
     net.give(net.send(messages, targets, combiner));
     // With one element to a row, each lane has a segment of its own.
     net.give(net.send(net.tensor({edges}, type), targets, combiner));
-    // Whole numbers: the rounding errors of thousands of equal terms would not cancel.
     const ValueId row = net.cast(net.tensor({1, features}, DataType::i8), type);
     net.give(net.send(net.broadcast(row, {edges, features}), targets, combiner));
     CHECK(count_steps(net.graph(), "scatter") == 0);
