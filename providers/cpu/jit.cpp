@@ -46,6 +46,13 @@ constexpr std::array<Level, 4> levels{{
      llvm::CodeGenOptLevel::Aggressive},
 }};
 
+constexpr std::array<std::pair<const char*, const char*>, 2> llvm_options{{
+    // Strength reduction takes two fifths of the time to compile, and makes nothing faster.
+    {"disable-lsr", "true"},
+    // The scheduler hoists the loads of a register tile, and then spills them.
+    {"enable-misched", "false"},
+}};
+
 void check(llvm::Error error) {
     if (error) fail(ErrorCode::compile_failed, "LLVM failed: ", llvm::toString(std::move(error)));
 }
@@ -128,10 +135,11 @@ orc::JITTargetMachineBuilder target_for(const InstructionSet& instruction_set, c
     std::call_once(initialized, [] {
         llvm::InitializeNativeTarget();
         llvm::InitializeNativeTargetAsmPrinter();
-        // It took two fifths of the time to compile, and made nothing faster. This copy of LLVM is ours
-        // alone.
-        if (llvm::cl::Option* option = llvm::cl::getRegisteredOptions().lookup("disable-lsr"))
-            option->addOccurrence(0, option->ArgStr, "true");
+        // This copy of LLVM is ours alone.
+        for (const auto& [name, value] : llvm_options) {
+            if (llvm::cl::Option* option = llvm::cl::getRegisteredOptions().lookup(name))
+                option->addOccurrence(0, name, value);
+        }
     });
     orc::JITTargetMachineBuilder target((llvm::Triple(llvm::sys::getProcessTriple())));
     target.setCPU(instruction_set.llvm_cpu)
