@@ -159,6 +159,7 @@ private:
                 line(
                     format("call void @llvm.prefetch.p0(ptr {}, i32 0, i32 2, i32 1)", pointer(instruction)));
                 break;
+            case Opcode::keep_order: line(R"(fence syncscope("singlethread") seq_cst)"); break;
             case Opcode::loop: return begin_loop(instruction);
             case Opcode::branch:
                 blocks_.push_back({fresh("if"), {}});

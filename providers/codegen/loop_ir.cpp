@@ -190,6 +190,10 @@ void Builder::prefetch(Value buffer, Value offset) {
     emit({.opcode = Opcode::prefetch, .operands = {buffer.id, offset.id}});
 }
 
+void Builder::keep_order() {
+    emit({.opcode = Opcode::keep_order});
+}
+
 void Builder::loop(std::string name, Value begin, Value end, const std::function<void(Value)>& body) {
     body(emit({.opcode = Opcode::loop,
                .type = {DataType::i64},

@@ -51,6 +51,7 @@ enum class Opcode : std::uint8_t {
     load,           ///< (buffer, offset, stride, mask) See `Address`.
     store,          ///< (buffer, offset, stride, mask, value)
     prefetch,       ///< (buffer, offset) The offset may be outside the buffer.
+    keep_order,     ///< The compiler moves no load or store across it. It costs no instruction.
     loop,           ///< (begin, end) Counts by one, until the matching `end`. Its value is the counter.
     branch,         ///< (condition) Until the matching `otherwise`, and from there to `end`.
     otherwise,
@@ -156,6 +157,7 @@ public:
     Value load(Value buffer, const Address& address);
     void store(Value buffer, const Address& address, Value value);
     void prefetch(Value buffer, Value offset);
+    void keep_order();
 
     void loop(std::string name, Value begin, Value end, const std::function<void(Value)>& body);
     void branch(Value condition, const std::function<void()>& then,

@@ -7,6 +7,10 @@ import numpy as np
 from command_test import DEVICE, ROOT, CommandTest
 
 
+def of_kind(steps, kind):
+    return [step for step in steps if step["description"].startswith(kind)]
+
+
 class GraphNetworks(CommandTest):
     def setUp(self):
         super().setUp()
@@ -32,9 +36,11 @@ class GraphNetworks(CommandTest):
     def test_one_sort_serves_all_layers(self):
         for name in "GCN", "GraphSAGE", "GAT", "GIN", "bag_sum", "bag_mean":
             with self.subTest(name):
-                steps = [step["description"] for step in self.steps_of(f"exported/{name}")]
-                self.assertEqual(sum(step.startswith("sort of edges") for step in steps), 1, steps)
-                self.assertFalse([step for step in steps if step.startswith("scatter")])
+                steps = self.steps_of(f"exported/{name}")
+                self.assertEqual(len(of_kind(steps, "sort of edges")), 1, steps)
+                self.assertTrue(of_kind(steps, "segments"))
+                serial = [node for step in of_kind(steps, "scatter") for node in step["nodes"]]
+                self.assertFalse([node for node in serial if "ScatterElements" in node])
 
     def test_an_edge_that_leaves_the_graph_is_an_error_that_names_a_node(self):
         x = self.npy_input("x", np.ones((4, 6), np.float32))
@@ -53,5 +59,11 @@ class GraphNetworks(CommandTest):
                 report = self.on_device(*words)
                 self.assertLess(report["error"], 1e-5)
                 (profile,) = report["profiles"]
-                self.assertLess(len(profile["summary"]["operations"]), len(self.steps_of(words[1])))
+                steps = self.steps_of(words[1])
+                (sort,) = of_kind(steps, "sort of edges")
+                timed = profile["summary"]["operations"]
+                sorting, left = (
+                    [one["nodes"] for one in each].count(sort["nodes"]) for each in (steps, timed)
+                )
+                self.assertLess(left, sorting)
         self.assert_error(["bench", "exported/GCN", "--constant", "edge"], "--constant", "'edge'")

@@ -12,6 +12,8 @@ namespace {
 using ir::Value;
 
 constexpr std::int64_t depth_unrolling = 4;
+/// Beyond this a step hides the loop's own cost with less unrolling.
+constexpr std::int64_t sums_in_a_long_step = 16;
 /// Keeps tasks small enough to share out evenly.
 constexpr std::int64_t most_tiles_per_block = 32;
 /// With fewer, fetching the panels costs more than a block that overflows the cache.
@@ -191,7 +193,8 @@ private:
         // Short tiles are few, so they are not worth as much code.
         if (rows < height_) return depth_unrolling / 2;
         // LLVM would regroup unrolled sums of integers, and run out of registers.
-        return bench_.map.graph().type(node_.output()).element == DataType::f32 ? depth_unrolling : 1;
+        if (bench_.map.graph().type(node_.output()).element != DataType::f32) return 1;
+        return rows * width_ / lanes_ > sums_in_a_long_step ? depth_unrolling / 2 : depth_unrolling;
     }
 
     void write_epilogue(const Dim& first_row, const Dim& height, const Dim& panel) {

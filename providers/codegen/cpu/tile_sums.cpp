@@ -135,6 +135,8 @@ void TileSums::write_depth_loops(std::span<const DepthLoop> loops, const Dim& st
                      for (std::int64_t part = 0; part < unrolling; ++part) {
                          const Dim k = !panel_->lookahead ? (floor_div(extent, unrolling) * part) + trip
                                                           : (trip * unrolling) + part;
+                         // Loads that moved up from a later step would find no free register.
+                         if (part > 0 && row_starts_.size() > 1) code_.keep_order();
                          write_step(step(k), offset + (k * stride));
                      }
                  });

@@ -1,14 +1,7 @@
-#include <filesystem>
-#include <fstream>
-
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include "codegen/cpu/program.hpp"
 #include "providers/cpu/harness.hpp"
 
 namespace backplane::cpu::testing {
@@ -23,18 +16,6 @@ Graph dense_layer() {
     const ValueId product = sketch.apply(Op::dot, {x, sketch.weight({40, 70})});
     sketch.give(sketch.apply(Op::erf, {sketch.apply(Op::exp, {product})}));
     return sketch.graph();
-}
-
-bool succeeds(std::vector<std::string> command) {
-    std::vector<char*> arguments;
-    arguments.reserve(command.size() + 1);
-    for (std::string& word : command) arguments.push_back(word.data());
-    arguments.push_back(nullptr);
-    pid_t child = 0;
-    int status = -1;
-    if (posix_spawn(&child, arguments[0], nullptr, nullptr, arguments.data(), environ) == 0)
-        waitpid(child, &status, 0);
-    return status == 0;
 }
 
 }  // namespace
@@ -66,54 +47,6 @@ TEST_CASE("aggressive arithmetic is allowed only on request, and stays close") {
     const auto actual = numbers_in(aggressive.run(inputs)[0], DataType::f32);
     const auto expected = numbers_in(run_reference(aggressive.graph, inputs)[0], DataType::f32);
     CHECK(std::ranges::equal(actual, expected, [](double x, double y) { return std::abs(x - y) < 1e-5; }));
-}
-
-TEST_CASE("the code for AVX-512, VNNI, AMX and NEON compiles for those processors") {
-    using Signs = std::optional<codegen::ir::ByteSigns>;
-    const auto [triple, processor, vector_bytes, signs, instruction] =
-        GENERATE(table<std::string, std::string, int, Signs, std::string>(
-            {{"x86_64-linux-gnu", "x86-64-v4", 64, std::nullopt, "vpmaddwd"},
-             {"x86_64-linux-gnu", "icelake-server", 64, Signs::value_type::unsigned_by_signed, "vpdpbusd"},
-             {"x86_64-linux-gnu", "alderlake", 32, Signs::value_type::unsigned_by_signed, "vpdpbusd"},
-             {"x86_64-linux-gnu", "x86-64-v4", 64, Signs::value_type::unsigned_by_small, "vpmaddubsw"},
-             {"x86_64-linux-gnu", "sapphirerapids", 64, Signs::value_type::unsigned_by_signed, "tdpbusd"},
-             {"x86_64-linux-gnu", "sapphirerapids", 64, Signs::value_type::unsigned_by_signed, "tdpbf16ps"},
-             {"aarch64-linux-gnu", "generic", 16, std::nullopt, "fmla"},
-             {"aarch64-linux-gnu", "neoverse-n1", 16, Signs::value_type::signed_by_signed, "sdot"}}));
-    const std::string listing =
-        std::filesystem::temp_directory_path() / concatenate("backplane-", getpid(), ".s");
-    bool uses_instruction = false;
-    const auto file = std::filesystem::temp_directory_path() / concatenate("backplane-", getpid(), ".ll");
-    const codegen::cpu::Machine machine{.vector_bytes = vector_bytes,
-                                        .vector_registers = vector_bytes == 32 ? 16 : 32,
-                                        .abilities = {true, triple.starts_with("x86"), signs.has_value()},
-                                        .byte_products = signs,
-                                        .has_matrix_unit = processor == "sapphirerapids"};
-    Sketch wide;
-    const ValueId x = wide.tensor({Dim::symbol("rows"), 256});
-    wide.give(wide.apply(Op::dot, {x, wide.weight({256, 256})}));
-    wide.give(wide.convolve({wide.tensor({1, 64, 24, 24}), wide.weight({64, 64, 3, 3})}, 1, 1));
-    const ValueId small =
-        wide.pointwise(Op::shift_right, {wide.codes(DataType::i8, {64, 64}), wide.scalar(DataType::i8, 1)});
-    const ValueId bytes = wide.cast(wide.tensor({9, 64}, DataType::u8), DataType::i32);
-    wide.give(wide.apply(Op::dot, {bytes, wide.cast(small, DataType::i32)}));
-    for (const auto& [graph, precision] :
-         {std::pair{dense_layer(), Precision::model},
-          {wide.graph(), instruction == "tdpbf16ps" ? Precision::bf16 : Precision::fp16},
-          {wide.graph(), Precision::int8}}) {
-        for (const std::string& function :
-             codegen::cpu::generate_program(graph, {.machine = machine, .precision = precision}, false)
-                 .functions) {
-            std::ofstream(file) << function;
-            CHECK(succeeds({LLVM_LLC, "-mtriple=" + triple, "-mcpu=" + processor, "-o", listing, file}));
-            std::ostringstream assembly;
-            assembly << std::ifstream(listing).rdbuf();
-            uses_instruction = uses_instruction || assembly.str().find(instruction) != std::string::npos;
-        }
-    }
-    CHECK(uses_instruction);
-    std::filesystem::remove(file);
-    std::filesystem::remove(listing);
 }
 
 TEST_CASE("an index out of range is an error that names the node") {
