@@ -187,7 +187,11 @@ class CompiledFiles(CommandTest):
     @unittest.skipUnless(os.uname().machine == "x86_64", "the file is for x86-64")
     def test_a_file_of_format_1_still_runs(self):
         """It is LAYER for cpu:sse2, as the first release wrote it. Never write it anew."""
-        self.assert_runs_the_layer(Path(__file__).parents[1] / "cases/format_1.bpc")
+        file = Path(__file__).parents[1] / "cases/format_1.bpc"
+        self.assert_runs_the_layer(file)
+        # A kernel's layout must not change without its version.
+        warning = self.call("run", file).stderr
+        self.assertTrue("cannot be restored" not in warning or "another version" in warning, warning)
 
     def test_a_bad_file_says_what_is_wrong(self):
         whole = self.compile(self.model()).read_bytes()
