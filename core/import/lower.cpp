@@ -196,9 +196,10 @@ private:
     }
 
     Tensors keep(const SourceNode& node, const Tensors& tensors) override {
-        if (&node != visited_) refuse("a size that depends on data, in this graph,");
-        if (const Binding* kept = environment_.find(&node)) return tensors_of(builder(), kept->tensors);
-        environment_.define(&node, {ValueKind::sequence, ids_of(tensors)});
+        // Outputs identify a node, which may be a copy with its dimensions filled in.
+        if (node.outputs != visited_->outputs) refuse("a size that depends on data, in this graph,");
+        if (const Binding* kept = environment_.find(visited_)) return tensors_of(builder(), kept->tensors);
+        environment_.define(visited_, {ValueKind::sequence, ids_of(tensors)});
         return tensors;
     }
 

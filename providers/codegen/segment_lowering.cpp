@@ -10,6 +10,8 @@ namespace {
 /// Beyond its first one or two, a segment's runs of this many edges are reduced on their own. That bounds
 /// any one thread's work, and the order of additions stays the same for any number of threads.
 constexpr std::int64_t run_length = 1024;
+/// Sorting visits every segment, which a few updates to a large table do not pay for.
+constexpr std::int64_t most_segments_per_edge = 16;
 
 Shape along(const Shape& shape, const Integers& axes) {
     return permute(shape, AxisOrder(axes.begin(), axes.end()));
@@ -127,7 +129,9 @@ private:
     }
 
     ValueId reduce(ValueId data, ValueId terms, const Sorting& sorting, Combiner combiner) {
-        if (!sorting.runs) return reduce_ranges(data, terms, sorting.whole, combiner);
+        // A run's own product could overflow where the whole does not.
+        const bool keeps_order = combiner == Combiner::mul && is_floating(build_.element(data));
+        if (!sorting.runs || keeps_order) return reduce_ranges(data, terms, sorting.whole, combiner);
         const ValueId of_runs = reduce_from_identity(terms, sorting.runs->edges, combiner);
         const ValueId of_head = reduce_ranges(data, terms, sorting.head, combiner);
         return reduce_ranges(of_head, of_runs, sorting.runs->of_segment, combiner);
@@ -232,7 +236,11 @@ void lower_scatters_to_segments(Graph& graph, std::int64_t least_features) {
         if (node.op != Op::scatter || graph.type(node.inputs[1]).element_count() == 0) continue;
         const std::optional<ScatterForm> form = form_of_scatter(map, node);
         if (!form) continue;
-        if (typical_value(product(along(graph.shape(node.inputs[1]), form->feature_axes))) >= least_features)
+        const Shape& updates = graph.shape(node.inputs[1]);
+        const bool is_sparse =
+            provably_less(product(along(updates, form->edge_axes)) * most_segments_per_edge,
+                          product(along(graph.shape(node.output()), form->key_axes)));
+        if (!is_sparse && typical_value(product(along(updates, form->feature_axes))) >= least_features)
             worth_sorting.insert(form->keys);
         forms.emplace(position, *form);
     }

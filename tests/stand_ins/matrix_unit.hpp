@@ -28,7 +28,7 @@ public:
             {"tdpbusd", address_of(multiply<add_bytes>)},
             {"tdpbf16ps", address_of(multiply<add_halves>)}};
         for (const auto& [name, address] : functions) {
-            module = std::regex_replace(module, std::regex("@llvm.x86." + name),
+            module = std::regex_replace(module, std::regex(concatenate("@llvm.x86.", name)),
                                         concatenate("inttoptr (i64 ", address, " to ptr)"));
         }
         return module;

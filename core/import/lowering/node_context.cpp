@@ -44,8 +44,9 @@ Tensors NodeContext::inputs() {
     return all;
 }
 
-Tensor NodeContext::indices(std::size_t index) {
-    expect(is_integer(input(index).element()), "the indices are ", input(index).type(), ", not integers");
+Tensor NodeContext::indices(std::size_t index, std::string_view name) {
+    expect(is_integer(input(index).element()), name, " must be of an integer type, not ",
+           input(index).type());
     return cast(input(index), DataType::i64);
 }
 

@@ -43,7 +43,7 @@ public:
     /// At least one, with none omitted.
     Tensors inputs();
     /// An input of indices, as i64.
-    Tensor indices(std::size_t index);
+    Tensor indices(std::size_t index, std::string_view name = "the indices");
 
     /// Null if absent.
     const SourceAttribute* attribute(std::string_view name);

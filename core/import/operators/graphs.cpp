@@ -31,7 +31,11 @@ Tensors as_given(NodeContext& node, Tensor result) {
 std::optional<Tensor> parameter(NodeContext& node, std::size_t index, std::string_view name,
                                 const Shape& shape) {
     const std::optional<Tensor> given = node.optional_input(index);
-    return given ? std::optional(widened(with_shape(node, *given, name, shape))) : std::nullopt;
+    if (!given) return std::nullopt;
+    const DataType wanted = node.input(0).element();
+    expect(given->element() == wanted, "the type of ", name, " is ", given->element(), ", but must be ",
+           wanted);
+    return widened(with_shape(node, *given, name, shape));
 }
 
 struct Edges {
@@ -49,7 +53,7 @@ struct Edges {
 };
 
 Edges edges_of(NodeContext& node, const Dim& nodes) {
-    const Tensor pairs = node.indices(1);
+    const Tensor pairs = node.indices(1, "the edges");
     expect(pairs.rank() == 2, "the edges are ", pairs.type(), ", but must have shape [2, edges]");
     node.require_equal(pairs.dim(0), 2, "the first dimension of the edges");
     const auto end = [&](std::int64_t row) { return reshape(slice_axis(pairs, 0, row, 1), {pairs.dim(1)}); };
@@ -58,8 +62,8 @@ Edges edges_of(NodeContext& node, const Dim& nodes) {
 
 /// Input 1 has each row's segment, and input 2 their number.
 Segments segments_of(NodeContext& node, Tensor x) {
-    const Tensor of_row = with_shape(node, node.indices(1), "the segments", {x.dim(0)});
-    const Dim count = dim_in(node.indices(2));
+    const Tensor of_row = with_shape(node, node.indices(1, "the segments"), "the segments", {x.dim(0)});
+    const Dim count = dim_in(node.indices(2, "the number of segments"));
     expect(!provably_less(count, 0), "the number of segments is ", count);
     return {of_row, count};
 }
@@ -172,14 +176,23 @@ Tensors graph_normalization(NodeContext& node) {
     return as_given(node, y);
 }
 
+void expect_rising(NodeContext& node, Tensor offsets, Tensor words) {
+    const Tensor before = slice_axis(pad(offsets, 0, {1}, {0}), 0, 0, offsets.dim(0));
+    const Tensor faults = select((offsets < before) | (offsets > scalar_like(offsets, words.dim(0))),
+                                 scalar_like(offsets, 1.0), 0);
+    expect(integer_in(node.keep({sum(faults, {0})}).front()) == 0,
+           "each offset must lie between the one before it, or 0, and the number of indices");
+}
+
 Tensors embedding_bag(NodeContext& node) {
     const Tensor table = node.input(0);
     const Tensor words = node.indices(1);
-    const Tensor offsets = node.indices(2);
+    const Tensor offsets = node.indices(2, "the offsets");
     expect(table.rank() >= 1 && is_floating(table.element()), "the table is ", table.type(),
            ", not rows of floats");
     expect(words.rank() == 1 && offsets.rank() == 1, "the indices ", words.type(), " and the offsets ",
            offsets.type(), " must be lists");
+    expect_rising(node, offsets, words);
     Tensor values = widened(rows(table, words));
     if (const auto weights = parameter(node, 3, "the weights", words.shape()))
         values = per_row_of(values, *weights) * values;

@@ -96,7 +96,8 @@ Tensors expand(NodeContext& node) {
 }  // namespace
 
 Tensor with_shape(NodeContext& node, Tensor x, std::string_view name, const Shape& shape) {
-    expect(x.rank() == shape.size(), name, " is ", x.type(), ", but must have ", shape.size(), " axes");
+    expect(x.rank() == shape.size(), name, " must have shape ", list_text(shape), ", not ",
+           list_text(x.shape()));
     for (std::size_t axis = 0; axis < shape.size(); ++axis) {
         node.require_equal(x.dim(axis), shape[axis], concatenate("axis ", axis, " of ", name));
     }

@@ -89,10 +89,11 @@ public:
 
     std::string batch_norm(const std::string& x, const std::string& mean, const std::string& variance,
                            const Normalization& layer) {
-        return add({"BatchNormalization",
-                    {x, layer.scale, layer.bias, mean, variance},
-                    {},
-                    {{"epsilon", layer.epsilon}}});
+        // ONNX requires a bias.
+        const std::string bias =
+            layer.bias.empty() ? add({"Sub", {layer.scale, layer.scale}, {}}) : layer.bias;
+        return add(
+            {"BatchNormalization", {x, layer.scale, bias, mean, variance}, {}, {{"epsilon", layer.epsilon}}});
     }
 
     std::string activation(const std::string& x, Activation kind) {

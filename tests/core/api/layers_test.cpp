@@ -76,6 +76,9 @@ TEST_CASE_METHOD(SmallGraph, "each layer gets its parameters") {
     SECTION("batch normalisation") {
         check(layers.batch_norm("x", "ten", "one", {"one", "ten", 3}), {4.5F, 6.5F, 9});
     }
+    SECTION("batch normalisation without a bias") {
+        check(layers.batch_norm("x", "ten", "one", {.scale = "one", .epsilon = 3}), {-5.5F, -3.5F, -1});
+    }
     SECTION("a linear layer and an activation") {
         check(layers.linear(layers.activation("x", Activation::leaky_relu), "identity", "one"),
               {0.99F, 4, 9});
@@ -87,6 +90,32 @@ TEST_CASE_METHOD(SmallGraph, "each layer gets its parameters") {
         builder.constant("offsets", Tensor::of<std::int64_t>({2}, {0, 2}));
         check(layers.embedding_bag("x", "graph", "offsets", Aggregation::sum), {-2, 3});
     }
+}
+
+TEST_CASE_METHOD(SmallGraph, "offsets that fall or leave the indices are an error") {
+    builder.input("offsets", DataType::i64, {2});
+    builder.output(layers.embedding_bag("x", "graph", "offsets", Aggregation::sum));
+    Context context(CompiledModel(runtime, builder.build(), {"cpu"}));
+    context.bind_input("x", x);
+    context.bind_input("edges", edges);
+    const auto run = [&](std::int64_t first, std::int64_t second) {
+        context.bind_input("offsets", Tensor::of<std::int64_t>({2}, {first, second}));
+        context.run();
+        return floats_of(context.output("EmbeddingBag_0"));
+    };
+    for (const auto& [first, second] : {std::pair{2, 1}, {0, -1}, {-1, 0}, {0, 4}})
+        CHECK_THROWS_WITH(run(first, second),
+                          ContainsSubstring("'EmbeddingBag_0'") && ContainsSubstring("each offset"));
+    CHECK(run(0, 3) == Floats{1, 0});
+}
+
+TEST_CASE_METHOD(SmallGraph, "a layer names the input that has a wrong type or shape") {
+    const auto [ends, weights, message] = GENERATE(table<std::string, std::string, std::string>(
+        {{"x", "", "the edges must be of an integer type"},
+         {"edges", "graph", "the type of the edges' weights is i64, but must be f32"},
+         {"edges", "identity", "the edges' weights must have shape [edges], not [1, 1]"}}));
+    builder.output(layers.message_passing("x", ends, Aggregation::sum, weights));
+    CHECK_THROWS_WITH(result_of(builder.build(), x), ContainsSubstring(message));
 }
 
 TEST_CASE_METHOD(SmallGraph, "a fixed input is no longer an input, and the other sizes stay free") {

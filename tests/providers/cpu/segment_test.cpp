@@ -109,6 +109,21 @@ TEST_CASE("messages are combined by their targets") {
     check_against_reference(net.graph(), sizes);
 }
 
+TEST_CASE("a product over many edges that starts at zero stays zero") {
+    Network net;
+    const ValueId zeros = net.broadcast(net.scalar(DataType::f32, 0), {node_count, 4});
+    const ValueId factors = net.add(net.tensor({edges, 4}), net.scalar(DataType::f32, 100));
+    net.give(net.scatter({zeros, factors, net.expanded(net.ends(), {edges, 4})}, {-1, 1}, Combiner::mul));
+    check_against_reference(net.graph(), sizes);
+}
+
+TEST_CASE("a few updates to a large table are not sorted") {
+    Network net;
+    const ValueId rows = net.expanded(net.tensor({2}, DataType::i64), {2, 8});
+    net.give(net.scatter({net.tensor({1000, 8}), net.tensor({2, 8}), rows}, {-1, 1}, Combiner::add));
+    CHECK(count_steps(net.graph(), "sort of edges") == 0);
+}
+
 TEST_CASE("attention over edges sorts them once") {
     CHECK(count_steps(attention(20), "sort of edges") == 1);
     check_against_reference(attention(20), sizes);
