@@ -113,12 +113,15 @@ private:
         const Dim row_bytes =
             first.frame[0] * first.frame[1] * (first.frame.back() + middle->frame.back()) * 4;
         const std::int64_t tile_rows = tile_rows_of(*middle);
-        const std::int64_t tiles = tuning_.machine.private_cache_bytes /
-                                   std::max<std::int64_t>(typical_value(row_bytes * tile_rows), 1);
+        const std::int64_t cache = tuning_.machine.private_cache_bytes;
         const std::int64_t image_rows =
             typical_value(first.frame[2], 1) * typical_value(first.frame[3] * first.frame[4]);
-        if (tiles < least_tiles_per_strip || image_rows < least_strips * tiles * tile_rows)
-            return std::nullopt;
+        const std::int64_t most_tiles = image_rows / (least_strips * tile_rows);
+        std::int64_t tiles = cache / std::max<std::int64_t>(typical_value(row_bytes * tile_rows), 1);
+        // Weights that stay in the cache cost little to read again, so their strips may be short.
+        if (typical_value(graph_.type(middle->anchor->inputs[1]).byte_size()) <= cache)
+            tiles = std::min(tiles, most_tiles);
+        if (tiles < least_tiles_per_strip || tiles > most_tiles) return std::nullopt;
         return Pipeline{{&first, middle, last}, 1, rows, tiles * tile_rows};
     }
 
