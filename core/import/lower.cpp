@@ -195,9 +195,8 @@ private:
         return "the values of inputs " + list_text(names);
     }
 
-    Tensors keep(const SourceNode& node, const Tensors& tensors) override {
-        // Outputs identify a node, which may be a copy with its dimensions filled in.
-        if (node.outputs != visited_->outputs) refuse("a size that depends on data, in this graph,");
+    Tensors keep(const Tensors& tensors) override {
+        if (visited_ == nullptr) refuse("a size that depends on data, in this graph,");
         if (const Binding* kept = environment_.find(visited_)) return tensors_of(builder(), kept->tensors);
         environment_.define(visited_, {ValueKind::sequence, ids_of(tensors)});
         return tensors;
@@ -208,7 +207,9 @@ private:
                " inputs instead of ", arguments.size());
         for (std::size_t index = 0; index < arguments.size(); ++index)
             environment_.define(body.inputs[index].name, binding_of(arguments[index]));
+        const SourceNode* caller = std::exchange(visited_, nullptr);
         lower_in_place(body);
+        visited_ = caller;
         Tensors results;
         for (const Declaration& output : body.outputs) {
             const Binding result = environment_.read(output.name);
@@ -339,7 +340,7 @@ private:
     std::vector<Deferred> deferred_;
     std::unordered_set<std::string> unready_;  ///< Their outputs.
     std::set<std::string> guessed_;            ///< The symbols of the sizes that were guessed.
-    const SourceNode* visited_ = nullptr;      ///< Not one of a graph that it calls.
+    const SourceNode* visited_ = nullptr;      ///< Null inside a graph that it calls.
 };
 
 }  // namespace

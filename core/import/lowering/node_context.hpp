@@ -16,7 +16,7 @@ class Surroundings {
 public:
     virtual ~Surroundings() = default;
 
-    virtual Tensors keep(const SourceNode& node, const Tensors& tensors) = 0;
+    virtual Tensors keep(const Tensors& tensors) = 0;
     virtual Tensors call(const SourceGraph& body, const Tensors& arguments) = 0;
     virtual Tensor random_state() = 0;
     virtual void note_guess(const Dim& size) = 0;
@@ -95,7 +95,7 @@ public:
     /// For a size that the node itself computes from data. Asking for its value, as `dim_in` does, makes the
     /// lowering start over once a run has computed it. This then gives the tensors of the first attempt
     /// again, now with known values. At most once for each node, before asking.
-    Tensors keep(const Tensors& tensors) { return surroundings_.keep(node_, tensors); }
+    Tensors keep(const Tensors& tensors) { return surroundings_.keep(tensors); }
     /// The outputs of a graph attribute, lowered in place for these inputs. Absent if there is no such graph.
     std::optional<Tensors> call(std::string_view name, const Tensors& arguments);
     /// u64[2]: a number that grows from 0 with each run and iteration, and one that differs between contexts.
