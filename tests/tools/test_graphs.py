@@ -42,6 +42,9 @@ class GraphNetworks(CommandTest):
                 serial = [node for step in of_kind(steps, "scatter") for node in step["nodes"]]
                 self.assertFalse([node for node in serial if "ScatterElements" in node])
 
+    def test_a_case_that_is_run_takes_no_sizes(self):
+        self.assert_error(["explain", "exported/GCN", "--run", "--dim", "nodes=3"], "a case has its own")
+
     def test_an_edge_that_leaves_the_graph_is_an_error_that_names_a_node(self):
         x = self.npy_input("x", np.ones((4, 6), np.float32))
         cases = ["exported/GCN", "exported/GraphSAGE", "exported/GAT", "layers/01_GraphConvolution"]

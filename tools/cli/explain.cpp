@@ -122,7 +122,8 @@ void run_once(const CompiledModel& compiled, const std::vector<Port>& ports, con
 
 bool explain(const SharedArguments& shared, const ExplainArguments& arguments) {
     Session session(shared);
-    const Subject subject = find_subject(arguments.model, {});
+    const RandomArguments random{arguments.run ? arguments.dimensions : SymbolSizes()};
+    const Subject subject = find_subject(arguments.model, random);
     const Model model = session.load(subject.model);
     ExplainReport report{model.signature()};
     std::vector<SymbolRange> ranges;
@@ -131,7 +132,7 @@ bool explain(const SharedArguments& shared, const ExplainArguments& arguments) {
     }
     const CompiledModel compiled = session.compile(model);
     if (arguments.run) {
-        run_once(compiled, report.signature.inputs, subject, {.dimensions = arguments.dimensions}, session);
+        run_once(compiled, report.signature.inputs, subject, random, session);
     } else if (!arguments.dimensions.empty()) {
         session.watch([&](const Monitor& monitor) { compiled.warm_up(ranges, monitor); });
     }
