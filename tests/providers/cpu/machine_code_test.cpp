@@ -66,8 +66,9 @@ TEST_CASE("the code for AVX-512, VNNI, AMX and NEON compiles for those processor
                                         .has_matrix_unit = processor == "sapphirerapids"};
     Sketch wide;
     const ValueId x = wide.tensor({Dim::symbol("rows"), 256});
-    const ValueId product = wide.apply(Op::dot, {x, wide.weight({256, 256})});
-    wide.give(wide.apply(Op::erf, {wide.apply(Op::exp, {product})}));
+    wide.give(wide.apply(Op::dot, {x, wide.weight({256, 256})}));
+    const ValueId ragged = wide.apply(Op::dot, {wide.tensor({23, 40}), wide.weight({40, 70})});
+    wide.give(wide.apply(Op::erf, {wide.apply(Op::exp, {ragged})}));
     wide.give(wide.convolve({wide.tensor({1, 64, 24, 24}), wide.weight({64, 64, 3, 3})}, 1, 1));
     const ValueId small =
         wide.pointwise(Op::shift_right, {wide.codes(DataType::i8, {64, 64}), wide.scalar(DataType::i8, 1)});

@@ -96,7 +96,8 @@ TEST_CASE("messages are combined by their targets") {
                                                  {Combiner::add, DataType::boolean, 6}}));
     Network net;
     // Whole numbers: the rounding errors of thousands of equal terms would not cancel.
-    const ValueId x = net.cast(net.tensor({node_count, features}, DataType::i8), type);
+    const bool rounds = combiner == Combiner::add && is_floating(type);
+    const ValueId x = net.cast(net.tensor({node_count, features}, rounds ? DataType::i8 : type), type);
     const ValueId sources = net.ends();
     const ValueId messages = net.rows(x, sources);
     const ValueId targets = net.ends();
