@@ -22,6 +22,9 @@ dependencies:
   - indicators=2.3
   - libprotobuf=7.35.1
   - xxhash=0.8.3
+  - libvulkan-headers=1.4.341.0
+  - vulkan-memory-allocator=3.3.0
+  - shaderc=2026.3
   # The ONNX schema and operator cases, and the tests
   - python=3.11.17
   - onnx=1.22.0

@@ -148,6 +148,10 @@ typedef struct bp_memory_table {
     bp_code (*synchronize)(bp_provider* provider, const bp_sink* error);
     /* Optional: no figures. Writes a MemoryInfo. */
     bp_code (*info)(bp_provider* provider, const bp_record_writer* result, const bp_sink* error);
+    /* Optional: BP_UNSUPPORTED. Gives the caller's own memory as a buffer in BP_MEMORY_SHARED, without a
+       copy. The memory stays the caller's, and valid until the buffer is given to `free`. */
+    bp_code (*import_host_memory)(bp_provider* provider, void* memory, size_t size, bp_buffer* buffer,
+                                  const bp_sink* error);
 } bp_memory_table;
 
 /* Tensors are dense and row-major. Buffers and state stay valid until queued work ends; arrays do not. */
@@ -287,6 +291,7 @@ BP_PIN_FIELD(bp_discovery_table, is_available, 6);
 BP_PIN_FIELD(bp_answers, answer, 2);
 BP_PIN_FIELD(bp_provider_table, set_setting, 12);
 BP_PIN_FIELD(bp_memory_table, info, 9);
+BP_PIN_FIELD(bp_memory_table, import_host_memory, 10);
 BP_PIN_FIELD(bp_execution, services, 14);
 BP_PIN_FIELD(bp_kernel_table, statistics, 8);
 BP_PIN_FIELD(bp_plugin, find_extension, 8);

@@ -76,6 +76,9 @@ void describe_fields(RecordOf<ProviderStats> auto& stats, auto& field) {
     field("utilization", stats.utilization);
     field("power_watts", stats.power_watts);
     field("energy_joules", stats.energy_joules);
+    field("launches", stats.launches);
+    field("bytes_to_device", stats.bytes_to_device);
+    field("bytes_from_device", stats.bytes_from_device);
 }
 
 void describe_fields(RecordOf<KernelStep> auto& step, auto& field) {

@@ -79,6 +79,10 @@ struct ProviderStats {
     std::optional<double> utilization;  ///< 0 to 1.
     std::optional<double> power_watts;
     std::optional<double> energy_joules;
+    std::optional<std::uint64_t> launches;  ///< The dispatches that those executions have queued.
+    /// What the host has copied. Weights that a kernel uploads itself are not counted.
+    std::optional<std::uint64_t> bytes_to_device;
+    std::optional<std::uint64_t> bytes_from_device;
 };
 
 /// One of the launches or loop nests that a kernel consists of.

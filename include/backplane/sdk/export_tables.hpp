@@ -177,6 +177,9 @@ constexpr bp_memory_table memory_table() {
         .info = entry([](bp_provider* self, const bp_record_writer* result) {
             write_record(*result, unwrap(self)->memory().info());
         }),
+        .import_host_memory = entry([](bp_provider* self, void* memory, std::size_t size, bp_buffer* buffer) {
+            *buffer = unwrap(self)->memory().import_host_memory({static_cast<std::byte*>(memory), size});
+        }),
     };
 }
 

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <span>
 
+#include <backplane/error.hpp>
 #include <backplane/records.hpp>
 #include <backplane/sdk/stream.hpp>
 
@@ -33,7 +34,12 @@ public:
     /// `alignment` is a power of two; `size` may be 0. The host passes ranges of the result to
     /// kernels, at multiples of 256 bytes.
     virtual DeviceBuffer allocate(std::uint64_t size, std::uint64_t alignment) = 0;
-    /// Takes a buffer as `allocate` returned it.
+    /// Lets kernels use the caller's own memory without a copy. The result is in `BP_MEMORY_SHARED`.
+    /// The memory stays the caller's, and valid until the result is freed.
+    virtual DeviceBuffer import_host_memory(std::span<std::byte> /*memory*/) {
+        fail(ErrorCode::unsupported, "this device cannot use the host's memory in place");
+    }
+    /// Takes a buffer as `allocate` or `import_host_memory` returned it.
     virtual void free(const DeviceBuffer& buffer) noexcept = 0;
 
     virtual void copy_to_device(std::span<const std::byte> from, const DeviceBuffer& to, Stream* stream) = 0;
