@@ -1,2 +1,3 @@
 add_subdirectory(codegen)
 add_subdirectory(cpu)
+add_subdirectory(vulkan)

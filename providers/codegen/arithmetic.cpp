@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "codegen/elementary.hpp"
 #include "codegen/halves.hpp"
 #include "codegen/math.hpp"
 
@@ -68,6 +69,9 @@ Value emit_pointwise(const AccessMap& map, const Node& node, const std::vector<V
     const Value y = operands.back();
     ir::Builder& code = *x.builder;
     const bool single = x.type.element == DataType::f32;
+    if (!code.abilities().has_math_library) {
+        if (const std::optional<Value> result = emit_elementary(node.op, x, y)) return *result;
+    }
     switch (node.op) {
         case Op::cast: return convert(x, graph.type(node.inputs[0]).element, data_type_in(node.attributes));
         case Op::bitcast: return code.bitcast(x, held_as(data_type_in(node.attributes)));

@@ -8,7 +8,7 @@ using ir::Value;
 
 Dim Cursor::bind(std::string_view name, const Dim& extent, Value value) {
     const std::string unique = concatenate(name, '#', bound_.size());
-    bound_.emplace(unique, value);
+    bound_.emplace(unique, code_.cast(value, code_.abilities().index));
     return Dim::index(unique, extent);
 }
 
@@ -89,6 +89,21 @@ std::optional<Cursor::Ramp> Cursor::as_ramp(const Dim& resolved) const {
     return varies(first) ? std::nullopt : std::optional(Ramp{first, *stride});
 }
 
+Value Cursor::number(const Dim& expression) {
+    if (code_.abilities().index == DataType::i64) return value(expression);
+    return expression.is_constant()
+               ? code_.bits(DataType::i64, static_cast<std::uint64_t>(expression.offset()))
+               : argument(expression, DataType::i64);
+}
+
+Value Cursor::argument(const Dim& expression, DataType type) {
+    for (std::size_t i = 0; i < arguments_.size(); ++i) {
+        if (arguments_[i] == expression && parameters_[i].type.element == type) return parameters_[i];
+    }
+    arguments_.push_back(expression);
+    return parameters_.emplace_back(code_.scalar("size", type));
+}
+
 Value Cursor::is_nonnegative(const Dim& expression) {
     const Dim resolved = resolve(expression);
     const Value zero = code_.index(0);
@@ -130,6 +145,10 @@ Value Cursor::emit(const Dim& resolved) {
 
 Value Cursor::emit(const Dim::Atom& atom) {
     using Kind = Dim::Atom::Kind;
+    const auto is_index = [](const Dim::Atom& named) { return named.kind == Kind::index; };
+    if (atom.kind == Kind::symbol ||
+        (code_.abilities().runs_on_many_threads && !any_symbol(Dim(atom), is_index)))
+        return argument(Dim(atom), code_.abilities().index);
     if (atom.kind == Kind::floor_div) return emit_floor_div(atom.left, atom.right);
     if (!atom.is_named()) {
         const Value left = emit(atom.left);
@@ -137,9 +156,7 @@ Value Cursor::emit(const Dim::Atom& atom) {
     }
     if (atom.name == "lane") return code_.lane_numbers({DataType::i64, lanes_});
     if (const auto found = bound_.find(atom.name); found != bound_.end()) return found->second;
-    if (atom.kind == Kind::index) fail(ErrorCode::internal, "index ", atom.name, " is used outside its loop");
-    symbols_.push_back(atom.name);
-    return bound_.emplace(atom.name, code_.scalar("size")).first->second;
+    fail(ErrorCode::internal, "index ", atom.name, " is used outside its loop");
 }
 
 Value Cursor::emit_floor_div(const Dim& dividend, const Dim& divisor) {
@@ -153,14 +170,15 @@ Value Cursor::emit_floor_div(const Dim& dividend, const Dim& divisor) {
     // Only an empty tensor's shape divides by zero, but it must not trap.
     if (!divisor.is_constant()) right = select(equal(right, zero), code_.index(1), right);
     if (provably_at_most(0, dividend) && provably_at_most(0, divisor)) {
-        const Value unsigned_left = code_.cast(left, DataType::u64);
-        return code_.cast(unsigned_left / code_.cast(right, DataType::u64), DataType::i64);
+        const DataType natural = left.type.element == DataType::i64 ? DataType::u64 : DataType::u32;
+        const Value unsigned_left = code_.cast(left, natural);
+        return code_.cast(unsigned_left / code_.cast(right, natural), left.type.element);
     }
     const Value quotient = left / right;
     const Value remainder = left - (quotient * right);
     const Value rounded_up =
         (!equal(remainder, zero)) & (code_.compute(Op::bit_xor, {remainder, right}) < zero);
-    return quotient - code_.cast(rounded_up, DataType::i64);
+    return quotient - code_.cast(rounded_up, left.type.element);
 }
 
 }  // namespace backplane::codegen

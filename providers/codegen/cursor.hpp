@@ -40,14 +40,16 @@ public:
     [[nodiscard]] const std::optional<ir::Value>& mask() const { return mask_; }
     [[nodiscard]] bool varies_by_lane(const Dim& expression) const { return varies(resolve(expression)); }
 
-    /// An i64: a vector only if it varies by lane.
+    /// Of the target's index type: a vector only if it varies by lane.
     ir::Value value(const Dim& expression) { return emit(resolve(expression)); }
+    /// An expression of symbols alone as an i64, which may be too large for an index.
+    ir::Value number(const Dim& expression);
     ir::Value is_nonnegative(const Dim& expression);
     /// Has one lane if all lanes have the same offset.
     ir::Address address(const Dim& offset);
 
-    /// The graph's symbols that the code uses, in the order in which they became scalar parameters.
-    [[nodiscard]] const std::vector<std::string>& symbols() const { return symbols_; }
+    /// The scalar parameters that it has added: bare symbols, unless the target `runs_on_many_threads`.
+    [[nodiscard]] const std::vector<Dim>& arguments() const { return arguments_; }
 
 private:
     /// `first + stride * lane`.
@@ -62,13 +64,15 @@ private:
     [[nodiscard]] std::optional<Ramp> as_ramp(const Dim& resolved) const;
     ir::Value emit(const Dim& resolved);
     ir::Value emit(const Dim::Atom& atom);
+    ir::Value argument(const Dim& expression, DataType type);
     ir::Value emit_floor_div(const Dim& dividend, const Dim& divisor);
     void with_mask(ir::Value condition, const std::function<void()>& body);
 
     ir::Builder& code_;
     std::map<std::string, ir::Value, std::less<>> bound_;
     Substitution placed_;
-    std::vector<std::string> symbols_;
+    std::vector<Dim> arguments_;
+    std::vector<ir::Value> parameters_;  ///< By argument.
     int lanes_ = 1;
     std::optional<ir::Value> mask_;
 };

@@ -83,7 +83,8 @@ void ElementEmitter::store(const Access& element, Value value) {
 }
 
 Value ElementEmitter::emit_node(const Node& node, const Coordinates& at) {
-    if (node.op == Op::iota) return cursor_.value(at[static_cast<std::size_t>(node.integer("axis"))]);
+    if (node.op == Op::iota)
+        return code_.cast(cursor_.value(at[static_cast<std::size_t>(node.integer("axis"))]), DataType::i64);
     if (node.op == Op::dim) return emit_dim(node, at);
     if (SegmentReduction::is(node)) return emit_segment_reduction(node, at);
     if (trust_in(node) != Trust::none) return emit_trusted_gather(node, at);
@@ -108,11 +109,11 @@ Value ElementEmitter::emit_node(const Node& node, const Coordinates& at) {
 
 Value ElementEmitter::emit_dim(const Node& node, const Coordinates& at) {
     const Value position = cursor_.value(linearize(at, node.dims("shape")));
-    Value result = code_.index(0);
+    Value result = code_.bits(DataType::i64, 0);
     std::int64_t next = 0;
     for (const Dim& dim : node.dims("values")) {
         const Value is_next = equal(position, code_.index(next++));
-        result = select(is_next, cursor_.value(dim), result);
+        result = select(is_next, cursor_.number(dim), result);
     }
     return result;
 }
@@ -154,7 +155,9 @@ Value ElementEmitter::emit_segment_reduction(const Node& node, const Coordinates
         });
     };
     if (begin.type.lanes == 1 && end.type.lanes == 1) {
-        code_.loop("edge", begin, end, [&](Value edge) { add_edge(edge, std::nullopt); });
+        const DataType index = code_.abilities().index;
+        const Value first = code_.cast(begin, index);
+        code_.loop("edge", first, code_.cast(end, index), [&](Value edge) { add_edge(edge, std::nullopt); });
     } else {
         // Each lane has a segment of its own, and all wait for the longest.
         Value lengths = end - begin;
@@ -221,7 +224,7 @@ void ElementEmitter::address_data(const Node& node, const Coordinates& at,
             continue;
         }
         const Dim& extent = data[target.size()];
-        const Value size = cursor_.value(extent);
+        const Value size = cursor_.number(extent);
         const Value index = evaluate(map_.index_at(*next_index++, at));
         const Value negative = index < index.like(0);
         const Value wrapped = select(negative, index + size, index);
@@ -240,14 +243,17 @@ void ElementEmitter::report_fault(const Node& node, Value out_of_range, Value in
         operands_.push_back({Operand::Kind::fault});
         fault_ = code_.buffer("fault", DataType::i64);
     }
-    checks_.push_back(&node);
+    // Unrolled code meets the same node again.
+    if (std::ranges::count(checks_, &node) == 0) checks_.push_back(&node);
+    const std::int64_t check = std::ranges::find(checks_, &node) - checks_.begin();
     cursor_.where(out_of_range, [&] {
         if (index.type.lanes > 1) {
             const Value least = identity_of(code_, Combiner::max, DataType::i64);
             index = combine_lanes(Combiner::max, select(*cursor_.mask(), index, least));
         }
-        std::int64_t field = 0;
-        for (const Value& value : {code_.index(std::ssize(checks_)), index, extent}) {
+        constexpr std::int64_t fields = sizeof(IndexFault) / sizeof(std::int64_t);
+        std::int64_t field = code_.abilities().runs_on_many_threads ? check * fields : 0;
+        for (const Value& value : {extent.like(static_cast<double>(check + 1)), index, extent}) {
             code_.store(*fault_, {code_.index(field++)}, value);
         }
     });

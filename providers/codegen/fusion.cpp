@@ -4,6 +4,7 @@
 
 #include <backplane/graph/operations.hpp>
 
+#include "codegen/attention.hpp"
 #include "codegen/contraction.hpp"
 #include "codegen/ranking.hpp"
 #include "codegen/segments.hpp"
@@ -33,6 +34,8 @@ struct Demand {
     int depth = 0;
     /// Set inside the loop over a segment's edges: the terms that it reduces.
     std::optional<ValueId> terms = {};
+    bool staged = false;  ///< For a tile of a staged product, which is converted as it is copied.
+    bool of_logits = false;
 
     [[nodiscard]] bool is_too_remote() const {
         return depth > deepest_group || std::ranges::any_of(at, [](const Dim& dim) {
@@ -82,8 +85,9 @@ public:
         for (const ValueId value : graph_.inputs) plan_.stored[value] = true;
         for (const ValueId value : graph_.outputs) plan_.stored[value] = true;
         for (const Node& node : graph_.nodes) {
-            if (node.op == Op::constant) plan_.stored[node.output()] = true;
-            if (!Contraction::is(node)) continue;
+            if (node.op == Op::constant || node.attributes.contains("in_memory"))
+                plan_.stored[node.output()] = true;
+            if (!Contraction::is(node) || Contraction::of(node).staged) continue;
             if (Contraction::of(node).on_matrix_unit) plan_.stored[node.inputs[0]] = true;
             for (const ValueId packed :
                  std::span(node.inputs).subspan(Contraction::decodes_panels(node) ? 2 : 1))
@@ -169,6 +173,10 @@ private:
                 return !demand.depth_indices || keeps_even_spacing(node, demand);
             });
         }
+        if (node.op == Op::cast && std::ranges::all_of(demands, [](const Demand& demand) {
+                return demand.staged && !demand.is_too_remote();
+            }))
+            return true;
         if (demands.size() > 1 && !is_recomputed_by_segments(node, demands)) return false;
         return std::ranges::all_of(demands, [&](const Demand& demand) { return can_join(node, demand); });
     }
@@ -196,14 +204,31 @@ private:
         // In a tile's epilogue, it would walk a segment again for every vector.
         if (SegmentReduction::is(node))
             return group.kind == Group::Kind::loops && !demand.repeated && !demand.terms;
-        if (group.reduces_segments && (Contraction::is(node) || TileTransform::is(node))) return false;
+        const bool is_tiled = Contraction::is(node) || TileTransform::is(node) || is_attention(node);
+        if (group.reduces_segments && is_tiled) return false;
+        if (demand.of_logits && Contraction::is(node)) return can_be_scores(node, demand);
         // On its own, it is done once rather than in every run.
         if (node.op == Op::reduce && is_weight_[node.output()] && !is_weight_[group.root]) return false;
         if (is_row_value(node, demand)) return true;
-        if (node.op != Op::reduce && !Contraction::is(node) && !TileTransform::is(node))
-            return !demand.repeated;
+        if (node.op != Op::reduce && !is_tiled) return !demand.repeated;
         if (!demand.path || group.anchor != nullptr || !group.row_axes.empty()) return false;
         return TileTransform::is(node) || std::ranges::count(*demand.path, Op::slice, &Node::op) == 0;
+    }
+
+    /// Whether a tile of the logits comes from the same tile of this product.
+    [[nodiscard]] bool can_be_scores(const Node& product, const Demand& demand) const {
+        const Group& group = plan_.groups[demand.group];
+        const Coordinates logit = logit_position(graph_, *group.anchor);
+        const Contraction form = Contraction::of(product);
+        const std::span<const Dim> tile = std::span(logit).last(2);
+        const auto varies_in_tile = [&](const Dim& at) {
+            return depends_on(at, tile[0]) || depends_on(at, tile[1]);
+        };
+        return group.scores == nullptr && !demand.repeated && form.depth_axes == 1 &&
+               graph_.type(product.output()).element == DataType::f32 &&
+               demand.at.size() == form.batch_axes + 2 &&
+               std::ranges::equal(std::span(demand.at).last(2), tile) &&
+               std::ranges::none_of(std::span(demand.at).first(form.batch_axes), varies_in_tile);
     }
 
     /// As a key/value cache does. Copying all of it would cost as much as reading it.
@@ -251,6 +276,14 @@ private:
             group.reductions.push_back(&node);
             add_demand(node.inputs[0],
                        {demand.group, positions_[demand.group], {}, false, true, {}, demand.depth + 1});
+        } else if (is_attention(node)) {
+            anchor_at(node, demand, graph_.shape(node.output()));
+            group.kind = Group::Kind::attention;
+            add_demand(node.inputs[0],
+                       {.group = demand.group, .at = logit_position(graph_, node), .of_logits = true});
+            demand_tiles(node.inputs[1], demand.group);
+        } else if (Contraction::is(node) && Contraction::of(node).staged) {
+            absorb_staged_product(node, demand);
         } else if (Contraction::is(node)) {
             anchor_at(node, demand, graph_.shape(node.output()));
             group.kind = Group::Kind::contraction;
@@ -267,6 +300,26 @@ private:
         } else {
             pass_to_operands(node, demand);
         }
+    }
+
+    void absorb_staged_product(const Node& node, const Demand& demand) {
+        Group& group = plan_.groups[demand.group];
+        if (demand.of_logits) {
+            group.scores = &node;
+            group.scores_at = demand.at;
+        } else {
+            anchor_at(node, demand, graph_.shape(node.output()));
+            group.kind = Group::Kind::contraction;
+        }
+        for (const ValueId operand : node.inputs) demand_tiles(operand, demand.group);
+    }
+
+    /// Weights that are still computed are encoded, and decoding every tile keeps them small.
+    void demand_tiles(ValueId operand, std::size_t group) {
+        add_demand(operand, {.group = group,
+                             .at = indices_over(graph_.shape(operand), "tile"),
+                             .repeated = !is_weight_[operand],
+                             .staged = true});
     }
 
     void anchor_at(const Node& node, const Demand& demand, const Shape& frame) {
@@ -314,6 +367,7 @@ private:
             if (!known.path) known.path = demand.path;
             if (!known.terms) known.terms = demand.terms;
             if (!known.depth_indices) known.depth_indices = demand.depth_indices;
+            known.staged = known.staged && demand.staged;
             known.depth = std::max(known.depth, demand.depth);
             return;
         }
@@ -338,6 +392,7 @@ public:
         : map_(map), plan_(plan), footprint_(footprint) {}
 
     void expand(const Node& node, const Coordinates& at) {
+        if (is_attention(node)) return;
         if (Contraction::is(node) || TileTransform::is(node)) {
             visit({node.inputs[0], summed_element(map_.graph(), node, footprint_.position), {}});
             return;

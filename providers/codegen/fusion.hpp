@@ -14,6 +14,7 @@ struct Group {
         ranking,      ///< `anchor` is the ranking.
         scan,         ///< `anchor` is the scan.
         grouping,     ///< `anchor` is the `Grouping`.
+        attention,    ///< `anchor` is the attention; the rest makes its logits, or is its epilogue.
     };
 
     Kind kind = Kind::loops;
@@ -31,6 +32,9 @@ struct Group {
     std::vector<const Node*> reductions;
     std::vector<const Node*> nodes;
     bool reduces_segments = false;  ///< Only loops do.
+    /// Of attention: the scores' node if it is in the group, and its element for that of `logit_position`.
+    const Node* scores = nullptr;
+    Coordinates scores_at = {};
 
     [[nodiscard]] bool is_row_axis(std::size_t axis) const {
         return std::ranges::find(row_axes, static_cast<std::int64_t>(axis)) != row_axes.end();
@@ -44,6 +48,16 @@ struct FusionPlan {
     /// By value: whether its axes must be stored in row-major order.
     std::vector<bool> row_major;
 };
+
+/// Has the node's result stored rather than computed by those who read it.
+inline void keep_in_memory(Node& node) {
+    node.attributes["in_memory"] = std::int64_t{1};
+}
+
+/// One index per axis of an attention's logits.
+inline Coordinates logit_position(const Graph& graph, const Node& attention) {
+    return indices_over(graph.shape(attention.inputs[0]), "logit");
+}
 
 /// Groups nodes so that as little as possible goes through memory and no arithmetic is repeated.
 /// Without `fuse`, only views and the products that a reduction sums stay out of memory.

@@ -24,14 +24,10 @@ Value word(Value like, std::uint32_t bits) {
     return like.builder->bits(DataType::u32, bits);
 }
 
-Value shifted(Op direction, Value x, int count) {
-    return x.builder->compute(direction, {x, x.like(count)});
-}
-
 /// Drops the low `count` bits, to nearest with ties to even.
 Value round_off(Value x, int count) {
-    const Value is_odd = shifted(Op::shift_right, x, count) & x.like(1);
-    return shifted(Op::shift_right, x + word(x, (1U << (count - 1)) - 1) + is_odd, count);
+    const Value is_odd = (x >> count) & x.like(1);
+    return (x + word(x, (1U << (count - 1)) - 1) + is_odd) >> count;
 }
 
 /// The bits of the f32 next to `x` towards zero, with the last one set if that is not exact. Rounding this
@@ -85,11 +81,11 @@ Value half_to_f32(Value bits, DataType half) {
     ir::Builder& code = *bits.builder;
     if (half == DataType::f16 && code.abilities().converts_halves)
         return code.cast(code.bitcast(bits, half), DataType::f32);
-    const Value high = shifted(Op::shift_left, code.cast(bits, DataType::u32), 16);
+    const Value high = code.cast(bits, DataType::u32) << 16;
     if (half == DataType::bf16) return code.bitcast(high, DataType::f32);
 
     const Value magnitude = code.cast(bits & bits.like(0x7FFF), DataType::u32);
-    const Value aligned = shifted(Op::shift_left, magnitude, dropped_bits);
+    const Value aligned = magnitude << dropped_bits;
     const Value normal = select(magnitude < word(bits, 0x7C00), aligned + word(bits, bias_difference),
                                 aligned | word(bits, f32_infinity));
     const Value steps = code.cast(code.cast(magnitude, DataType::i32), DataType::f32);
@@ -100,6 +96,7 @@ Value half_to_f32(Value bits, DataType half) {
 }
 
 Value round_to_half(Value x, DataType half) {
+    if (!rounds_through_f64(x.type.element, half)) x = x.builder->cast(x, DataType::f32);
     const Value bits = round_to_odd_f32(x);
     if (ir::Builder& code = *x.builder; half == DataType::f16 && code.abilities().converts_halves)
         return code.bitcast(code.cast(code.bitcast(bits, DataType::f32), half), DataType::u16);
@@ -108,7 +105,7 @@ Value round_to_half(Value x, DataType half) {
     const Value rounded = is_brain ? round_off(magnitude, 16) : f16_magnitude(magnitude);
     const Value result =
         select(word(x, f32_infinity) < magnitude, word(x, is_brain ? 0x7FC0 : 0x7E00), rounded);
-    return x.builder->cast(result | shifted(Op::shift_right, bits & word(x, sign_bit), 16), DataType::u16);
+    return x.builder->cast(result | ((bits & word(x, sign_bit)) >> 16), DataType::u16);
 }
 
 }  // namespace backplane::codegen

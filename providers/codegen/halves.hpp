@@ -21,6 +21,11 @@ inline DataType held_as(DataType type) {
 void widen_half_arithmetic(Graph& graph);
 
 ir::Value half_to_f32(ir::Value bits, DataType half);
+/// Whether `round_to_half` needs f64. An integer that f32 cannot hold is too large for f16 anyway.
+inline bool rounds_through_f64(DataType from, DataType half) {
+    return from == DataType::f64 || (half == DataType::bf16 && is_integer(from) && size_of(from) > 2);
+}
+
 /// Rounds a value of any other type once, to nearest with ties to even.
 ir::Value round_to_half(ir::Value x, DataType half);
 

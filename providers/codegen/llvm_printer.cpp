@@ -170,6 +170,7 @@ private:
                 line(format("br label %{0}.done\n{0}.else:", blocks_.back().label));
                 break;
             case Opcode::end: end_block(); break;
+            default: fail(ErrorCode::internal, "a GPU's instruction is in code for a processor");
         }
         return {};
     }

@@ -28,8 +28,8 @@ Value Builder::buffer(std::string name, DataType element) {
     return emit({.opcode = Opcode::buffer, .type = {element}, .name = std::move(name)});
 }
 
-Value Builder::scalar(std::string name) {
-    return emit({.opcode = Opcode::scalar, .type = {DataType::i64}, .name = std::move(name)});
+Value Builder::scalar(std::string name, DataType element) {
+    return emit({.opcode = Opcode::scalar, .type = {element}, .name = std::move(name)});
 }
 
 Value Builder::array(std::string name, DataType element, std::int64_t count) {
@@ -110,7 +110,21 @@ Value Builder::cast(Value value, DataType to) {
             {.opcode = Opcode::compute, .type = {DataType::i32}, .op = Op::cast, .immediate = known_to_fit},
             {clamped});
     }
+    if (is_floating(value.type.element) && is_integer(to) && !abilities_.saturates_casts)
+        return saturate(value, to);
     return emit_lanewise({.opcode = Opcode::compute, .type = {to}, .op = Op::cast}, {value});
+}
+
+Value Builder::saturate(Value value, DataType to) {
+    const bool is_signed = is_signed_integer(to);
+    const double limit = std::ldexp(1, (8 * static_cast<int>(size_of(to))) - (is_signed ? 1 : 0));
+    const Value least = value.like(is_signed ? -limit : 0);
+    const Value fits = (least < value) & (value < value.like(limit));
+    const Value converted =
+        emit_lanewise({.opcode = Opcode::compute, .type = {to}, .op = Op::cast, .immediate = known_to_fit},
+                      {select(fits, value, value.like(0))});
+    return select(value.like(limit) <= value, number(to, HUGE_VAL),
+                  select(value <= least, number(to, -HUGE_VAL), converted));
 }
 
 Value Builder::bitcast(Value value, DataType to) {
@@ -196,10 +210,17 @@ void Builder::keep_order() {
 
 void Builder::loop(std::string name, Value begin, Value end, const std::function<void(Value)>& body) {
     body(emit({.opcode = Opcode::loop,
-               .type = {DataType::i64},
+               .type = begin.type,
                .operands = {begin.id, end.id},
                .name = std::move(name)}));
     emit({.opcode = Opcode::end});
+}
+
+void Builder::unrolled_loop(std::string name, std::int64_t trips, const std::function<void(Value)>& body) {
+    loop(std::move(name), index(0), index(trips), [&](Value counter) {
+        function_.code[counter.id].immediate = unrolled;
+        body(counter);
+    });
 }
 
 void Builder::branch(Value condition, const std::function<void()>& then,
@@ -209,6 +230,39 @@ void Builder::branch(Value condition, const std::function<void()>& then,
     emit({.opcode = Opcode::otherwise});
     if (otherwise) otherwise();
     emit({.opcode = Opcode::end});
+}
+
+Value Builder::thread() {
+    return emit({.opcode = Opcode::thread, .type = {abilities_.index}, .name = "thread"});
+}
+
+Value Builder::workgroup() {
+    return emit({.opcode = Opcode::workgroup, .type = {abilities_.index}, .name = "workgroup"});
+}
+
+Value Builder::shared(std::string name, DataType element, std::int64_t count) {
+    return emit({.opcode = Opcode::shared,
+                 .type = {element},
+                 .immediate = static_cast<std::uint64_t>(count),
+                 .name = std::move(name)});
+}
+
+void Builder::barrier() {
+    emit({.opcode = Opcode::barrier});
+}
+
+Value Builder::shuffle_xor(Value value, std::int64_t distance) {
+    return emit({.opcode = Opcode::shuffle_xor,
+                 .type = value.type,
+                 .operands = {value.id},
+                 .immediate = static_cast<std::uint64_t>(distance)});
+}
+
+Value Builder::fragment(FragmentStep step, const std::vector<Value>& operands) {
+    Instruction instruction{
+        .opcode = Opcode::fragment, .immediate = static_cast<std::uint64_t>(step), .name = "fragment"};
+    for (const Value& operand : operands) instruction.operands.push_back(operand.id);
+    return emit(std::move(instruction));
 }
 
 Value operator+(Value left, Value right) {
@@ -228,6 +282,15 @@ Value operator&(Value left, Value right) {
 }
 Value operator|(Value left, Value right) {
     return left.builder->compute(Op::bit_or, {left, right});
+}
+Value operator^(Value left, Value right) {
+    return left.builder->compute(Op::bit_xor, {left, right});
+}
+Value operator<<(Value x, int count) {
+    return x.builder->compute(Op::shift_left, {x, x.like(count)});
+}
+Value operator>>(Value x, int count) {
+    return x.builder->compute(Op::shift_right, {x, x.like(count)});
 }
 Value operator<(Value left, Value right) {
     return left.builder->compare(Comparison::less, left, right);

@@ -25,10 +25,12 @@ inline constexpr Id none = UINT32_MAX;
 
 /// The `immediate` of a cast from a float that need not saturate.
 inline constexpr std::uint64_t known_to_fit = 1;
+/// The `immediate` of a loop with constant bounds that the target's compiler should write out.
+inline constexpr std::uint64_t unrolled = 1;
 
 enum class Opcode : std::uint8_t {
     buffer,        ///< The next buffer parameter.
-    scalar,        ///< The next i64 parameter.
+    scalar,        ///< The next integer parameter.
     array,         ///< A local buffer of `immediate` elements.
     variable,      ///< A local of the instruction's type, for `read` and `write`.
     constant,      ///< The bits in `immediate`, in every lane.
@@ -56,6 +58,14 @@ enum class Opcode : std::uint8_t {
     branch,         ///< (condition) Until the matching `otherwise`, and from there to `end`.
     otherwise,
     end,
+
+    // Only GPUs have these. All threads of a workgroup must reach a barrier, a shuffle or a fragment's step.
+    thread,       ///< Its number in the workgroup. Subgroups have consecutive ones.
+    workgroup,    ///< Its number in the dispatch.
+    shared,       ///< A buffer of `immediate` elements for the whole workgroup.
+    barrier,      ///< Waits for the workgroup, whose stores to shared buffers can then be loaded.
+    shuffle_xor,  ///< (value) That of the subgroup's thread whose number differs in the bits of `immediate`.
+    fragment,     ///< `immediate` is the `FragmentStep`.
 };
 
 struct Instruction {
@@ -114,11 +124,25 @@ enum class MatrixStep : std::uint8_t {
 
 inline constexpr std::int64_t matrix_side = 16;
 
-/// Instructions that not every target has.
+/// What a subgroup does with the small matrices that its threads hold together.
+enum class FragmentStep : std::uint8_t {
+    zeros,       ///< Declares sums of f32.
+    load_left,   ///< (shared, offset, stride) Of f16, stored column by column.
+    load_right,  ///< The same, stored row by row.
+    multiply,    ///< (sums, left, right) Adds the product.
+    store,       ///< (shared, offset, stride, sums) Row by row.
+};
+
+/// What sets targets apart.
 struct Abilities {
     bool converts_halves = false;   ///< Casts between f16 and f32.
     bool multiplies_pairs = false;  ///< x86's `pair_products`, on whole registers.
     bool multiplies_quads = false;  ///< `Builder::quad_products` on whole registers, for one `ByteSigns`.
+    bool saturates_casts = true;    ///< From floats to integers.
+    bool has_math_library = true;   ///< Its division, `rem`, `log`, `sin`, `cos`, `pow` and `atan2` are C's.
+    /// The host works out all that depends on symbols alone, and each check has an `IndexFault` of its own.
+    bool runs_on_many_threads = false;
+    DataType index = DataType::i64;  ///< Of counters and offsets.
 };
 
 class Builder {
@@ -129,7 +153,8 @@ public:
     [[nodiscard]] Function finish() && { return std::move(function_); }
 
     Value buffer(std::string name, DataType element);
-    Value scalar(std::string name);
+    Value scalar(std::string name) { return scalar(std::move(name), abilities_.index); }
+    Value scalar(std::string name, DataType element);
     Value array(std::string name, DataType element, std::int64_t count);
 
     Value variable(std::string name, Type type);
@@ -139,7 +164,7 @@ public:
     Value bits(DataType element, std::uint64_t bits);
     /// An infinity becomes an integer type's least or greatest value.
     Value number(DataType element, double number);
-    Value index(std::int64_t number) { return bits(DataType::i64, static_cast<std::uint64_t>(number)); }
+    Value index(std::int64_t number) { return bits(abilities_.index, static_cast<std::uint64_t>(number)); }
     Value lane_numbers(Type type);
     Value splat(Value value, int lanes);
     Value pick_lanes(Value vector, int first, int count);
@@ -160,11 +185,20 @@ public:
     void keep_order();
 
     void loop(std::string name, Value begin, Value end, const std::function<void(Value)>& body);
+    void unrolled_loop(std::string name, std::int64_t trips, const std::function<void(Value)>& body);
     void branch(Value condition, const std::function<void()>& then,
                 const std::function<void()>& otherwise = {});
 
+    Value thread();
+    Value workgroup();
+    Value shared(std::string name, DataType element, std::int64_t count);
+    void barrier();
+    Value shuffle_xor(Value value, std::int64_t distance);
+    Value fragment(FragmentStep step, const std::vector<Value>& operands = {});
+
 private:
     Value emit(Instruction instruction);
+    Value saturate(Value value, DataType to);
     Value emit_lanewise(Instruction instruction, const std::vector<Value>& operands);
     std::vector<Id> address_operands(Value buffer, const Address& address);
 
@@ -183,6 +217,9 @@ Value operator<=(Value left, Value right);
 Value operator!(Value condition);
 Value equal(Value left, Value right);
 Value select(Value condition, Value then, Value otherwise);
+Value operator^(Value left, Value right);
+Value operator<<(Value x, int count);
+Value operator>>(Value x, int count);
 /// These two give `right` if either is NaN, as x86's instructions do.
 Value lesser(Value left, Value right);
 Value greater(Value left, Value right);

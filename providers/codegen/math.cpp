@@ -2,21 +2,12 @@
 
 #include <numbers>
 
-// The coefficients are minimax fits of the relative error, listed from the highest degree down.
+// The coefficients are minimax fits of the relative error.
 
 namespace backplane::codegen {
 namespace {
 
 using ir::Value;
-using Coefficients = std::initializer_list<double>;
-
-Value polynomial(Value x, Coefficients coefficients) {
-    Value sum = x.like(*coefficients.begin());
-    for (const double coefficient : std::span(coefficients).subspan(1)) {
-        sum = x.builder->multiply_add(sum, x, x.like(coefficient));
-    }
-    return sum;
-}
 
 /// x * P(x^2) / Q(x^2) for an odd function that rounds to 1 from `limit` on. Past the limit the quotient
 /// is held while x keeps growing, so the clamp gives exactly 1.
@@ -24,12 +15,6 @@ Value saturating_rational(Value x, double limit, Coefficients numerator, Coeffic
     const Value square = lesser(x.like(limit * limit), x * x);
     const Value result = x * polynomial(square, numerator) / polynomial(square, denominator);
     return greater(x.like(-1), lesser(x.like(1), result));
-}
-
-Value power_of_two(Value exponent) {
-    ir::Builder& code = *exponent.builder;
-    return code.bitcast(code.compute(Op::shift_left, {exponent + exponent.like(127), exponent.like(23)}),
-                        DataType::f32);
 }
 
 /// Adding this rounds a number to a whole one, and leaves that in the low bits.
@@ -44,6 +29,24 @@ Value exp_fraction(Value x, Value n) {
 }
 
 }  // namespace
+
+Value polynomial(Value x, Coefficients coefficients) {
+    Value sum = x.like(*coefficients.begin());
+    for (const double coefficient : std::span(coefficients).subspan(1)) {
+        sum = x.builder->multiply_add(sum, x, x.like(coefficient));
+    }
+    return sum;
+}
+
+Value times_power_of_two(Value x, Value exponent) {
+    const auto power = [](Value whole) {
+        return whole.builder->bitcast((whole + whole.like(127)) << 23, DataType::f32);
+    };
+    // Scaling in two steps reaches both infinity and the subnormal numbers.
+    const Value half = exponent >> 1;
+    const Value halfway = x * power(half);
+    return halfway * power(exponent - half);
+}
 
 Value exp_of_nonpositive_f32(Value x) {
     ir::Builder& code = *x.builder;
@@ -66,10 +69,8 @@ Value exp_f32(Value x) {
     const Value shifted = code.multiply_add(x, x.like(std::numbers::log2e), shifter);
     const Value fraction = exp_fraction(x, shifted - shifter);
 
-    // Scaling in two steps reaches both infinity and the subnormal numbers.
     const Value exponent = code.bitcast(shifted, DataType::i32) - code.bitcast(shifter, DataType::i32);
-    const Value half = code.compute(Op::shift_right, {exponent, exponent.like(1)});
-    return select(vanishes, x.like(0), fraction * power_of_two(half) * power_of_two(exponent - half));
+    return select(vanishes, x.like(0), times_power_of_two(fraction, exponent));
 }
 
 Value tanh_f32(Value x) {

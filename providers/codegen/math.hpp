@@ -7,6 +7,12 @@
 
 namespace backplane::codegen {
 
+using Coefficients = std::initializer_list<double>;  ///< From the highest degree down.
+
+ir::Value polynomial(ir::Value x, Coefficients coefficients);
+/// `exponent` is an i32 from -252 to 254.
+ir::Value times_power_of_two(ir::Value x, ir::Value exponent);
+
 ir::Value exp_f32(ir::Value x);
 /// Faster, and gives 0 in place of a subnormal number.
 ir::Value exp_of_nonpositive_f32(ir::Value x);

@@ -5,6 +5,7 @@ namespace {
 
 const char* rule_of(const Group& group) {
     if (group.kind == Group::Kind::contraction) return "product with epilogue";
+    if (group.kind == Group::Kind::attention) return "attention";
     if (group.kind == Group::Kind::transform) return "transform with epilogue";
     if (group.kind != Group::Kind::loops) return "operands computed in place";
     if (group.reduces_segments) return "segment reduction";

@@ -57,8 +57,7 @@ Trace trace_indices(const AccessMap& map, const Node& scatter, const Coordinates
 
 }  // namespace
 
-std::optional<ScatterForm> form_of_scatter(const AccessMap& map, const Node& scatter) {
-    if (combiner_of(scatter.attributes) == Combiner::replace) return std::nullopt;
+ScatterForm form_of_scatter(const AccessMap& map, const Node& scatter) {
     const Shape& data = map.graph().shape(scatter.inputs[0]);
     const Shape& updates = map.graph().shape(scatter.inputs[1]);
     const Integers& sources = scatter.integers("sources");
@@ -69,7 +68,12 @@ std::optional<ScatterForm> form_of_scatter(const AccessMap& map, const Node& sca
     Coordinates edge(updates.size(), 0);
     for (std::size_t axis = 0; axis < updates.size(); ++axis) {
         const auto number = static_cast<std::int64_t>(axis);
-        if (std::ranges::count(sources, number) == 1 && !indices.varies_with(position[axis])) continue;
+        if (std::ranges::count(sources, number) == 1 && !indices.varies_with(position[axis])) {
+            if (updates[axis] ==
+                data[static_cast<std::size_t>(std::ranges::find(sources, number) - sources.begin())])
+                continue;
+            form.has_whole_rows = false;
+        }
         edge[axis] = Dim::index(concatenate("edge", form.edge_axes.size()), updates[axis]);
         form.edge_axes.push_back(number);
         form.keys += concatenate(updates[axis], " edges ");
@@ -81,7 +85,6 @@ std::optional<ScatterForm> form_of_scatter(const AccessMap& map, const Node& sca
             form.keys += concatenate(source < 0 ? Dim(-1) : edge[source], " of ", data[axis], ' ');
             continue;
         }
-        if (updates[source] != data[axis]) return std::nullopt;
         form.feature_axes.push_back(source);
         form.data_feature_axes.push_back(static_cast<std::int64_t>(axis));
     }

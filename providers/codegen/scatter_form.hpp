@@ -13,9 +13,10 @@ struct ScatterForm {
     /// Equal for scatters that send the same edges to the same keys, however their indices were expanded.
     std::string keys;
     bool has_equal_updates = false;  ///< All edges carry the same row, as when they are counted.
+    bool has_whole_rows = true;
 };
 
-/// Nothing if it replaces, or updates only a part of each row.
-std::optional<ScatterForm> form_of_scatter(const AccessMap& map, const Node& scatter);
+/// Where it updates only a part of each row, the elements along that axis are edges of their own.
+ScatterForm form_of_scatter(const AccessMap& map, const Node& scatter);
 
 }  // namespace backplane::codegen

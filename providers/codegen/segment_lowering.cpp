@@ -129,6 +129,11 @@ private:
     }
 
     ValueId reduce(ValueId data, ValueId terms, const Sorting& sorting, Combiner combiner) {
+        if (combiner == Combiner::replace) {
+            const auto& [begins, ends] = sorting.whole;
+            const ValueId last = build_.pointwise(Op::max, {begins, build_.with_number(Op::sub, ends, 1)});
+            return reduce_ranges(data, terms, {last, ends}, combiner);
+        }
         // A run's own product could overflow where the whole does not.
         const bool keeps_order = combiner == Combiner::mul && is_floating(build_.element(data));
         if (!sorting.runs || keeps_order) return reduce_ranges(data, terms, sorting.whole, combiner);
@@ -224,6 +229,13 @@ private:
     std::map<std::string, Sorting> sortings_;
 };
 
+void lower(Graph& graph, const Lowering::Forms& forms) {
+    if (forms.empty()) return;
+    Graph trial = graph;
+    const std::map<ValueId, Twin> twins = Lowering(trial, forms).run({});
+    Lowering(graph, forms).run(twins);
+}
+
 }  // namespace
 
 void lower_scatters_to_segments(Graph& graph, std::int64_t least_features) {
@@ -234,21 +246,33 @@ void lower_scatters_to_segments(Graph& graph, std::int64_t least_features) {
     for (std::size_t position = 0; position < graph.nodes.size(); ++position) {
         const Node& node = graph.nodes[position];
         if (node.op != Op::scatter || graph.type(node.inputs[1]).element_count() == 0) continue;
-        const std::optional<ScatterForm> form = form_of_scatter(map, node);
-        if (!form) continue;
+        const ScatterForm form = form_of_scatter(map, node);
+        if (combiner_of(node.attributes) == Combiner::replace || !form.has_whole_rows) continue;
         const Shape& updates = graph.shape(node.inputs[1]);
-        const bool is_sparse =
-            provably_less(product(along(updates, form->edge_axes)) * most_segments_per_edge,
-                          product(along(graph.shape(node.output()), form->key_axes)));
-        if (!is_sparse && typical_value(product(along(updates, form->feature_axes))) >= least_features)
-            worth_sorting.insert(form->keys);
-        forms.emplace(position, *form);
+        const bool is_sparse = provably_less(product(along(updates, form.edge_axes)) * most_segments_per_edge,
+                                             product(along(graph.shape(node.output()), form.key_axes)));
+        if (!is_sparse && typical_value(product(along(updates, form.feature_axes))) >= least_features)
+            worth_sorting.insert(form.keys);
+        forms.emplace(position, form);
     }
     std::erase_if(forms, [&](const auto& entry) { return !worth_sorting.contains(entry.second.keys); });
-    if (forms.empty()) return;
-    Graph trial = graph;
-    const std::map<ValueId, Twin> twins = Lowering(trial, forms).run({});
-    Lowering(graph, forms).run(twins);
+    lower(graph, forms);
+}
+
+void lower_all_scatters(Graph& graph) {
+    for (Node& node : graph.nodes) {
+        if (node.op != Op::scatter || graph.type(node.inputs[1]).element_count() != 0) continue;
+        node.op = Op::reshape;
+        node.inputs.resize(1);
+        node.attributes = {{"shape", graph.shape(node.output())}};
+    }
+    Lowering::Forms forms;
+    const AccessMap map(graph);
+    for (std::size_t position = 0; position < graph.nodes.size(); ++position) {
+        if (graph.nodes[position].op == Op::scatter)
+            forms.emplace(position, form_of_scatter(map, graph.nodes[position]));
+    }
+    lower(graph, forms);
 }
 
 }  // namespace backplane::codegen

@@ -8,4 +8,7 @@ namespace backplane::codegen {
 /// one sort, which is made only if one of them has rows of `least_features` or more.
 void lower_scatters_to_segments(Graph& graph, std::int64_t least_features);
 
+/// Leaves no scatter, so that no two threads write the same element.
+void lower_all_scatters(Graph& graph);
+
 }  // namespace backplane::codegen

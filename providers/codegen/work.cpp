@@ -11,6 +11,10 @@ Dim multiply_adds_of(const AccessMap& map, const Group& group) {
         const Contraction form = Contraction::of(*group.anchor);
         return product(group.frame) * product(left.last(form.depth_axes)) * form.terms;
     }
+    if (group.kind == Group::Kind::attention) {
+        const Dim depth = group.scores != nullptr ? map.graph().shape(group.scores->inputs[0]).back() : 0;
+        return map.graph().type(group.anchor->inputs[0]).element_count() * (depth + group.frame.back());
+    }
     return product(group.frame) * std::ranges::count_if(group.reductions, [&](const Node* reduction) {
                const Node* term = map.producer(reduction->inputs[0]);
                return term != nullptr && term->op == Op::mul &&

@@ -9,12 +9,6 @@ using codegen::Operand;
 constexpr std::int64_t least_cycles_per_thread = 12'000;
 constexpr std::uint64_t cache_line_pair = 128;
 
-[[noreturn]] void report(const codegen::IndexFault& fault, const codegen::cpu::Step& step) {
-    const std::vector<Origin>& origins = step.checks.at(static_cast<std::size_t>(fault.check - 1));
-    fail(ErrorCode::invalid_argument, origins.empty() ? "" : concatenate(origins.front(), ": "), "index ",
-         fault.index, " is out of range for an axis of size ", fault.extent);
-}
-
 }  // namespace
 
 SizedStep::SizedStep(const codegen::cpu::Step& scheduled, NativeFunction code, const SymbolValues& symbols,
@@ -74,7 +68,8 @@ void StepRunner::run(const SizedStep& step, std::span<void* const> buffers, std:
     executor.parallel_for(step.threads, work);
     if (step.step->checks.empty()) return;
     for (const Thread& thread : std::span(threads_).first(step.threads)) {
-        if (thread.fault.check != 0) report(thread.fault, *step.step);
+        if (thread.fault.check != 0)
+            thread.fault.report(step.step->checks.at(static_cast<std::size_t>(thread.fault.check - 1)));
     }
 }
 

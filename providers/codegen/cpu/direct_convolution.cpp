@@ -8,41 +8,20 @@
 namespace backplane::codegen::cpu {
 namespace {
 
-/// A view of `input` as [groups, batch, outputs..., taps..., channels of the group].
-ValueId windows_of(ProductBuilder& build, ValueId input, const Shape& filter, const Node& node) {
-    const Shape result = build.shape(node.output());
-    const std::size_t spatial = filter.size() - 2;
-    Shape shape = joined({node.integer("groups"), result[0]}, std::span(result).subspan(2));
-    shape = joined(joined(shape, std::span(filter).subspan(2)), Shape{filter[1]});
-
-    std::vector<ValueId> operands{input, build.window_index(shape, 0, filter[1], shape.size() - 1, 1)};
-    for (std::size_t axis = 0; axis < spatial; ++axis) {
-        operands.push_back(build.window_index(shape, 2 + axis, node.integers("strides")[axis],
-                                              2 + spatial + axis, node.integers("dilations")[axis]));
-    }
-    Integers sources(filter.size(), -1);
-    sources[0] = 1;
-    return build.apply(Op::gather, operands, {{"sources", sources}, {"shape", shape}, {"in_range", 1}});
-}
-
 /// Each element holds `terms` channels, and the image has `border` around it.
 ValueId convolve_words(ProductBuilder& build, const Node& node, ValueId image, ValueId weights,
                        std::int64_t terms, ValueId border) {
     const Shape filter = build.shape(weights);
     const std::size_t rank = filter.size();
     const std::int64_t groups = node.integer("groups");
-    const ValueId padded =
-        build.pad(image, border, joined({0, 0}, node.dims("low")), joined({0, 0}, node.dims("high")));
+    const ValueId windows = windows_of(build, node, image, border, filter);
     // [groups, outputs, channels, taps...] becomes [groups, taps..., channels, outputs].
     weights =
         build.reshape(weights, joined({groups, floor_div(filter[0], groups)}, std::span(filter).subspan(1)));
     weights = build.transpose(weights, moving_axis(rank + 1, 2, rank));
     weights = build.transpose(weights, moving_axis(rank + 1, 1, rank));
 
-    // [groups, batch, positions..., outputs] becomes [batch, groups, outputs, positions...].
-    ValueId sums = build.contract(windows_of(build, padded, filter, node), weights, {1, terms});
-    sums = build.transpose(sums, moving_axis(rank + 1, 1, 0));
-    return build.reshape(build.transpose(sums, moving_axis(rank + 1, rank, 2)), build.shape(node.output()));
+    return as_image(build, node, build.contract(windows, weights, {1, terms}));
 }
 
 /// The sum of (x - a) w is that of x w, with a as the border, less a times that of w.
@@ -74,12 +53,6 @@ ValueId convolve_directly(ProductBuilder& build, const Node& node, ValueId image
     if (const std::optional<ValueId> sums = convolve_bytes(build, node, image, filter)) return *sums;
     const ValueId pairs = fold_terms(build, image, 1, 2);
     return convolve_words(build, node, pairs, fold_terms(build, filter, 1, 2), 2, zero);
-}
-
-ValueId per_channel(ProductBuilder& build, const Node& node, ValueId x) {
-    Shape shape(build.rank(node.output()), 1);
-    shape[1] = build.shape(node.output())[1];
-    return build.reshape(x, shape);
 }
 
 Integers inner_axes(std::size_t rank) {

@@ -8,9 +8,6 @@ namespace backplane::codegen::cpu {
 /// `image` and `filter` stand for the node's own.
 ValueId convolve_directly(ProductBuilder& build, const Node& node, ValueId image, ValueId filter);
 
-/// From one element for each output channel to the shape that broadcasts along the result's other axes.
-ValueId per_channel(ProductBuilder& build, const Node& node, ValueId x);
-
 /// All axes but the first: those of one image, or of one output channel's filter.
 Integers inner_axes(std::size_t rank);
 

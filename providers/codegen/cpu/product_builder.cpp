@@ -6,31 +6,6 @@
 
 namespace backplane::codegen::cpu {
 
-Shape joined(Shape first, std::span<const Dim> second) {
-    first.insert(first.end(), second.begin(), second.end());
-    return first;
-}
-
-Integers moving_axis(std::size_t rank, std::size_t from, std::size_t to) {
-    Integers order(rank);
-    std::iota(order.begin(), order.end(), 0);
-    order.erase(order.begin() + static_cast<std::ptrdiff_t>(from));
-    order.insert(order.begin() + static_cast<std::ptrdiff_t>(to), static_cast<std::int64_t>(from));
-    return order;
-}
-
-ValueId ProductBuilder::window_index(const Shape& shape, std::size_t outer, const Dim& outer_step,
-                                     std::size_t inner, const Dim& inner_step) {
-    const auto scaled_position = [&](std::size_t axis, const Dim& scale) {
-        Shape line(shape.size(), 1);
-        line[axis] = shape[axis];
-        const ValueId position = iota(line, axis);
-        return mul(position, dim(scale));
-    };
-    const ValueId start = scaled_position(outer, outer_step);
-    return add(start, scaled_position(inner, inner_step));
-}
-
 ValueId ProductBuilder::pack(ValueId right, std::size_t batch_axes, std::int64_t width) {
     Shape split = shape(right);
     const Dim panel_count = ceil_div(split.back(), width);

@@ -2,13 +2,9 @@
 
 #include "codegen/cpu/tile_choice.hpp"
 #include "codegen/tracing_builder.hpp"
+#include "codegen/windows.hpp"
 
 namespace backplane::codegen::cpu {
-
-Shape joined(Shape first, std::span<const Dim> second);
-
-/// The axes 0 to `rank` - 1 with `from` moved to position `to`.
-Integers moving_axis(std::size_t rank, std::size_t from, std::size_t to);
 
 /// The right operand of a `Contraction`.
 struct Panels {
@@ -29,10 +25,6 @@ public:
     ProductBuilder(Graph& graph, const Machine& machine) : TracingBuilder(graph), machine_(machine) {}
 
     [[nodiscard]] const Machine& machine() const { return machine_; }
-
-    /// For a gather to `shape`: the position along `outer` times its step, plus that along `inner` times its.
-    ValueId window_index(const Shape& shape, std::size_t outer, const Dim& outer_step, std::size_t inner,
-                         const Dim& inner_step);
 
     /// From [batch..., depth..., columns] to [batch..., panels, depth..., width], padded with zeros.
     ValueId pack(ValueId right, std::size_t batch_axes, std::int64_t width);

@@ -10,6 +10,7 @@
 #include "codegen/ranking.hpp"
 #include "codegen/segment_lowering.hpp"
 #include "codegen/segments.hpp"
+#include "codegen/users_names.hpp"
 #include "codegen/whole_reductions.hpp"
 #include "codegen/wide_concats.hpp"
 
@@ -18,38 +19,6 @@ namespace {
 
 /// With narrower rows, one thread applies the updates in about the time that sorting them takes.
 constexpr std::int64_t least_features_to_sort = 4;
-
-/// The user's names for dimensions could collide with the generator's names for indices.
-std::vector<std::string> rename_symbols(Graph& graph) {
-    std::vector<std::string> names;
-    Substitution renaming;
-    for (const std::string& symbol : symbols_of(graph)) {
-        // The same length for all keeps their order, and with it the graph's preferred spellings.
-        names.push_back(concatenate("size", 1'000'000 + names.size()));
-        renaming.emplace(symbol, Dim::symbol(names.back()));
-    }
-    for_each_dim(graph, [&](Dim& dim) { dim = substitute(dim, renaming); });
-    return names;
-}
-
-/// Leaves out views of constants: every layer that adds or compares with one number shares the same view.
-std::vector<Origin> origins_of(const AccessMap& map, const Pipeline& pipeline) {
-    std::vector<Origin> origins;
-    std::set<Origin> seen;
-    std::vector<const Node*> nodes;
-    for (const Group* group : pipeline.groups)
-        nodes.insert(nodes.end(), group->nodes.begin(), group->nodes.end());
-    for (const Node* node : nodes) {
-        const Node* source = node;
-        while (source != nullptr && map.is_view(*source)) source = map.producer(source->inputs[0]);
-        if (source != nullptr && source->op == Op::constant && node->output() != pipeline.groups.back()->root)
-            continue;
-        for (const Origin& origin : node->origins) {
-            if (seen.insert(origin).second) origins.push_back(origin);
-        }
-    }
-    return origins;
-}
 
 Workload schedule(const Workbench& bench) {
     switch (bench.group.kind) {
@@ -138,11 +107,8 @@ void assign_phases(Program& program, const AccessMap& map) {
 
 Program generate_program(Graph subgraph, const Tuning& tuning, bool aggressive) {
     Program program{std::move(subgraph), {}, {}, {}};
-    const std::vector<std::string> originals = symbols_of(program.graph);
-    program.symbols = rename_symbols(program.graph);
-    Substitution users_names;
-    for (std::size_t i = 0; i < originals.size(); ++i)
-        users_names.emplace(program.symbols[i], Dim::symbol(originals[i]));
+    const auto [symbols, users_names] = rename_symbols(program.graph);
+    program.symbols = symbols;
     widen_half_arithmetic(program.graph);
     lower_sorts(program.graph);
     if (tuning.fuses()) {
@@ -175,14 +141,15 @@ Program generate_program(Graph subgraph, const Tuning& tuning, bool aggressive) 
         if (is_new) program.functions.push_back(function->first);
         Step& step = program.steps.emplace_back(Step{function->second,
                                                      elements.operands(),
-                                                     cursor.symbols(),
+                                                     {},
                                                      group.root,
                                                      workload.tasks,
                                                      workload.cost,
                                                      Phase::run,
                                                      std::move(workload.description),
-                                                     origins_of(map, pipeline),
+                                                     origins_of(map, pipeline.groups),
                                                      {}});
+        for (const Dim& symbol : cursor.arguments()) step.symbols.push_back(*symbol.as_symbol());
         for (const Node* check : elements.checks()) step.checks.push_back(check->origins);
         step.work = work_of(map, plan, pipeline.groups);
         step.saving = saving_of(program.graph, pipeline, plan, unfused);

@@ -79,8 +79,8 @@ ValueId tiles_of(ProductBuilder& build, const Node& convolution, const WinogradF
     const ValueId padded = build.pad(convolution.inputs[0], build.scalar(DataType::f32, 0), low, high);
     const Shape shape{form.inputs(), form.inputs(), image[0], tiles[0], tiles[1], image[1]};
     return build.apply(Op::gather,
-                       {padded, build.window_index(shape, 3, form.outputs(), 0, 1),
-                        build.window_index(shape, 4, form.outputs(), 1, 1)},
+                       {padded, window_index(build, shape, 3, form.outputs(), 0, 1),
+                        window_index(build, shape, 4, form.outputs(), 1, 1)},
                        {{"sources", Integers{2, 5, -1, -1}}, {"shape", shape}, {"in_range", 1}});
 }
 

@@ -7,7 +7,7 @@
 
 // Numbers, texts, lists, dimensions and structs of those as bytes, in this machine's byte order.
 
-namespace backplane::cpu {
+namespace backplane::codegen {
 
 /// A struct is archived through a specialisation: a tuple of pointers to its members.
 template <typename Record>
@@ -90,4 +90,4 @@ private:
     std::span<const std::byte> rest_;
 };
 
-}  // namespace backplane::cpu
+}  // namespace backplane::codegen

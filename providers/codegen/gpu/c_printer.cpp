@@ -1,0 +1,260 @@
+#include "codegen/gpu/c_printer.hpp"
+
+#include <bit>
+#include <cmath>
+#include <map>
+
+#include <fmt/format.h>
+
+namespace backplane::codegen::gpu {
+namespace {
+
+using fmt::format;
+using fmt::runtime;
+using ir::Id;
+using ir::Instruction;
+using ir::Opcode;
+
+constexpr std::array<std::pair<Op, std::string_view>, 10> operators{{{Op::add, "+"},
+                                                                     {Op::sub, "-"},
+                                                                     {Op::mul, "*"},
+                                                                     {Op::div, "/"},
+                                                                     {Op::rem, "%"},
+                                                                     {Op::bit_and, "&"},
+                                                                     {Op::bit_or, "|"},
+                                                                     {Op::bit_xor, "^"},
+                                                                     {Op::shift_left, "<<"},
+                                                                     {Op::shift_right, ">>"}}};
+constexpr std::array<std::pair<Op, std::string_view>, 3> logical_operators{
+    {{Op::bit_and, "&&"}, {Op::bit_or, "||"}, {Op::bit_xor, "!="}}};
+constexpr std::array<std::pair<Comparison, std::string_view>, 4> comparisons{
+    {{Comparison::equal, "=="},
+     {Comparison::not_equal, "!="},
+     {Comparison::less, "<"},
+     {Comparison::less_equal, "<="}}};
+
+template <typename Table, typename Key>
+std::string_view look_up(const Table& table, Key key) {
+    for (const auto& [known, spelling] : table) {
+        if (known == key) return spelling;
+    }
+    fail(ErrorCode::internal, "an operation has no spelling for GPUs");
+}
+
+class Printer {
+public:
+    Printer(const ir::Function& function, const Dialect& dialect) : code_(function.code), dialect_(dialect) {}
+
+    PrintedBody print() && {
+        for (const Instruction& instruction : code_) names_.push_back(print(instruction));
+        return std::move(body_);
+    }
+
+private:
+    /// Returns how later instructions refer to the result.
+    std::string print(const Instruction& instruction) {
+        const DataType type = instruction.type.element;
+        const auto operand = [&](std::size_t number) -> const std::string& {
+            return names_[instruction.operands[number]];
+        };
+        switch (instruction.opcode) {
+            case Opcode::buffer: return declare(body_.buffers, instruction);
+            case Opcode::scalar: return declare(body_.scalars, instruction);
+            case Opcode::shared: return declare(body_.shared, instruction);
+            case Opcode::thread:
+            case Opcode::workgroup: return convert(instruction.name, type);
+            case Opcode::array: return local(instruction.name, type, format("[{}]", instruction.immediate));
+            case Opcode::variable: return local(instruction.name, type, "");
+            case Opcode::constant: return literal(type, instruction.immediate);
+            case Opcode::compute: return assign(type, compute(instruction));
+            case Opcode::compare: return assign(type, compare(instruction));
+            case Opcode::multiply_add:
+                return assign(type, format("fma({}, {}, {})", operand(0), operand(1), operand(2)));
+            case Opcode::read: return assign(type, operand(0));
+            case Opcode::load: return assign(type, load(instruction));
+            case Opcode::shuffle_xor:
+                return assign(type, format(runtime(dialect_.shuffle_xor), operand(0), instruction.immediate));
+            case Opcode::fragment: return fragment_step(instruction);
+            case Opcode::loop: return begin_loop(instruction);
+            case Opcode::write: line(format("{} = {};", operand(0), operand(1))); break;
+            case Opcode::store: store(instruction); break;
+            case Opcode::barrier: line(dialect_.barrier); break;
+            case Opcode::branch: open(format("if ({}) {{", operand(0))); break;
+            case Opcode::otherwise:
+                if (code_[names_.size() + 1].opcode == Opcode::end) break;
+                --depth_;
+                open("} else {");
+                break;
+            case Opcode::end:
+                --depth_;
+                line("}");
+                break;
+            default: fail(ErrorCode::internal, "a processor's instruction is in code for a GPU");
+        }
+        return {};
+    }
+
+    void line(std::string_view text) { body_.statements += format("{:{}}{}\n", "", 4 * depth_, text); }
+
+    void open(std::string_view text) {
+        line(text);
+        ++depth_;
+    }
+
+    std::string fresh(const std::string& name) { return format("{}{}", name, counts_[name]++); }
+    [[nodiscard]] DataType type_of(Id id) const { return code_[id].type.element; }
+
+    std::string declare(std::vector<Declared>& list, const Instruction& instruction) {
+        return list
+            .emplace_back(Declared{fresh(instruction.name), instruction.type.element, instruction.immediate})
+            .name;
+    }
+
+    std::string local(const std::string& purpose, DataType type, std::string_view rest) {
+        std::string name = fresh(purpose);
+        line(format("{}{} {}{};", is_floating(type) ? dialect_.exact_float : "", dialect_.of(type).held, name,
+                    rest));
+        return name;
+    }
+
+    std::string assign(DataType type, std::string_view expression) {
+        return local("v", type, format(" = {}", expression));
+    }
+
+    [[nodiscard]] std::string convert(std::string_view value, DataType to) const {
+        return format(runtime(dialect_.cast), dialect_.of(to).held, value);
+    }
+
+    /// Brings a narrow integer back into its range.
+    [[nodiscard]] static std::string wrap(std::string value, DataType type) {
+        if (!is_integer(type) || size_of(type) >= 4) return value;
+        const std::size_t bits = 8 * size_of(type);
+        return is_signed_integer(type) ? format("({0}) << {1} >> {1}", value, 32 - bits)
+                                       : format("({}) & {}u", value, (1U << bits) - 1);
+    }
+
+    [[nodiscard]] std::string literal(DataType type, std::uint64_t bits) const {
+        const Dialect::TypeSpelling& spelling = dialect_.of(type);
+        const std::size_t spare = 64 - (8 * size_of(type));
+        bits = bits << spare >> spare;
+        if (type == DataType::boolean) return bits != 0 ? "true" : "false";
+        if (is_floating(type)) return float_literal(type, bits);
+        if (!is_signed_integer(type)) return format("{}{}", bits, spelling.suffix);
+        const std::int64_t value = static_cast<std::int64_t>(bits << spare) >> spare;
+        if (value >= 0) return format("{}{}", value, spelling.suffix);
+        // The least integer has no positive literal.
+        if (bits << spare == std::uint64_t{1} << 63U)
+            return format("({0}{1} - 1{1})", value + 1, spelling.suffix);
+        return format("({}{})", value, spelling.suffix);
+    }
+
+    [[nodiscard]] std::string float_literal(DataType type, std::uint64_t bits) const {
+        const auto single = std::bit_cast<float>(static_cast<std::uint32_t>(bits));
+        if (type == DataType::f32 && (bits == 0 || std::isnormal(single)))
+            return format(runtime(single < 0 ? "({:#.9g}{})" : "{:#.9g}{}"), single,
+                          dialect_.of(type).suffix);
+        return format(runtime(dialect_.of(type).from_bits),
+                      literal(type == DataType::f32 ? DataType::u32 : DataType::u64, bits));
+    }
+
+    [[nodiscard]] std::string bitcast(const std::string& x, DataType from, DataType to) const {
+        if (from == to) return x;
+        if (is_floating(from)) return convert(format(runtime(dialect_.of(from).to_bits), x), to);
+        if (!is_floating(to)) return wrap(convert(x, to), to);
+        return format(runtime(dialect_.of(to).from_bits),
+                      convert(x, to == DataType::f32 ? DataType::u32 : DataType::u64));
+    }
+
+    [[nodiscard]] std::string compute(const Instruction& instruction) const {
+        const DataType type = instruction.type.element;
+        const std::string& x = names_[instruction.operands.front()];
+        const std::string& y = names_[instruction.operands.back()];
+        switch (instruction.op) {
+            case Op::cast: return wrap(convert(x, type), type);
+            case Op::bitcast: return bitcast(x, type_of(instruction.operands[0]), type);
+            case Op::select: return format("{} ? {} : {}", x, names_[instruction.operands[1]], y);
+            case Op::floor: return format("floor({})", x);
+            case Op::sqrt: return format("sqrt({})", x);
+            case Op::round: return format(runtime(dialect_.round), x);
+            default: break;
+        }
+        if (type == DataType::boolean)
+            return format("{} {} {}", x, look_up(logical_operators, instruction.op), y);
+        // Not every language defines `%` of negative numbers.
+        if (instruction.op == Op::rem && is_signed_integer(type))
+            return format("{0} - {0} / {1} * {1}", x, y);
+        return wrap(format("{} {} {}", x, look_up(operators, instruction.op), y), type);
+    }
+
+    [[nodiscard]] std::string compare(const Instruction& instruction) const {
+        const auto ordered = [&](Id id) {
+            return type_of(id) == DataType::boolean ? convert(names_[id], DataType::u32) : names_[id];
+        };
+        return format("{} {} {}", ordered(instruction.operands[0]),
+                      look_up(comparisons, instruction.comparison), ordered(instruction.operands[1]));
+    }
+
+    [[nodiscard]] bool is_parameter(const Instruction& access) const {
+        return code_[access.operands[0]].opcode == Opcode::buffer;
+    }
+
+    [[nodiscard]] std::string element(const Instruction& access) const {
+        return format(runtime(is_parameter(access) ? dialect_.element : "{}[{}]"), names_[access.operands[0]],
+                      names_[access.operands[1]]);
+    }
+
+    [[nodiscard]] std::string load(const Instruction& instruction) const {
+        const DataType type = instruction.type.element;
+        if (!is_parameter(instruction) || size_of(type) >= 4) return element(instruction);
+        return type == DataType::boolean ? convert(element(instruction), DataType::u32) + " != 0u"
+                                         : convert(element(instruction), type);
+    }
+
+    void store(const Instruction& instruction) {
+        const DataType type = instruction.type.element;
+        std::string value = names_[instruction.operands.back()];
+        if (is_parameter(instruction) && size_of(type) < 4)
+            value = format(runtime(dialect_.cast), dialect_.of(type).stored,
+                           type == DataType::boolean ? convert(value, DataType::u32) : value);
+        line(format("{} = {};", element(instruction), value));
+    }
+
+    std::string begin_loop(const Instruction& instruction) {
+        std::string counter = fresh(instruction.name);
+        open(format("{0}for ({1} {2} = {3}; {2} < {4}; ++{2}) {{",
+                    instruction.immediate == ir::unrolled ? dialect_.unrolled : "",
+                    dialect_.of(instruction.type.element).held, counter, names_[instruction.operands[0]],
+                    names_[instruction.operands[1]]));
+        return counter;
+    }
+
+    std::string fragment_step(const Instruction& instruction) {
+        std::array<std::string, 4> operands;
+        std::ranges::transform(instruction.operands, operands.begin(), [&](Id id) { return names_[id]; });
+        std::string name = fresh(instruction.name);
+        line(format(runtime(dialect_.fragment_steps.at(instruction.immediate)), name, operands[0],
+                    operands[1], operands[2], operands[3]));
+        return name;
+    }
+
+    const std::vector<Instruction>& code_;
+    const Dialect& dialect_;
+    PrintedBody body_;
+    std::vector<std::string> names_;
+    std::map<std::string, int> counts_;
+    int depth_ = 1;
+};
+
+}  // namespace
+
+const Dialect::TypeSpelling& Dialect::of(DataType type) const {
+    const auto found = std::ranges::find(types, type, &TypeSpelling::type);
+    if (found == types.end()) fail(ErrorCode::internal, type, " has no spelling for GPUs");
+    return *found;
+}
+
+PrintedBody print_body(const ir::Function& function, const Dialect& dialect) {
+    return Printer(function, dialect).print();
+}
+
+}  // namespace backplane::codegen::gpu

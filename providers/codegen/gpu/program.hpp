@@ -1,0 +1,66 @@
+#pragma once
+
+#include "codegen/gpu/target.hpp"
+#include "codegen/operand.hpp"
+#include "codegen/savings.hpp"
+#include "codegen/work.hpp"
+
+namespace backplane::codegen::gpu {
+
+/// The runs that the first step of a sort leaves.
+inline constexpr std::int64_t sort_block = 128;
+/// Symbols that only a step that merges has: the length of the runs so far, and 0 or 1 in turns.
+inline constexpr std::string_view merged_run_symbol = "run";
+inline constexpr std::string_view merged_half_symbol = "half";
+
+/// One dispatch of a shader.
+struct Step {
+    std::size_t shader = 0;         ///< An index into `Program::shaders`.
+    std::vector<Operand> operands;  ///< Tensors, and perhaps faults.
+    std::vector<ValueId> written;
+    std::vector<Dim> arguments;
+    Dim workgroups;
+    /// It is repeated, an even number of times, until runs that double from `sort_block` are this long.
+    /// With 0 it runs once.
+    Dim merges_up_to;
+    bool is_setup = false;  ///< It depends on constants alone, and runs once for all callers.
+    std::string description;
+    std::vector<Origin> origins;
+    std::vector<std::vector<Origin>> checks;  ///< What each `IndexFault` stands for.
+    Saving saving;                            ///< In the original's symbols.
+    Work work;
+};
+
+/// Indices that are out of range become 0 until the run has ended and fails. That is in range unless the axis
+/// is empty, so such a run must not start.
+struct IndexedAxis {
+    Dim extent;
+    Dim indices;
+    std::vector<Origin> origins;
+};
+
+struct Shader {
+    std::string source;
+    bool uses_subgroups = false;  ///< They must all be full, and of the target's size.
+};
+
+struct Program {
+    /// The subgraph as it was scheduled. It has more values than the original, and symbols of its own.
+    Graph graph;
+    std::vector<std::string> symbols;  ///< Their names, in the order of the original's.
+    std::vector<Shader> shaders;       ///< Steps that have the same code share one.
+    std::vector<Step> steps;
+    std::vector<Dim> narrow_counts;  ///< Numbers of elements that shaders count through in 32 bits.
+    std::vector<IndexedAxis> indexed_axes;
+};
+
+/// Leaves room for rounding up to whole workgroups and tiles.
+inline constexpr std::int64_t largest_narrow_count = INT32_MAX - (1 << 16);
+
+/// Spells a function for workgroups of `threads`.
+using Printer = std::function<std::string(const ir::Function& function, std::int64_t threads)>;
+
+/// Schedules a subgraph of nodes that `support_for` takes.
+Program generate_program(Graph subgraph, Tuning tuning, const Printer& print);
+
+}  // namespace backplane::codegen::gpu

@@ -1,0 +1,47 @@
+#include "codegen/gpu/support.hpp"
+
+#include <backplane/graph/operations.hpp>
+
+#include "codegen/halves.hpp"
+
+namespace backplane::codegen::gpu {
+
+std::string why_not(const Target& target, DataType type) {
+    if (find_data_type(type) == nullptr || is_storage_only(type))
+        return concatenate("it has no code for ", type);
+    const auto lacks = [&](const char* feature) {
+        return concatenate(type, " needs ", feature, ", which the device lacks");
+    };
+    if (type == DataType::f64 && !target.has_fp64) return lacks("64-bit floats");
+    if (size_of(type) == 8 && !target.has_int64) return lacks("64-bit integers");
+    if (size_of(type) == 2 && !target.stores_16_bits) return lacks("16-bit storage");
+    if (size_of(type) == 1 && !target.stores_8_bits) return lacks("8-bit storage");
+    return {};
+}
+
+Support support_for(const Target& target, const Graph& graph, const Node& node) {
+    if (is_control_flow(node.op)) return Support::no("it leaves control flow to the host");
+    for (const auto* values : {&node.inputs, &node.outputs}) {
+        for (const ValueId value : *values) {
+            if (std::string reason = why_not(target, graph.type(value).element); !reason.empty())
+                return Support::no(std::move(reason));
+        }
+    }
+    const DataType first = graph.type(node.inputs.empty() ? node.output() : node.inputs[0]).element;
+    if (node.op == Op::convolution || (node.op == Op::softmax && first == DataType::f32))
+        return Support::native();
+    // The pieces of other composites fuse with each other and with their neighbours.
+    if (!is_primitive(node.op)) return Support::decompose();
+
+    constexpr std::array only_in_f32{Op::exp,  Op::log, Op::sin, Op::cos,
+                                     Op::tanh, Op::erf, Op::pow, Op::atan2};
+    if (first == DataType::f64 && std::ranges::count(only_in_f32, node.op) != 0)
+        return Support::no(concatenate("it computes ", name_of(node), " in f32 at most"));
+    if (node.op == Op::cast && is_half(data_type_in(node.attributes)) &&
+        rounds_through_f64(first, data_type_in(node.attributes)) && !why_not(target, DataType::f64).empty())
+        return Support::no(
+            concatenate("rounding ", first, " to bf16 needs 64-bit floats, which the device lacks"));
+    return Support::native();
+}
+
+}  // namespace backplane::codegen::gpu

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+
+#include "codegen/loop_ir.hpp"
+
+namespace backplane::codegen::gpu {
+
+/// A subgroup multiplies rows x depth by depth x columns of f16, into f32.
+struct FragmentShape {
+    std::int64_t rows;
+    std::int64_t columns;
+    std::int64_t depth;
+};
+
+/// What the generator knows about a GPU.
+struct Target {
+    std::int64_t threads = 256;     ///< Of a workgroup: 128 or 256.
+    std::int64_t subgroup = 1;      ///< The threads that can shuffle values among them: a power of two.
+    std::int64_t shared_bytes = 0;  ///< 16 KiB or more.
+    std::optional<FragmentShape> fragments;
+    bool has_int64 = false;
+    bool has_fp64 = false;
+    bool stores_8_bits = false;
+    bool stores_16_bits = false;
+};
+
+/// A target, and what the caller allows on it.
+struct Tuning {
+    Target target;
+    int level = 2;
+    bool allows_fp16 = false;
+    /// GPUs have no 64-bit integer units, so i64 is only for tensors that need it.
+    DataType index = DataType::i32;
+
+    [[nodiscard]] bool fuses() const { return level >= 1; }
+    [[nodiscard]] ir::Abilities abilities() const {
+        return {.saturates_casts = false,
+                .has_math_library = false,
+                .runs_on_many_threads = true,
+                .index = index};
+    }
+};
+
+}  // namespace backplane::codegen::gpu

@@ -1,0 +1,115 @@
+#include "vulkan/description.hpp"
+
+#include <fmt/format.h>
+
+#include <backplane/graph/operations.hpp>
+
+#include "codegen/gpu/support.hpp"
+#include "vulkan/options.hpp"
+
+namespace backplane::vulkan {
+namespace {
+
+std::string vendor_name(std::uint32_t id) {
+    constexpr std::array<std::pair<std::uint32_t, const char*>, 9> vendors{{{0x1002, "AMD"},
+                                                                            {0x1010, "Imagination"},
+                                                                            {0x106B, "Apple"},
+                                                                            {0x10DE, "NVIDIA"},
+                                                                            {0x13B5, "Arm"},
+                                                                            {0x14E4, "Broadcom"},
+                                                                            {0x5143, "Qualcomm"},
+                                                                            {0x8086, "Intel"},
+                                                                            {VK_VENDOR_ID_MESA, "Mesa"}}};
+    const auto* const found = std::ranges::find(vendors, id, [](const auto& vendor) { return vendor.first; });
+    return found != vendors.end() ? found->second : fmt::format("vendor {:#x}", id);
+}
+
+std::string uuid_text(std::span<const std::uint8_t> bytes) {
+    std::string text;
+    for (std::size_t i = 0; i < bytes.size(); ++i)
+        text += fmt::format("{}{:02x}", i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "", bytes[i]);
+    return text;
+}
+
+std::vector<std::string> features_of(const PhysicalDevice& physical) {
+    const codegen::gpu::Target& target = physical.shaders.target;
+    std::vector<std::string> features{concatenate("workgroups of ", target.threads),
+                                      concatenate(target.shared_bytes >> 10, " KiB of shared memory")};
+    const auto add_if = [&](bool holds, std::string feature) {
+        if (holds) features.push_back(std::move(feature));
+    };
+    add_if(target.subgroup > 1, concatenate("subgroups of ", target.subgroup));
+    add_if(target.has_int64, "int64");
+    add_if(target.has_fp64, "fp64");
+    add_if(target.stores_8_bits, "8-bit storage");
+    add_if(target.stores_16_bits, "16-bit storage");
+    add_if(physical.timestamp_bits != 0, "timestamps");
+    add_if(physical.import_alignment != 0, "import of host memory");
+    if (const auto& shape = target.fragments)
+        features.push_back(
+            concatenate("cooperative matrices of ", shape->rows, 'x', shape->columns, 'x', shape->depth));
+    const VkPhysicalDeviceMemoryProperties memory = physical.memory_types();
+    for (const VkMemoryHeap& heap : std::span(memory.memoryHeaps).first(memory.memoryHeapCount))
+        features.push_back(
+            concatenate((heap.flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT) != 0 ? "device" : "host", " heap of ",
+                        heap.size >> 20U, " MiB"));
+    return features;
+}
+
+void describe_abilities(HardwareCapability& capability, const PhysicalDevice& physical) {
+    const codegen::gpu::GlslTarget& shaders = physical.shaders;
+    for (const DataTypeInfo& type : data_types) {
+        if (why_not(shaders.target, type.type).empty()) capability.data_types.push_back(type.type);
+    }
+    for (const OpInfo& op : operations) {
+        if (is_primitive(op.op) || op.op == Op::convolution || op.op == Op::softmax)
+            capability.operations.emplace_back(op.name);
+    }
+    capability.features = features_of(physical);
+    capability.exact = true;
+    capability.deterministic = true;
+    capability.options = option_names(shaders.target);
+    capability.largest_baked_weight_bytes = sizeof(double);  // A single number becomes part of the code.
+    capability.layouts = {"row-major"};
+    capability.precision_losses = {
+        "exp, tanh, erf, log, pow and atan2 in f32 have a relative error of up to 1e-6, and sin and cos an "
+        "absolute one"};
+    if (!shaders.f32.subnormals)
+        capability.precision_losses.emplace_back("the driver may take subnormal f32 for zero");
+    if (!shaders.f32.special_values)
+        capability.precision_losses.emplace_back(
+            "the driver need not keep NaN, infinities and the sign of zero");
+}
+
+}  // namespace
+
+HardwareDevice describe(const PhysicalDevice& physical) {
+    const VkPhysicalDeviceProperties& properties = physical.properties;
+    HardwareDevice device;
+    device.capability.model = device.name = properties.deviceName;
+    device.capability.vendor = device.vendor = vendor_name(properties.vendorID);
+    device.capability.architecture = concatenate("Vulkan ", VK_API_VERSION_MAJOR(properties.apiVersion), '.',
+                                                 VK_API_VERSION_MINOR(properties.apiVersion));
+    device.type = DeviceType::gpu;
+    device.native_api = false;
+    const bool is_software = properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
+    device.realization = is_software ? Realization::software : Realization::hardware;
+    device.integrated = is_software || properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU;
+    if (!physical.problem.empty()) {
+        device.status = DeviceStatus::error;
+        device.status_reason = physical.problem;
+        return device;
+    }
+    device.uuid = uuid_text(physical.uuid);
+    if (const auto& pci = physical.pci)
+        device.pci_address = fmt::format("{:04x}:{:02x}:{:02x}.{:x}", pci->pciDomain, pci->pciBus,
+                                         pci->pciDevice, pci->pciFunction);
+    device.driver_version = physical.driver;
+    const Heap heap = physical.largest_heap();
+    device.capability.memory_bytes = heap.bytes;
+    device.free_memory_bytes = heap.free_bytes;
+    describe_abilities(device.capability, physical);
+    return device;
+}
+
+}  // namespace backplane::vulkan

@@ -1,0 +1,86 @@
+#include "vulkan/kernel_image.hpp"
+
+#include "codegen/saved_program.hpp"
+#include "vulkan/options.hpp"
+
+namespace backplane::codegen {
+
+template <>
+constexpr auto members_of<gpu::Step> = std::tuple{
+    &gpu::Step::shader,     &gpu::Step::operands,     &gpu::Step::written,  &gpu::Step::arguments,
+    &gpu::Step::workgroups, &gpu::Step::merges_up_to, &gpu::Step::is_setup, &gpu::Step::description,
+    &gpu::Step::origins,    &gpu::Step::checks,       &gpu::Step::saving,   &gpu::Step::work};
+template <>
+constexpr auto members_of<gpu::Shader> = std::tuple{&gpu::Shader::source, &gpu::Shader::uses_subgroups};
+template <>
+constexpr auto members_of<gpu::IndexedAxis> =
+    std::tuple{&gpu::IndexedAxis::extent, &gpu::IndexedAxis::indices, &gpu::IndexedAxis::origins};
+template <>
+constexpr auto members_of<vulkan::CompiledShader> =
+    std::tuple{&vulkan::CompiledShader::by_binding, &vulkan::CompiledShader::by_address};
+template <>
+constexpr auto members_of<vulkan::ShaderCode> =
+    std::tuple{&vulkan::ShaderCode::shaders, &vulkan::ShaderCode::pipeline_cache};
+
+}  // namespace backplane::codegen
+
+namespace backplane::vulkan {
+namespace {
+
+using codegen::gpu::GlslTarget;
+
+/// It changes with the bytes, and with what a shader expects of its caller.
+constexpr std::uint64_t format_version = 1;
+
+std::string signature_of(const GlslTarget& device) {
+    const codegen::gpu::Target& target = device.target;
+    const auto [rows, columns, depth] = target.fragments.value_or(codegen::gpu::FragmentShape{});
+    return concatenate(target.threads, ' ', target.subgroup, ' ', target.shared_bytes, ' ', rows, 'x',
+                       columns, 'x', depth, ' ', target.has_int64, target.has_fp64, target.stores_8_bits,
+                       target.stores_16_bits, device.f32.special_values, device.f32.subnormals,
+                       device.f64.special_values, device.f64.subnormals);
+}
+
+}  // namespace
+
+KernelImage generate_image(const Graph& subgraph, const GlslTarget& target,
+                           const CompilationOptions& options) {
+    const auto print = [&](const codegen::ir::Function& function, std::int64_t threads) {
+        return print_glsl(function, threads, target);
+    };
+    KernelImage image{generate_program(subgraph, tuning_for(target.target, options), print),
+                      subgraph.values.size(),
+                      signature_of(target),
+                      options.optimization_level,
+                      {}};
+    codegen::keep_only_constants(image.program.graph, codegen::values_in_use(image.program.steps));
+    image.code.shaders.resize(image.program.shaders.size());
+    return image;
+}
+
+std::vector<std::byte> serialize_image(const KernelImage& image, const ShaderCode& code) {
+    const codegen::gpu::Program& program = image.program;
+    codegen::ArchiveWriter archive;
+    archive.write_each(
+        format_version, image.target, image.level,
+        codegen::save_graph(program.graph, image.subgraph_values, codegen::values_in_use(program.steps)),
+        program.symbols, program.shaders, program.steps, program.narrow_counts, program.indexed_axes, code);
+    return codegen::seal(std::move(archive));
+}
+
+KernelImage deserialize_image(std::span<const std::byte> bytes, const Graph& subgraph,
+                              const GlslTarget& target) {
+    codegen::ArchiveReader archive = codegen::unseal(bytes, format_version);
+    KernelImage image;
+    codegen::gpu::Program& program = image.program;
+    codegen::SavedGraph graph;
+    archive.fill_each(image.target, image.level, graph, program.symbols, program.shaders, program.steps,
+                      program.narrow_counts, program.indexed_axes, image.code);
+    if (image.target != signature_of(target))
+        fail(ErrorCode::unsupported, "the kernel is for a device with other features");
+    image.subgraph_values = graph.subgraph_values;
+    program.graph = restore_graph(std::move(graph), subgraph);
+    return image;
+}
+
+}  // namespace backplane::vulkan
