@@ -1,0 +1,30 @@
+# shellcheck shell=bash
+# The software devices and stand-in drivers of the test suite. Source common.sh first.
+
+# Installs lavapipe, Vulkan's loader and its validation layer, and links them into build/vulkan.
+set_up_vulkan() {
+    local packages folder=$build/vulkan
+    packages=$(cached lavapipe make_conda_environment "$root/tools/setup/lavapipe.yml")
+    mkdir -p -- "$folder/layers"
+    ln -sfn -- "$packages/lib" "$folder/lib"
+    ln -sf -- "$packages"/share/vulkan/icd.d/lvp_icd.*.json "$folder/lavapipe.json"
+    # The package's manifest leaves finding the library to the system's search path.
+    sed 's|"libVkLayer_|"../lib/libVkLayer_|' "$packages/share/vulkan/explicit_layer.d/VkLayer_khronos_validation.json" \
+        >"$folder/layers/validation.json"
+}
+
+write_test_devices() {
+    set_up_vulkan
+    cat >"$build/test-devices.env" <<END
+# Source this file to make the software devices and stand-in drivers of the test suite visible.
+export BACKPLANE_PLUGIN_PATH=$(printf %q "$build/tests/stand_ins/sim:$build/plugins/npu_example")\${BACKPLANE_PLUGIN_PATH:+:\$BACKPLANE_PLUGIN_PATH}
+export BACKPLANE_VULKAN_LOADER=$(printf %q "$build/vulkan/lib/libvulkan.so.1")
+export VK_DRIVER_FILES=$(printf %q "$build/vulkan/lavapipe.json")
+# Validation, of synchronisation too. Unset VK_INSTANCE_LAYERS before timing anything.
+export VK_ADD_LAYER_PATH=$(printf %q "$build/vulkan/layers")
+export VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
+export VK_LAYER_VALIDATE_SYNC=1
+export VK_LAYER_SYNCVAL_SHADER_ACCESSES_HEURISTIC=1
+export VK_LAYER_REPORT_FLAGS=error,warn
+END
+}
