@@ -2,9 +2,13 @@
 
 #include <limits>
 
+#include <backplane/graph/operations.hpp>
+
 #include "codegen/elementary.hpp"
+#include "codegen/float_bits.hpp"
 #include "codegen/halves.hpp"
 #include "codegen/math.hpp"
+#include "codegen/subnormals.hpp"
 
 namespace backplane::codegen {
 namespace {
@@ -13,11 +17,18 @@ using ir::Value;
 
 Value convert(Value x, DataType from, DataType to) {
     if (is_half(from)) x = half_to_f32(x, from);
-    return is_half(to) ? round_to_half(x, to) : x.builder->cast(x, to);
+    return is_half(to) ? round_to_half(x, to) : gradual_cast(x, to);
 }
 
 Value extreme(bool greatest, Value left, Value right) {
     ir::Builder& code = *left.builder;
+    if (flushes(left)) {
+        return code.call(greatest ? "max" : "min", {left, right}, [&](const std::vector<Value>& pair) {
+            const Value wins =
+                gradual_compare(Comparison::less, pair[greatest ? 0 : 1], pair[greatest ? 1 : 0]);
+            return select(wins | is_nan(pair[1]), pair[1], pair[0]);
+        });
+    }
     // This keeps a NaN on the left. The test for one on the right folds away if that is a constant.
     const Value winner = greatest ? greater(right, left) : lesser(right, left);
     if (!is_floating(left.type.element)) return winner;
@@ -61,36 +72,55 @@ bool is_below_own_maximum(const AccessMap& map, ValueId value) {
            maximum->inputs[0] == difference->inputs[0];
 }
 
+Value float_function(Op op, const std::vector<Value>& operands) {
+    const Value x = operands.front();
+    std::optional<Value> result;
+    if (!x.builder->abilities().has_math_library) result = emit_elementary(op, x, operands.back());
+    if (!result && flushes(x)) result = emit_gradual(op, x, operands.back());
+    if (result) return *result;
+    if (x.type.element == DataType::f32) {
+        if (op == Op::exp) return exp_f32(x);
+        if (op == Op::tanh) return tanh_f32(x);
+        if (op == Op::erf) return erf_f32(x);
+    }
+    return x.builder->compute(op, operands);
+}
+
+bool is_one_instruction(Op op, Value x) {
+    constexpr std::array simple{Op::add, Op::sub, Op::mul, Op::floor, Op::sqrt};
+    return op == Op::round || (!flushes(x) && std::ranges::count(simple, op) != 0);
+}
+
 }  // namespace
 
 Value emit_pointwise(const AccessMap& map, const Node& node, const std::vector<Value>& operands) {
-    const Graph& graph = map.graph();
     const Value x = operands.front();
     const Value y = operands.back();
     ir::Builder& code = *x.builder;
-    const bool single = x.type.element == DataType::f32;
-    if (!code.abilities().has_math_library) {
-        if (const std::optional<Value> result = emit_elementary(node.op, x, y)) return *result;
-    }
     switch (node.op) {
-        case Op::cast: return convert(x, graph.type(node.inputs[0]).element, data_type_in(node.attributes));
+        case Op::cast: {
+            const DataType from = map.graph().type(node.inputs[0]).element;
+            const DataType to = data_type_in(node.attributes);
+            if (!is_floating(from) && !is_half(to)) return code.cast(x, to);
+            return code.call(concatenate(from, "_to_", to), operands,
+                             [&](const std::vector<Value>& own) { return convert(own[0], from, to); });
+        }
         case Op::bitcast: return code.bitcast(x, held_as(data_type_in(node.attributes)));
-        case Op::compare: return code.compare(comparison_of(node.attributes), x, y);
+        case Op::compare: return gradual_compare(comparison_of(node.attributes), x, y);
         case Op::min:
         case Op::max: return extreme(node.op == Op::max, x, y);
         case Op::shift_left:
         case Op::shift_right: return shift(node.op, x, y);
-        case Op::div:
-        case Op::rem:
-            return is_floating(x.type.element) ? code.compute(node.op, operands)
-                                               : integer_division(node.op, x, y);
-        case Op::exp:
-            if (!single) return code.compute(node.op, operands);
-            return is_below_own_maximum(map, node.inputs[0]) ? exp_of_nonpositive_f32(x) : exp_f32(x);
-        case Op::tanh: return single ? tanh_f32(x) : code.compute(node.op, operands);
-        case Op::erf: return single ? erf_f32(x) : code.compute(node.op, operands);
-        default: return code.compute(node.op, operands);
+        default: break;
     }
+    if (!is_floating(x.type.element))
+        return node.op == Op::div || node.op == Op::rem ? integer_division(node.op, x, y)
+                                                        : code.compute(node.op, operands);
+    if (is_one_instruction(node.op, x)) return code.compute(node.op, operands);
+    if (node.op == Op::exp && x.type.element == DataType::f32 && is_below_own_maximum(map, node.inputs[0]))
+        return exp_of_nonpositive_f32(x);
+    return code.call(name_of(node), operands,
+                     [&](const std::vector<Value>& own) { return float_function(node.op, own); });
 }
 
 Value combine(Combiner combiner, Value accumulated, Value next) {

@@ -4,7 +4,9 @@
 #include <cmath>
 #include <numbers>
 
+#include "codegen/float_bits.hpp"
 #include "codegen/math.hpp"
+#include "codegen/subnormals.hpp"
 
 // The polynomials are Taylor's, on ranges that are narrow enough for them.
 
@@ -15,41 +17,6 @@ using ir::Value;
 using std::numbers::pi;
 
 constexpr double infinity = HUGE_VAL;
-
-Value bits_of(Value x) {
-    return x.builder->bitcast(x, x.type.element == DataType::f32 ? DataType::u32 : DataType::u64);
-}
-
-Value sign_of(Value x) {
-    return bits_of(x) & bits_of(x.like(-0.0));
-}
-
-Value magnitude(Value x) {
-    return x.builder->bitcast(bits_of(x) ^ sign_of(x), x.type.element);
-}
-
-/// Negates `x` if the bit in `sign` is set.
-Value flipped(Value x, Value sign) {
-    return x.builder->bitcast(bits_of(x) ^ sign, x.type.element);
-}
-
-Value is_zero(Value x) {
-    const Value bits = bits_of(magnitude(x));
-    return equal(bits, bits.like(0));
-}
-
-Value is_nan(Value x) {
-    return bits_of(x.like(infinity)) < bits_of(magnitude(x));
-}
-
-Value is_finite(Value x) {
-    return bits_of(magnitude(x)) < bits_of(x.like(infinity));
-}
-
-Value has_sign(Value x) {
-    const Value sign = sign_of(x);
-    return !equal(sign, sign.like(0));
-}
 
 Value is_whole(Value x) {
     return equal(x.builder->compute(Op::floor, {x}), x);
@@ -92,13 +59,17 @@ Value residual(Value x, Value y, Value quotient) {
 
 /// A GPU's quotient can be off by 2.5 units, so that 6 / 3 rounds down to 1, and is 0 for the largest
 /// divisors.
-Value divide(Value x, Value y) {
+Value refined_quotient(Value x, Value y) {
     const Value scale = select(y.like(0x1p126) < magnitude(y), y.like(0.25), y.like(1));
     const Value estimate = x / (y * scale) * scale;
     const Value corrected = estimate + (residual(x, y, estimate) / y);
     const Value least = x.like(0x1p-100);
     const Value is_safe = is_finite(corrected) & (least < magnitude(x)) & (least < magnitude(estimate));
     return select(is_safe, corrected, estimate);
+}
+
+Value divide(Value x, Value y) {
+    return flushes(x) ? gradual_quotient(x, y, refined_quotient) : refined_quotient(x, y);
 }
 
 /// x = (1 + fraction) 2^exponent, with the first factor between the square roots of a half and of two.
@@ -109,12 +80,12 @@ struct Logarithm {
     static Logarithm of(Value x) {
         ir::Builder& code = *x.builder;
         Value bits = code.bitcast(x, DataType::i32);
-        const Value is_subnormal = bits < bits.like(1 << 23);
-        bits = select(is_subnormal, code.bitcast(code.cast(bits, DataType::f32), DataType::i32), bits);
+        const Value is_small = bits < bits.like(1 << 23);
+        bits = select(is_small, code.bitcast(code.cast(bits, DataType::f32), DataType::i32), bits);
         const Value exponent = (bits - code.bitcast(x.like(std::numbers::sqrt2 / 2), DataType::i32)) >> 23;
         const Value fraction = code.bitcast(bits - (exponent << 23), DataType::f32) - x.like(1);
         return {fraction,
-                code.cast(exponent - select(is_subnormal, bits.like(149), bits.like(0)), DataType::f32)};
+                code.cast(exponent - select(is_small, bits.like(149), bits.like(0)), DataType::f32)};
     }
 };
 
@@ -165,6 +136,7 @@ Value positive_power(Value base, Value y) {
 }
 
 Value pow(Value x, Value y) {
+    y = away_from_subnormal(y);
     const Value base = magnitude(x);
     const Value limit = select(is_zero(x) ^ has_sign(y), x.like(0), x.like(infinity));
     const Value is_extreme = is_zero(x) | !is_finite(x);
@@ -258,7 +230,7 @@ Value atan2(Value y, Value x) {
 Value remainder(Value x, Value y) {
     ir::Builder& code = *x.builder;
     const DataType type = x.type.element;
-    const int fraction_bits = type == DataType::f32 ? 23 : 52;
+    const int fraction_bits = fraction_bits_of(x);
     const Value dividend = bits_of(magnitude(x));
     const Value divisor = bits_of(magnitude(y));
     const Value one = dividend.like(1);

@@ -2,6 +2,8 @@
 
 #include <backplane/graph/builder.hpp>
 
+#include "codegen/float_bits.hpp"
+
 namespace backplane::codegen {
 namespace {
 
@@ -35,13 +37,19 @@ Value round_off(Value x, int count) {
 Value round_to_odd_f32(Value x) {
     ir::Builder& code = *x.builder;
     if (x.type.element == DataType::f32) return code.bitcast(x, DataType::u32);
-    const Value exact = code.cast(x, DataType::f64);
-    const Value nearest = code.cast(exact, DataType::f32);
-    const Value back = code.cast(nearest, DataType::f64);
-    const Value grew = select(exact < exact.like(0), back < exact, exact < back);
-    const Value inexact = (back < exact) | (exact < back);
-    return (code.bitcast(nearest, DataType::u32) - code.cast(grew, DataType::u32)) |
-           code.cast(inexact, DataType::u32);
+    // In integers, since a GPU's compiler may take a cast to f32 and back for no change.
+    const Value wide = code.cast(x, DataType::f64);
+    const Value size = bits_of(magnitude(wide));
+    const Value one = size.like(1);
+    const Value least_normal = size.like(1023 - 126);
+    const Value exponent = greater(lesser(size >> 52, least_normal), one);
+    const Value dropped = lesser(size.like(52 - 23) + least_normal - exponent, size.like(63));
+    const Value rebased = size - ((exponent - one) << 52);
+    const Value kept = code.compute(Op::shift_right, {rebased, dropped});
+    const Value is_inexact = !equal(code.compute(Op::shift_left, {kept, dropped}), rebased);
+    const Value finite = code.cast(
+        lesser(kept | code.cast(is_inexact, DataType::u64), size.like(f32_infinity)), DataType::u32);
+    return select(is_nan(wide), word(x, ~sign_bit), finite) | code.cast(sign_of(wide) >> 32, DataType::u32);
 }
 
 Value f16_magnitude(Value magnitude) {

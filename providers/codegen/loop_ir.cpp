@@ -232,6 +232,31 @@ void Builder::branch(Value condition, const std::function<void()>& then,
     emit({.opcode = Opcode::end});
 }
 
+Value Builder::call(std::string_view name, const std::vector<Value>& arguments, const Helper& body) {
+    if (!abilities_.runs_on_many_threads || !function_.name.empty()) return body(arguments);
+    const std::string full_name = concatenate(name, '_', arguments.front().type.element);
+    std::vector<Function>& helpers = function_.helpers;
+    const auto number =
+        static_cast<std::size_t>(std::ranges::find(helpers, full_name, &Function::name) - helpers.begin());
+    if (number == helpers.size()) {
+        Builder helper(abilities_);
+        helper.function_.name = full_name;
+        std::vector<Value> parameters;
+        parameters.reserve(arguments.size());
+        for (const Value& argument : arguments)
+            parameters.push_back(helper.scalar("x", argument.type.element));
+        const Value result = body(parameters);
+        helper.emit({.opcode = Opcode::result, .type = result.type, .operands = {result.id}});
+        helpers.push_back(std::move(helper).finish());
+    }
+    Instruction instruction{.opcode = Opcode::call,
+                            .type = helpers[number].code.back().type,
+                            .immediate = number,
+                            .name = full_name};
+    for (const Value& argument : arguments) instruction.operands.push_back(argument.id);
+    return emit(std::move(instruction));
+}
+
 Value Builder::thread() {
     return emit({.opcode = Opcode::thread, .type = {abilities_.index}, .name = "thread"});
 }

@@ -66,6 +66,8 @@ enum class Opcode : std::uint8_t {
     barrier,      ///< Waits for the workgroup, whose stores to shared buffers can then be loaded.
     shuffle_xor,  ///< (value) That of the subgroup's thread whose number differs in the bits of `immediate`.
     fragment,     ///< `immediate` is the `FragmentStep`.
+    call,         ///< (arguments) Of the helper with the number `immediate`.
+    result,       ///< (value) Ends a helper.
 };
 
 struct Instruction {
@@ -81,6 +83,8 @@ struct Instruction {
 /// No buffer parameter that is written overlaps another.
 struct Function {
     std::vector<Instruction> code;
+    std::string name = {};               ///< Of a helper, which takes scalars and touches no memory.
+    std::vector<Function> helpers = {};  ///< They have none of their own.
 };
 
 class Builder;
@@ -142,6 +146,9 @@ struct Abilities {
     bool has_math_library = true;   ///< Its division, `rem`, `log`, `sin`, `cos`, `pow` and `atan2` are C's.
     /// The host works out all that depends on symbols alone, and each check has an `IndexFault` of its own.
     bool runs_on_many_threads = false;
+    /// Float instructions may take subnormal numbers for zero, and pointwise primitives must make up for it.
+    bool flushes_f32 = false;
+    bool flushes_f64 = false;
     DataType index = DataType::i64;  ///< Of counters and offsets.
 };
 
@@ -188,6 +195,11 @@ public:
     void unrolled_loop(std::string name, std::int64_t trips, const std::function<void(Value)>& body);
     void branch(Value condition, const std::function<void()>& then,
                 const std::function<void()>& otherwise = {});
+
+    using Helper = std::function<Value(const std::vector<Value>& parameters)>;
+    /// On a GPU, `body` is written once for each name and type, which keeps shaders short. Elsewhere it is
+    /// inlined.
+    Value call(std::string_view name, const std::vector<Value>& arguments, const Helper& body);
 
     Value thread();
     Value workgroup();

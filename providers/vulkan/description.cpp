@@ -75,7 +75,8 @@ void describe_abilities(HardwareCapability& capability, const PhysicalDevice& ph
         "exp, tanh, erf, log, pow and atan2 in f32 have a relative error of up to 1e-6, and sin and cos an "
         "absolute one"};
     if (!shaders.f32.subnormals)
-        capability.precision_losses.emplace_back("the driver may take subnormal f32 for zero");
+        capability.precision_losses.emplace_back(
+            "sums and products of many terms may take subnormal f32 for zero");
     if (!shaders.f32.special_values)
         capability.precision_losses.emplace_back(
             "the driver need not keep NaN, infinities and the sign of zero");

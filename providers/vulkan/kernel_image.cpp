@@ -48,7 +48,7 @@ KernelImage generate_image(const Graph& subgraph, const GlslTarget& target,
     const auto print = [&](const codegen::ir::Function& function, std::int64_t threads) {
         return print_glsl(function, threads, target);
     };
-    KernelImage image{generate_program(subgraph, tuning_for(target.target, options), print),
+    KernelImage image{generate_program(subgraph, tuning_for(target, options), print),
                       subgraph.values.size(),
                       signature_of(target),
                       options.optimization_level,

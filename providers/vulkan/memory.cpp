@@ -77,6 +77,9 @@ void VulkanMemory::copy_to_device(std::span<const std::byte> from, const DeviceB
 }
 
 void VulkanMemory::copy_from_device(const DeviceBuffer& from, std::span<std::byte> to, Stream* stream) {
+    if (from.size > to.size())
+        fail(ErrorCode::invalid_argument, from.size, " bytes do not fit a buffer of ", to.size());
+    to = to.first(from.size);
     if (to.empty()) return;
     on_stream(queue_, stream,
               [&](VulkanStream& chosen) { staging_.download(region_of(from, to.size()), to, chosen); });

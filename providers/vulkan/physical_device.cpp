@@ -29,6 +29,19 @@ std::optional<FragmentShape> choose_fragments(const Instance& vk, VkPhysicalDevi
     return best;
 }
 
+/// On some devices, asking to keep the subnormals of one width binds others.
+void read_float_controls(const VkPhysicalDeviceVulkan12Properties& device,
+                         codegen::gpu::GlslTarget& shaders) {
+    const VkShaderFloatControlsIndependence independence = device.denormBehaviorIndependence;
+    const bool any_apart = independence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE;
+    shaders.f16_follows_f64 = independence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL;
+    shaders.f32 = {device.shaderSignedZeroInfNanPreserveFloat32 != 0,
+                   any_apart && device.shaderDenormPreserveFloat32 != 0};
+    shaders.f64 = {device.shaderSignedZeroInfNanPreserveFloat64 != 0,
+                   any_apart && device.shaderDenormPreserveFloat64 != 0 &&
+                       (!shaders.f16_follows_f64 || device.shaderDenormPreserveFloat16 != 0)};
+}
+
 }  // namespace
 
 Features::Features(bool with_matrices) {
@@ -84,12 +97,7 @@ void PhysicalDevice::read_properties() {
     driver = concatenate(v12.driverName, ' ', v12.driverInfo);
     largest_buffer = std::min(v11.maxMemoryAllocationSize, v13.maxBufferSize);
     import_alignment = import.minImportedHostPointerAlignment;
-    // Where widths cannot be set apart, asking for one would bind the others.
-    const bool by_width = v12.denormBehaviorIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL;
-    shaders.f32 = {v12.shaderSignedZeroInfNanPreserveFloat32 != 0,
-                   by_width && v12.shaderDenormPreserveFloat32 != 0};
-    shaders.f64 = {v12.shaderSignedZeroInfNanPreserveFloat64 != 0,
-                   by_width && v12.shaderDenormPreserveFloat64 != 0};
+    read_float_controls(v12, shaders);
 
     Target& target = shaders.target;
     const VkPhysicalDeviceLimits& limits = properties.limits;

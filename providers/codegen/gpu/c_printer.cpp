@@ -5,6 +5,7 @@
 #include <map>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace backplane::codegen::gpu {
 namespace {
@@ -75,6 +76,8 @@ private:
             case Opcode::shuffle_xor:
                 return assign(type, format(runtime(dialect_.shuffle_xor), operand(0), instruction.immediate));
             case Opcode::fragment: return fragment_step(instruction);
+            case Opcode::call: return assign(type, call(instruction));
+            case Opcode::result: line(format("return {};", operand(0))); break;
             case Opcode::loop: return begin_loop(instruction);
             case Opcode::write: line(format("{} = {};", operand(0), operand(1))); break;
             case Opcode::store: store(instruction); break;
@@ -194,6 +197,13 @@ private:
                       look_up(comparisons, instruction.comparison), ordered(instruction.operands[1]));
     }
 
+    [[nodiscard]] std::string call(const Instruction& instruction) const {
+        std::vector<std::string_view> arguments;
+        arguments.reserve(instruction.operands.size());
+        for (const Id argument : instruction.operands) arguments.emplace_back(names_[argument]);
+        return format("{}({})", instruction.name, fmt::join(arguments, ", "));
+    }
+
     [[nodiscard]] bool is_parameter(const Instruction& access) const {
         return code_[access.operands[0]].opcode == Opcode::buffer;
     }
@@ -254,7 +264,17 @@ const Dialect::TypeSpelling& Dialect::of(DataType type) const {
 }
 
 PrintedBody print_body(const ir::Function& function, const Dialect& dialect) {
-    return Printer(function, dialect).print();
+    PrintedBody body = Printer(function, dialect).print();
+    for (const ir::Function& helper : function.helpers) {
+        const PrintedBody own = Printer(helper, dialect).print();
+        std::vector<std::string> parameters;
+        parameters.reserve(own.scalars.size());
+        for (const Declared& scalar : own.scalars)
+            parameters.push_back(format("{} {}", dialect.of(scalar.element).held, scalar.name));
+        body.helpers += format("\n{} {}({}) {{\n{}}}\n", dialect.of(helper.code.back().type.element).held,
+                               helper.name, fmt::join(parameters, ", "), own.statements);
+    }
+    return body;
 }
 
 }  // namespace backplane::codegen::gpu

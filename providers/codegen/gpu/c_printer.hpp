@@ -43,6 +43,7 @@ struct PrintedBody {
     std::vector<Declared> buffers;
     std::vector<Declared> scalars;
     std::vector<Declared> shared;
+    std::string helpers;  ///< Whole functions.
     std::string statements;
 };
 

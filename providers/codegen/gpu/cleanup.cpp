@@ -19,8 +19,8 @@ std::set<Id> stored_to(const ir::Function& function) {
 }
 
 bool only_computes(Opcode opcode) {
-    constexpr std::array pure{Opcode::constant,     Opcode::compute, Opcode::compare,
-                              Opcode::multiply_add, Opcode::thread,  Opcode::workgroup};
+    constexpr std::array pure{Opcode::constant, Opcode::compute, Opcode::compare,  Opcode::multiply_add,
+                              Opcode::call,     Opcode::thread,  Opcode::workgroup};
     return std::ranges::count(pure, opcode) != 0;
 }
 
@@ -72,7 +72,7 @@ ir::Function without_unused(ir::Function function) {
             if (is_used[id] && operand != ir::none) is_used[operand] = true;
         }
     }
-    ir::Function kept;
+    ir::Function kept{{}, std::move(function.name), std::move(function.helpers)};
     std::vector<Id> renumbered(function.code.size(), ir::none);
     for (std::size_t id = 0; id < function.code.size(); ++id) {
         if (!is_used[id]) continue;
@@ -86,6 +86,7 @@ ir::Function without_unused(ir::Function function) {
 }  // namespace
 
 ir::Function clean_up(ir::Function function) {
+    for (ir::Function& helper : function.helpers) helper = clean_up(std::move(helper));
     share_values(function);
     return without_unused(std::move(function));
 }

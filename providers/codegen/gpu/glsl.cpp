@@ -114,7 +114,8 @@ std::string print_glsl(const ir::Function& function, std::int64_t threads, const
         text += fragment_types(device.target.fragments.value());
     text += execution_modes(device.f32, 32);
     if (has(DataType::f64, [](const ir::Instruction& instruction) { return instruction.type.element; }))
-        text += execution_modes(device.f64, 64);
+        text += execution_modes(device.f64, 64) +
+                execution_modes({.subnormals = device.f64.subnormals && device.f16_follows_f64}, 16);
     text += format("\nlayout(local_size_x = {}) in;\n{}", threads,
                    parameters(body, find_written_buffers(function)));
     for (const Declared& shared : body.shared)
@@ -124,14 +125,15 @@ std::string print_glsl(const ir::Function& function, std::int64_t threads, const
         uses_subgroups(function)
             ? format("gl_SubgroupID * {}u + gl_SubgroupInvocationID", device.target.subgroup)
             : "gl_LocalInvocationID.x";
-    return text + format(R"(
+    return text + body.helpers +
+           format(R"(
 void main() {{
     uint workgroup = gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;
     if (workgroup >= workgroups) return;
     uint thread = {};
 {}}}
 )",
-                         thread, body.statements);
+                  thread, body.statements);
 }
 
 }  // namespace backplane::codegen::gpu

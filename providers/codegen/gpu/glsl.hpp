@@ -23,6 +23,7 @@ struct GlslTarget {
     Target target;
     FloatControls f32;
     FloatControls f64;
+    bool f16_follows_f64 = false;  ///< The two must treat subnormals alike.
 };
 
 std::string print_glsl(const ir::Function& function, std::int64_t threads, const GlslTarget& device);

@@ -30,6 +30,8 @@ struct Tuning {
     Target target;
     int level = 2;
     bool allows_fp16 = false;
+    bool flushes_f32 = false;  ///< See `ir::Abilities`.
+    bool flushes_f64 = false;
     /// GPUs have no 64-bit integer units, so i64 is only for tensors that need it.
     DataType index = DataType::i32;
 
@@ -38,6 +40,8 @@ struct Tuning {
         return {.saturates_casts = false,
                 .has_math_library = false,
                 .runs_on_many_threads = true,
+                .flushes_f32 = flushes_f32,
+                .flushes_f64 = flushes_f64,
                 .index = index};
     }
 };

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cmath>
+
+#include "codegen/loop_ir.hpp"
+
+// f32 and f64 seen as integers, which no target rounds or flushes.
+
+namespace backplane::codegen {
+
+inline int fraction_bits_of(ir::Value x) {
+    return x.type.element == DataType::f32 ? 23 : 52;
+}
+
+inline ir::Value bits_of(ir::Value x) {
+    return x.builder->bitcast(x, x.type.element == DataType::f32 ? DataType::u32 : DataType::u64);
+}
+
+inline ir::Value sign_of(ir::Value x) {
+    return bits_of(x) & bits_of(x.like(-0.0));
+}
+
+inline ir::Value magnitude(ir::Value x) {
+    return x.builder->bitcast(bits_of(x) ^ sign_of(x), x.type.element);
+}
+
+/// Negates `x` if the bit in `sign` is set.
+inline ir::Value flipped(ir::Value x, ir::Value sign) {
+    return x.builder->bitcast(bits_of(x) ^ sign, x.type.element);
+}
+
+inline ir::Value is_zero(ir::Value x) {
+    const ir::Value bits = bits_of(magnitude(x));
+    return equal(bits, bits.like(0));
+}
+
+inline ir::Value is_nan(ir::Value x) {
+    return bits_of(x.like(HUGE_VAL)) < bits_of(magnitude(x));
+}
+
+inline ir::Value is_finite(ir::Value x) {
+    return bits_of(magnitude(x)) < bits_of(x.like(HUGE_VAL));
+}
+
+inline ir::Value has_sign(ir::Value x) {
+    const ir::Value sign = sign_of(x);
+    return !equal(sign, sign.like(0));
+}
+
+inline ir::Value is_subnormal(ir::Value x) {
+    const ir::Value size = bits_of(magnitude(x));
+    return size - size.like(1) < (size.like(1) << fraction_bits_of(x)) - size.like(1);
+}
+
+/// `x`, or the least normal number of its sign if it is subnormal.
+inline ir::Value away_from_subnormal(ir::Value x) {
+    const ir::Value sign = sign_of(x);
+    return select(is_subnormal(x),
+                  x.builder->bitcast((sign.like(1) << fraction_bits_of(x)) | sign, x.type.element), x);
+}
+
+}  // namespace backplane::codegen
