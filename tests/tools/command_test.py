@@ -11,6 +11,8 @@ import numpy as np
 import onnx
 import onnx.parser
 
+from lavapipe import lavapipe_environment
+
 ROOT = Path(__file__).resolve().parents[2]
 COMMAND = os.environ["TEST_COMMAND"]
 DEVICE = os.environ.get("TEST_DEVICE", "cpu")
@@ -53,20 +55,32 @@ def strict_json(text):
 
 
 class CommandTest(unittest.TestCase):
-    """Runs the command in an empty folder, away from the user's own settings and plugins."""
+    """Runs the command in an empty folder, away from the user's own settings, plugins and GPUs."""
 
     def setUp(self):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory(prefix="backplane test ")))
         self.environment = {
-            name: value for name, value in os.environ.items() if not name.startswith(("BACKPLANE_", "XDG_"))
-        } | {"HOME": str(self.folder)}
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith(("BACKPLANE_", "XDG_", "VK_"))
+        } | {"HOME": str(self.folder), "VK_DRIVER_FILES": os.devnull}
+        if DEVICE == "vulkan":
+            self.use_lavapipe()
+
+    def use_lavapipe(self, subgroup=8):
+        """With the validation layer, whose every message fails the test."""
+        self.environment |= lavapipe_environment() | {"LP_NATIVE_VECTOR_WIDTH": str(32 * subgroup)}
 
     def call(self, *words, status=0, program=COMMAND):
         result = subprocess.run(
             [program, *words], cwd=self.folder, env=self.environment, capture_output=True, encoding="utf-8"
         )
         self.assertEqual(result.returncode, status, result.stdout + result.stderr)
+        self.assert_validation_is_silent(result.stdout)
         return result
+
+    def assert_validation_is_silent(self, output):
+        self.assertNotRegex(output, r"(?m)^Validation (Error|Warning)")
 
     def report(self, *words, status=0):
         return strict_json(self.call(*words, "--json", status=status).stdout)

@@ -91,7 +91,11 @@ void place_operands(LaunchPlan& plan, const Program& program, const SymbolValues
 LaunchPlan plan_steps(const Program& program, bool of_setup, const SymbolValues& symbols) {
     LaunchPlan plan;
     for (const Step& step : program.steps) {
-        if (step.is_setup == of_setup) add_launches(plan.launches, step, symbols);
+        const auto has_elements = [&](ValueId value) {
+            return evaluate(program.graph.type(value).element_count(), symbols) > 0;
+        };
+        if (step.is_setup == of_setup && std::ranges::any_of(step.written, has_elements))
+            add_launches(plan.launches, step, symbols);
     }
     place_barriers(plan.launches);
     place_operands(plan, program, symbols);
