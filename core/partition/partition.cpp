@@ -1,6 +1,7 @@
 #include "partition/partition.hpp"
 
 #include "partition/islands.hpp"
+#include "partition/overflow.hpp"
 #include "support/blame.hpp"
 
 namespace backplane::core {
@@ -9,6 +10,38 @@ namespace {
 void refuse(const Assignment& assignment, const Group& group, const std::string& reason, Refusals& refusals) {
     for (const std::size_t node : group.nodes)
         refusals.try_emplace({assignment.roots[node], group.device}, reason);
+}
+
+/// A pinned node stays, since it may not have been the cause.
+Refusals refusals_after_failures(const Graph& graph, const PartitionRequest& request) {
+    const auto is_pinned = [&](const Origin& origin) { return request.pins.contains(origin.name); };
+    Refusals refusals;
+    for (std::size_t device = 0; device < request.devices.size(); ++device) {
+        const Candidate& candidate = request.devices[device];
+        for (std::size_t node = 0; node < graph.nodes.size(); ++node) {
+            if (std::ranges::any_of(graph.nodes[node].origins, is_pinned)) continue;
+            if (!candidate.failure.empty()) refusals.try_emplace({node, device}, candidate.failure);
+            for (const Origin& origin : graph.nodes[node].origins) {
+                const auto failed = candidate.failed_nodes.find(origin);
+                if (failed != candidate.failed_nodes.end())
+                    refusals.try_emplace({node, device}, failed->second);
+            }
+        }
+    }
+    return refusals;
+}
+
+/// One in which every island has arrived where it was sent.
+Assignment assign_with_moves(const Graph& graph, const PartitionRequest& request, const Refusals& refusals,
+                             IslandMoves& islands) {
+    for (;;) {
+        try {
+            Assignment assignment = assign_devices(graph, request, islands.added_to(refusals));
+            if (!islands.take_back_strays(assignment)) return assignment;
+        } catch (const Error& error) {
+            if (error.code() != ErrorCode::unsupported || !islands.take_back_all()) throw;
+        }
+    }
 }
 
 /// Splits `groups` until their devices take or refuse each, and returns their subgraphs.
@@ -86,22 +119,24 @@ std::map<Origin, Seat> seats_of(const Assignment& assignment, const std::vector<
 }  // namespace
 
 Partition partition(const Graph& graph, const PartitionRequest& request) {
+    IslandMoves islands(request);
+    std::map<std::size_t, std::string> overflows;
     // A refusal changes the neighbours' groups too, so start again until there is no new one.
-    for (Refusals refusals;;) {
+    for (Refusals refusals = refusals_after_failures(graph, request);;) {
         const std::size_t known_refusals = refusals.size();
-        Assignment assignment = assign_devices(graph, request, refusals);
-        std::vector<Group> groups = group_nodes(assignment);
-        if (!request.no_fallback) {
-            for (const std::size_t island : find_costly_islands(assignment, groups, request)) {
-                refuse(assignment, groups[island], "copying to it and back would cost more than it saves",
-                       refusals);
-            }
-            if (refusals.size() != known_refusals) continue;
+        Assignment assignment = assign_with_moves(graph, request, refusals, islands);
+        if (const std::optional<Group> excess = find_overflow(assignment, request)) {
+            const Room& room = request.rooms.at(request.devices[excess->device].memory);
+            refuse(assignment, *excess, room.reason, refusals);
+            overflows.try_emplace(excess->device, room.reason);
+            continue;
         }
+        std::vector<Group> groups = group_nodes(assignment);
+        if (islands.find_more(assignment, groups)) continue;
         std::vector<Subgraph> subgraphs = agree_on_groups(assignment, request, groups, refusals);
         if (refusals.size() != known_refusals) continue;
         std::map<Origin, Seat> seats = seats_of(assignment, subgraphs, request);
-        return {std::move(assignment.graph), std::move(subgraphs), std::move(seats)};
+        return {std::move(assignment.graph), std::move(subgraphs), std::move(seats), std::move(overflows)};
     }
 }
 

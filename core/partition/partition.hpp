@@ -19,6 +19,8 @@ struct Partition {
     Graph graph;
     std::vector<Subgraph> subgraphs;  ///< Each reads only earlier ones.
     std::map<Origin, Seat> seats;     ///< Without the nodes for which nothing runs.
+    /// The devices that had no room for all of their nodes, each with the reason.
+    std::map<std::size_t, std::string> overflows;
 };
 
 /// Divides a graph among devices. Throws if a node can run nowhere that the request allows.

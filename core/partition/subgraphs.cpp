@@ -116,23 +116,8 @@ Dependencies dependencies_of(const Assignment& assignment) {
     return found;
 }
 
-/// Broadcasts, and nodes that read no input of the graph however indirectly.
-std::vector<bool> nodes_that_can_wait(const Graph& graph) {
-    std::vector<bool> varies(graph.values.size(), false);
-    for (const ValueId input : graph.inputs) varies[input] = true;
-    std::vector<bool> can_wait;
-    can_wait.reserve(graph.nodes.size());
-    for (const Node& node : graph.nodes) {
-        const bool reads_input =
-            std::ranges::any_of(node.inputs, [&](ValueId x) -> bool { return varies[x]; });
-        for (const ValueId output : node.outputs) varies[output] = reads_input;
-        can_wait.push_back(!reads_input || node.op == Op::broadcast);
-    }
-    return can_wait;
-}
-
-/// Such nodes are ready long before they are needed. They join their first reader, which can then fuse them
-/// or compute them once, instead of receiving their result from an earlier kernel in each run.
+/// Nodes that can wait are ready long before they are needed. They join their first reader, which can then
+/// fuse them or compute them once, instead of receiving their result from an earlier kernel in each run.
 std::vector<Group> with_preparations_delayed(const Assignment& assignment, std::vector<Group> groups,
                                              const std::vector<std::vector<std::size_t>>& readers) {
     const std::vector<bool> can_wait = nodes_that_can_wait(assignment.graph);
@@ -158,6 +143,20 @@ std::vector<Group> with_preparations_delayed(const Assignment& assignment, std::
 }
 
 }  // namespace
+
+std::vector<bool> nodes_that_can_wait(const Graph& graph) {
+    std::vector<bool> varies(graph.values.size(), false);
+    for (const ValueId input : graph.inputs) varies[input] = true;
+    std::vector<bool> can_wait;
+    can_wait.reserve(graph.nodes.size());
+    for (const Node& node : graph.nodes) {
+        const bool reads_input =
+            std::ranges::any_of(node.inputs, [&](ValueId x) -> bool { return varies[x]; });
+        for (const ValueId output : node.outputs) varies[output] = reads_input;
+        can_wait.push_back(!reads_input || node.op == Op::broadcast);
+    }
+    return can_wait;
+}
 
 // A topological sort that stays on one device for as long as it has a node whose operands are ready.
 std::vector<Group> group_nodes(const Assignment& assignment) {

@@ -20,6 +20,9 @@ struct Subgraph {
     std::vector<std::size_t> nodes;  ///< Those of the whole graph that `graph.nodes` are copies of.
 };
 
+/// By node: broadcasts, and nodes that read no input of the graph however indirectly.
+std::vector<bool> nodes_that_can_wait(const Graph& graph);
+
 /// Few groups, each of which reads only earlier ones. Nodes that every reader duplicates are in none.
 std::vector<Group> group_nodes(const Assignment& assignment);
 

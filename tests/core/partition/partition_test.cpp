@@ -196,15 +196,92 @@ TEST_CASE_METHOD(Machine, "an island goes back to the host if copies cost more t
         request.pins = {{"relu", 0}};
         CHECK(layout() == kept);
     }
-    SECTION("not without fallback") {
+    SECTION("also without fallback, if the host was asked for") {
         request.devices[1].role = Role::wanted;
         request.no_fallback = true;
-        CHECK(layout() == kept);
+        CHECK(layout() == Layout{"host: sin relu cos"});
     }
     SECTION("and not to the interpreter") {
         host.declined = {Op::relu};
         CHECK(layout() == kept);
     }
+}
+
+TEST_CASE_METHOD(Machine, "an island joins its neighbours on a later accelerator") {
+    Picky gpu;
+    request.devices.insert(request.devices.begin() + 1, {"gpu", &gpu, Role::wanted, false});
+    request.no_fallback = true;
+    npu.declined = {Op::sin, Op::cos};
+    const Layout kept{"gpu: sin", "npu: relu", "gpu: cos"};
+    chain({Op::sin, Op::relu, Op::cos});
+    SECTION("if that takes it") {
+        CHECK(layout() == Layout{"gpu: sin relu cos"});
+    }
+    SECTION("but not if that declines it") {
+        gpu.declined = {Op::relu};
+        CHECK(layout() == kept);
+    }
+    SECTION("or one of its pieces") {
+        gpu.in_pieces = {Op::relu};
+        gpu.declined = {Op::max};
+        CHECK(layout() == kept);
+    }
+}
+
+TEST_CASE_METHOD(Machine, "a copy between two accelerators counts as two") {
+    // The product is worth four hops of a tensor. Its operands and result take three, or else six.
+    Picky gpu;
+    npu.declined = {Op::sin, Op::cos, Op::exp};
+    graph.outputs = {node(Op::exp, {node(Op::dot, {node(Op::sin, {x}), node(Op::cos, {x})})})};
+    CHECK(layout() == Layout{"host: sin cos", "npu: dot", "host: exp"});
+    request.devices.insert(request.devices.begin() + 1, {"gpu", &gpu, Role::wanted, false});
+    CHECK(layout() == Layout{"gpu: sin cos dot exp"});
+}
+
+/// Products by weights, for which `npu` has limited room.
+struct Cramped : Machine {
+    ValueId value = x;
+
+    void add_layer(std::int64_t columns) {
+        const TensorType type{DataType::f32, {graph.shape(value).back(), columns}};
+        const std::vector<std::byte> bytes(type.element_count().offset() * sizeof(float));
+        build.set_origins({{concatenate("layer", graph.nodes.size() / 2), "MatMul"}});
+        value = build.apply(Op::dot, {value, build.constant(type, make_weight(bytes))});
+        graph.outputs = {value};
+    }
+
+    /// One letter for each layer: the first of its device.
+    std::string seats_with_room_for(std::uint64_t floats) {
+        request.devices[0].memory = "card";
+        request.rooms["card"] = {floats * sizeof(float), "it is full"};
+        std::string letters;
+        for (const auto& seat : divide().seats) letters += request.devices[seat.second.device].id.front();
+        return letters;
+    }
+};
+
+TEST_CASE_METHOD(Cramped, "a device keeps the first layers, with room for what enters and leaves") {
+    constexpr std::uint64_t matrix = 4096;
+    for (int layer = 0; layer < 5; ++layer) add_layer(64);
+    CHECK(seats_with_room_for(7 * matrix) == "nnnnn");
+    CHECK(divide().overflows.empty());
+    CHECK(seats_with_room_for(5 * matrix) == "nnnhh");
+    CHECK(divide().seats.at({"layer4", "MatMul"}).reason == "npu: it is full");
+    CHECK(seats_with_room_for((5 * matrix) - 1) == "nnhhh");
+    CHECK(seats_with_room_for(0) == "hhhhh");
+    request.pins = {{"layer4", 0}};
+    CHECK(seats_with_room_for(0) == "hhhhn");
+}
+
+TEST_CASE_METHOD(Cramped, "a layer that is too large by itself leaves alone") {
+    for (const std::int64_t columns : {512, 512, 64}) add_layer(columns);
+    CHECK(seats_with_room_for(200'000) == "nhn");
+}
+
+TEST_CASE_METHOD(Cramped, "the cut is made where little crosses it") {
+    // The second layer fits too, but its work is worth less than copying its wide result.
+    for (const std::int64_t columns : {1, 128, 64, 128, 64}) add_layer(columns);
+    CHECK(seats_with_room_for(14'000) == "nhhhh");
 }
 
 TEST_CASE_METHOD(Machine, "a pinned node runs on its device or not at all") {
