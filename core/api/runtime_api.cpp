@@ -23,6 +23,9 @@ RuntimeSetup setup_from(const bp_runtime_options& options, Loan& log_context) {
         requested.time_limit_seconds = checked_time_limit(options.time_limit_seconds);
     if (options.cache_limit_mb != 0) requested.cache_limit_mb = options.cache_limit_mb;
     if (options.no_cache != 0) requested.cache_limit_mb = 0;
+    for (const bp_memory_cap& cap :
+         required_array(options.memory_caps, options.memory_cap_count, "memory_caps"))
+        add_memory_cap(requested.memory_caps, required_text(cap.device, "device"), cap.bytes);
 
     RuntimeSetup setup{.settings = resolve_settings(requested), .threads = options.threads};
     if (options.executor != nullptr) setup.executor = read_sized(options.executor);
@@ -43,7 +46,17 @@ Inventory inventory_of(Registry& registry) {
     for (const UnavailablePlugin& missing : registry.unavailable()) {
         inventory.unavailable.push_back({missing.plugin, missing.reason});
     }
+    for (std::vector<std::string>& ids : registry.twins()) inventory.twins.push_back({std::move(ids)});
     return inventory;
+}
+
+MemoryReport memory_report_of(const Device& device) {
+    MemoryReport report{device.memory().info()};
+    if (const MemoryBudget* budget = device.budget()) {
+        report.cap_bytes = budget->cap();
+        report.counted_bytes = budget->counted();
+    }
+    return report;
 }
 
 Runtime& runtime_of(const bp_runtime* handle) {
@@ -120,7 +133,7 @@ bp_code bp_device_statistics(const bp_device* device, const bp_record_writer* wr
 }
 
 bp_code bp_device_memory_info(const bp_device* device, const bp_record_writer* writer, const bp_sink* error) {
-    return give_record(writer, error, [&] { return device_of(device).memory().info(); });
+    return give_record(writer, error, [&] { return memory_report_of(device_of(device)); });
 }
 
 bp_code bp_device_settings(const bp_device* device, const bp_record_writer* writer, const bp_sink* error) {

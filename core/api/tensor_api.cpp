@@ -52,6 +52,15 @@ bp_code bp_tensor_wrap_buffer(const bp_device* device, const bp_tensor_type* typ
     });
 }
 
+bp_code bp_tensor_import(const bp_device* device, const bp_tensor_type* type, void* data, size_t size,
+                         bp_loan loan, bp_tensor** tensor, const bp_sink* error) {
+    Loan lent(loan);
+    return give_handle(tensor, error, [&] {
+        return share(import_tensor(required(device, "device").device, element_of(type), shape_of(type),
+                                   {static_cast<std::byte*>(data), size}, lent.share()));
+    });
+}
+
 bp_code bp_tensor_load(const char* path, bp_tensor** tensor, const bp_sink* error) {
     return give_handle(tensor, error,
                        [&] { return from_stored(read_tensor_file(required_text(path, "path"))); });

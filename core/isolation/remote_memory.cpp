@@ -7,6 +7,10 @@ void expect_room(std::uint64_t needed, std::uint64_t room) {
     if (needed > room) fail(ErrorCode::invalid_argument, "cannot copy ", needed, " bytes into ", room);
 }
 
+[[noreturn]] void reject_import() {
+    fail(ErrorCode::unsupported, "an isolated device cannot reach the host's memory");
+}
+
 /// For a device that computes in ordinary memory. Its buffers are in the heap, where both sides reach them.
 class HeapMemory final : public HostMemory {
 public:
@@ -21,6 +25,8 @@ public:
         peak_ = std::max(peak_, allocated_ += size);
         return {address, 0, size, alignment, device_, BP_MEMORY_SHARED};
     }
+
+    DeviceBuffer import_host_memory(std::span<std::byte> /*memory*/) override { reject_import(); }
 
     void free(const DeviceBuffer& buffer) noexcept override {
         link_.heap().free(static_cast<std::byte*>(buffer.handle));
@@ -122,6 +128,8 @@ public:
     DeviceBuffer allocate(std::uint64_t size, std::uint64_t alignment) override {
         return as_opaque(link_.call(calls::allocate, size, alignment));
     }
+
+    DeviceBuffer import_host_memory(std::span<std::byte> /*memory*/) override { reject_import(); }
 
     void free(const DeviceBuffer& buffer) noexcept override { link_.call_quietly(calls::free, buffer); }
 

@@ -12,6 +12,12 @@ std::string build_of(const Manifest& manifest) {
 
 }  // namespace
 
+bool is_lost(const CustomHardwareProvider& provider) try {
+    return !provider.is_available();
+} catch (const Error& error) {
+    return error.code() == ErrorCode::device_lost;
+}
+
 /// Takes turns with the source's other users, since one thread at a time may use a discovery.
 class DeviceSource::SharedOperators final : public OperatorLibrary {
 public:
@@ -114,18 +120,36 @@ std::shared_ptr<OperatorLibrary> DeviceSource::operators() {
 }
 
 std::shared_ptr<CustomHardwareProvider> DeviceSource::open(std::uint32_t index) {
+    retire_if_lost(index);
     std::unique_lock lock(mutex_);
     std::shared_ptr<Opened>& latest = opened_[index];
-    if (!latest || latest->users == 0 || latest->child.is_lost()) {
+    if (!latest || latest->users == 0) {
         auto fresh = std::make_shared<Opened>();
         start(*fresh, index);
         latest = std::move(fresh);
     }
-    const std::shared_ptr<Opened> opened = latest;
+    return share(latest, lock);
+}
+
+std::shared_ptr<CustomHardwareProvider> DeviceSource::share(std::shared_ptr<Opened> opened,
+                                                            std::unique_lock<std::mutex>& lock) {
     ++opened->users;
     lock.unlock();
-    return {opened->provider.get(),
-            [self = shared_from_this(), opened](CustomHardwareProvider*) { self->release(*opened); }};
+    CustomHardwareProvider* provider = opened->provider.get();
+    return {provider, [self = shared_from_this(), opened = std::move(opened)](CustomHardwareProvider*) {
+                self->release(*opened);
+            }};
+}
+
+void DeviceSource::retire_if_lost(std::uint32_t index) {
+    std::unique_lock lock(mutex_);
+    const std::shared_ptr<Opened> latest = opened_[index];
+    if (!latest || latest->users == 0) return;
+    // It is asked without the lock, so that a device that hangs does not hold up the plugin's others.
+    const std::shared_ptr<CustomHardwareProvider> provider = share(latest, lock);
+    if (!is_lost(*provider)) return;
+    const std::scoped_lock retiring(mutex_);
+    if (opened_[index] == latest) opened_[index].reset();
 }
 
 void DeviceSource::start(Opened& opened, std::uint32_t index) try {

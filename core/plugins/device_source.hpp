@@ -10,6 +10,9 @@
 
 namespace backplane::core {
 
+/// Whether the provider says that it is not available, or cannot answer because its device is lost.
+bool is_lost(const CustomHardwareProvider& provider);
+
 /// A plugin or a built-in discovery, with the providers that are open. Any thread may use it.
 class DeviceSource : public std::enable_shared_from_this<DeviceSource> {
 public:
@@ -48,6 +51,10 @@ private:
     LoadedPlugin& resident();
     void discover(Findings& findings);
     void list_operators(const LoadedPlugin& plugin);
+    /// Counts one more user. Releases the lock, which letting go of the result takes.
+    std::shared_ptr<CustomHardwareProvider> share(std::shared_ptr<Opened> opened,
+                                                  std::unique_lock<std::mutex>& lock);
+    void retire_if_lost(std::uint32_t index);
     void start(Opened& opened, std::uint32_t index);
     void release(Opened& opened) noexcept;
 
@@ -56,8 +63,8 @@ private:
     Logger logger_;
     Isolation isolation_ = Isolation::none;
     ChildLoader load_in_child_;
-    /// Held while the discovery is used, and while a provider starts or stops, so that a device is
-    /// never open twice.
+    /// Held while the discovery is used, and while a provider starts or stops, so that a device
+    /// never has two providers unless the older is lost.
     std::mutex mutex_;
     LoadedPlugin resident_;
     bool has_resident_discovered_ = false;

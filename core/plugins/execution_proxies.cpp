@@ -73,6 +73,13 @@ public:
         return buffer;
     }
 
+    DeviceBuffer import_host_memory(std::span<std::byte> memory) override {
+        if (table_.import_host_memory == nullptr) return DeviceMemory::import_host_memory(memory);
+        DeviceBuffer buffer{};
+        call_checked(table_.import_host_memory, provider_, memory.data(), memory.size(), &buffer);
+        return buffer;
+    }
+
     void free(const DeviceBuffer& buffer) noexcept override { table_.free(provider_, &buffer); }
 
     void copy_to_device(std::span<const std::byte> from, const DeviceBuffer& to, Stream* stream) override {

@@ -63,6 +63,8 @@ JsonFile::JsonFile(std::string_view role, const std::filesystem::path& path)
             values_[key] = value.get<bool>();
         } else if (value.is_number()) {
             values_[key] = value.get<double>();
+        } else if (value.is_object() && std::ranges::all_of(value, &Json::is_number)) {
+            values_[key] = value.get<Numbers>();
         } else if (!value.is_null()) {
             values_[key] = std::monostate();
         }
@@ -92,6 +94,10 @@ std::optional<bool> JsonFile::flag(std::string_view key) const {
 
 std::optional<double> JsonFile::number(std::string_view key) const {
     return get<double>(key, "a number");
+}
+
+JsonFile::Numbers JsonFile::numbers(std::string_view key) const {
+    return get<Numbers>(key, R"(an object of numbers, such as {"a": 1})").value_or(Numbers());
 }
 
 void JsonFile::expect_only(std::span<const std::string_view> keys) const {

@@ -10,10 +10,12 @@
 
 namespace backplane::core {
 
-/// A file that holds one JSON object, of which texts, lists of texts, flags and numbers can be
-/// read. Every error names the file.
+/// A file that holds one JSON object, of which texts, lists of texts, flags, numbers and objects of
+/// numbers can be read. Every error names the file.
 class JsonFile {
 public:
+    using Numbers = std::map<std::string, double>;
+
     /// `role` is what messages call the file, such as "manifest".
     JsonFile(std::string_view role, const std::filesystem::path& path);
 
@@ -22,13 +24,14 @@ public:
     [[nodiscard]] std::vector<std::string> texts(std::string_view key) const;
     [[nodiscard]] std::optional<bool> flag(std::string_view key) const;
     [[nodiscard]] std::optional<double> number(std::string_view key) const;
+    [[nodiscard]] Numbers numbers(std::string_view key) const;
     /// Throws if there is any other key, since it is probably misspelt.
     void expect_only(std::span<const std::string_view> keys) const;
     [[noreturn]] void reject(std::string_view problem) const;
 
 private:
     /// `std::monostate` stands for a value of any other type.
-    using Value = std::variant<std::monostate, std::string, std::vector<std::string>, bool, double>;
+    using Value = std::variant<std::monostate, std::string, std::vector<std::string>, bool, double, Numbers>;
 
     template <typename T>
     [[nodiscard]] std::optional<T> get(std::string_view key, std::string_view expected) const;

@@ -28,12 +28,6 @@ bool answers_to(const HardwareDevice& device, std::string_view name) {
     return name == device.id || name == plugin_part(device.id) || has_address(device, name);
 }
 
-/// Parts of one card share its PCI address, but have UUIDs of their own.
-bool is_same_hardware(const HardwareDevice& first, const HardwareDevice& second) {
-    if (plugin_part(first.id) == plugin_part(second.id)) return false;
-    return has_address(first, second.uuid) || has_address(first, second.pci_address);
-}
-
 /// Less is better.
 auto preference(const HardwareDevice& device) {
     return std::array{device.status != DeviceStatus::available, device.type == DeviceType::cpu,
@@ -54,9 +48,15 @@ std::string choices_among(const std::vector<HardwareDevice>& devices) {
 
 }  // namespace
 
+// Parts of one card share its PCI address, but have UUIDs of their own.
+bool is_same_hardware(const HardwareDevice& first, const HardwareDevice& second) {
+    if (plugin_part(first.id) == plugin_part(second.id)) return false;
+    return has_address(first, second.uuid) || has_address(first, second.pci_address);
+}
+
 Registry::Registry(const HostSettings& settings, Logger logger, const std::vector<BuiltIn>& built_ins,
                    const ChildLoader& load_in_child)
-    : logger_(std::move(logger)) {
+    : logger_(std::move(logger)), memory_caps_(settings.memory_caps) {
     if (settings.isolation != Isolation::none && !load_in_child) {
         fail(ErrorCode::unsupported, "this registry cannot isolate plugins");
     }
@@ -127,6 +127,57 @@ std::vector<HardwareDevice> Registry::devices() {
     return allowed;
 }
 
+std::vector<HardwareDevice> Registry::devices_named(std::string_view name) {
+    const DeviceSource* named = source_named(plugin_part(name));
+    if (named == nullptr) discover_in_children();
+    std::vector<HardwareDevice> matches;
+    for (const auto& source : sources_) {
+        if (named != nullptr && source.get() != named) continue;  // Leaves the others unloaded.
+        std::ranges::copy_if(source->findings().devices, std::back_inserter(matches),
+                             [&](const HardwareDevice& device) { return answers_to(device, name); });
+    }
+    return matches;
+}
+
+std::vector<std::vector<std::string>> Registry::twins() {
+    std::vector<HardwareDevice> all = devices();
+    std::ranges::stable_sort(all, {}, preference);
+    std::vector<std::vector<const HardwareDevice*>> pieces;
+    for (const HardwareDevice& device : all) {
+        const auto is_twin = [&](const HardwareDevice* other) { return is_same_hardware(*other, device); };
+        const auto piece = std::ranges::find_if(
+            pieces, [&](const auto& ways) { return std::ranges::all_of(ways, is_twin); });
+        (piece != pieces.end() ? *piece : pieces.emplace_back()).push_back(&device);
+    }
+    std::vector<std::vector<std::string>> ids;
+    for (const auto& ways : pieces) {
+        if (ways.size() > 1)
+            std::ranges::transform(ways, std::back_inserter(ids.emplace_back()), &HardwareDevice::id);
+    }
+    return ids;
+}
+
+void Registry::find_capped_devices() {
+    for (const auto& [name, bytes] : memory_caps_) {
+        const std::vector<HardwareDevice> named = devices_named(name);
+        for (const HardwareDevice& device : named) capped_devices_.emplace_back(device, bytes);
+        // One settings file may serve machines on which the plugin finds nothing.
+        DeviceSource* plugin = source_named(plugin_part(name));
+        if (named.empty() && (plugin == nullptr || !plugin->findings().devices.empty()))
+            logger_.warning("a memory cap names '", name, "', but no such device was found");
+    }
+}
+
+std::optional<std::uint64_t> Registry::memory_cap_of(const HardwareDevice& device) {
+    std::call_once(has_found_capped_devices_, [this] { find_capped_devices(); });
+    std::optional<std::uint64_t> least;
+    for (const auto& [capped, bytes] : capped_devices_) {
+        if (capped.id == device.id || is_same_hardware(capped, device))
+            least = std::min(bytes, least.value_or(bytes));
+    }
+    return least;
+}
+
 std::string Registry::build_of(std::string_view plugin) const {
     const DeviceSource* source = source_named(plugin);
     return source != nullptr ? source->build() : "";
@@ -186,13 +237,7 @@ HardwareDevice Registry::find(std::string_view name) {
         fail(ErrorCode::unavailable, "device '", name, "' is unavailable: ", named->findings().problem);
     }
 
-    if (named == nullptr) discover_in_children();
-    std::vector<HardwareDevice> matches;
-    for (const auto& source : sources_) {
-        if (named != nullptr && source.get() != named) continue;  // Leaves the others unloaded.
-        std::ranges::copy_if(source->findings().devices, std::back_inserter(matches),
-                             [&](const HardwareDevice& device) { return answers_to(device, wanted); });
-    }
+    std::vector<HardwareDevice> matches = devices_named(wanted);
     if (matches.empty()) {
         fail(ErrorCode::not_found, "there is no device '", name, "'. ", choices_among(devices()));
     }
@@ -214,6 +259,7 @@ std::vector<HardwareDevice> Registry::automatic_order(std::uint64_t needed_bytes
     std::vector<HardwareDevice> order;
     for (const HardwareDevice& device : candidates) {
         const auto is_twin = [&](const HardwareDevice& better) { return is_same_hardware(better, device); };
+        if (memory_cap_of(device).value_or(needed_bytes) < needed_bytes) continue;
         if (suits_auto(device, needed_bytes) && std::ranges::none_of(order, is_twin)) order.push_back(device);
     }
     return order;

@@ -33,6 +33,9 @@ struct BuiltIn {
     std::shared_ptr<HardwareDiscovery> discovery;
 };
 
+/// Whether devices of two plugins are one piece of hardware, as a GPU is that has drivers for two APIs.
+bool is_same_hardware(const HardwareDevice& first, const HardwareDevice& second);
+
 /// Knows the plugins and their devices. Any thread may call any method.
 ///
 /// Creating it only reads manifests. A plugin is loaded, and asked for its devices, once, when an
@@ -45,6 +48,10 @@ public:
 
     /// Of any status: the plugins' in search order, then the built-in ones. Denied ones are left out.
     std::vector<HardwareDevice> devices();
+    /// The ids of those that are one piece of hardware, with the best first.
+    std::vector<std::vector<std::string>> twins();
+    /// The smallest that names the device or a twin of it.
+    std::optional<std::uint64_t> memory_cap_of(const HardwareDevice& device);
     /// The plugins that could be loaded, whether or not they found a device.
     std::vector<PluginInfo> plugins();
     /// The plugins that should give a device but give none, or cannot be loaded, and why.
@@ -64,7 +71,7 @@ public:
     /// throws `not_found` with the names there are, or `unavailable` with the reason.
     HardwareDevice find(std::string_view name);
     /// What `auto` stands for, best first: available real hardware that is not known to have less
-    /// memory than `needed_bytes`. May be empty.
+    /// memory than `needed_bytes`, or a smaller cap. May be empty.
     std::vector<HardwareDevice> automatic_order(std::uint64_t needed_bytes = 0);
     /// The devices of a priority list such as "a,b:1", each once. "auto", also as an item, and ""
     /// stand for `automatic_order`. Throws rather than return none.
@@ -72,7 +79,7 @@ public:
 
     /// The device's provider, initialised. All callers share it, and it shuts down after the last has
     /// let go, so hold it longer than its kernels, streams and buffers. It may outlive the registry.
-    /// One whose child process was lost is not shared any further.
+    /// One that is lost is not shared any further.
     std::shared_ptr<CustomHardwareProvider> open(const HardwareDevice& device);
 
 private:
@@ -80,11 +87,17 @@ private:
     void discover_in_children();
     /// Null if no plugin has this name.
     [[nodiscard]] DeviceSource* source_named(std::string_view name) const;
+    /// Of any status, and denied ones too. `name` is in lower case.
+    std::vector<HardwareDevice> devices_named(std::string_view name);
+    void find_capped_devices();
     [[nodiscard]] bool is_denied(const HardwareDevice& device) const;
 
     Logger logger_;
     std::once_flag has_discovered_in_children_;
     std::vector<std::string> deny_;
+    MemoryCaps memory_caps_;
+    std::once_flag has_found_capped_devices_;
+    std::vector<std::pair<HardwareDevice, std::uint64_t>> capped_devices_;
     std::vector<std::shared_ptr<DeviceSource>> sources_;
 };
 

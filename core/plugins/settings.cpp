@@ -61,6 +61,25 @@ std::optional<std::uint64_t> megabytes_from(const std::string& text) {
     return checked_megabytes(number_in(text, "megabytes"));
 }
 
+void add_cap_in_megabytes(MemoryCaps& caps, std::string_view device, double megabytes) {
+    if (std::isnan(megabytes) || megabytes < 0 || megabytes > 1e12) {
+        fail(ErrorCode::invalid_argument, "the memory cap of '", device, "' is ", megabytes,
+             ", but must be from 0 to 1e12 megabytes");
+    }
+    add_memory_cap(caps, device, static_cast<std::uint64_t>(std::llround(megabytes * 1e6)));
+}
+
+MemoryCaps caps_from(const std::string& list) {
+    MemoryCaps caps;
+    for (const std::string& item : split_items(list, ',')) {
+        const std::vector<std::string> sides = split_items(item, '=');
+        if (sides.size() != 2)
+            fail(ErrorCode::invalid_argument, "'", item, "' should have the form DEVICE=MEGABYTES");
+        add_cap_in_megabytes(caps, sides[0], number_in(sides[1], "megabytes"));
+    }
+    return caps;
+}
+
 RequestedSettings from_variables(const Environment& environment) {
     RequestedSettings settings;
     for (const std::string& entry : split_items(environment("BACKPLANE_PLUGIN_PATH"), ':')) {
@@ -81,6 +100,7 @@ RequestedSettings from_variables(const Environment& environment) {
     settings.isolation = parsed("BACKPLANE_ISOLATION", isolation_from);
     settings.time_limit_seconds = parsed("BACKPLANE_TIME_LIMIT", time_limit_from);
     settings.cache_limit_mb = parsed("BACKPLANE_CACHE_LIMIT_MB", megabytes_from);
+    settings.memory_caps = parsed("BACKPLANE_MEMORY_CAP_MB", caps_from);
     return settings;
 }
 
@@ -88,7 +108,7 @@ RequestedSettings from_file(const Path& path, const Environment& environment) {
     const JsonFile file("settings file", path);
     file.expect_only(
         std::to_array<std::string_view>({"plugin_paths", "deny", "cache_folder", "cache_limit_mb",
-                                         "log_level", "isolation", "time_limit_seconds"}));
+                                         "log_level", "isolation", "time_limit_seconds", "memory_cap_mb"}));
     const auto located = [&](const std::string& given) {
         const Path home = environment("HOME");
         if (given.starts_with("~/") && home.is_absolute()) return home / given.substr(2);
@@ -104,7 +124,9 @@ RequestedSettings from_file(const Path& path, const Environment& environment) {
     const std::string isolation = file.text("isolation");
     const std::optional<double> seconds = file.number("time_limit_seconds");
     const std::optional<double> megabytes = file.number("cache_limit_mb");
+    const JsonFile::Numbers caps = file.numbers("memory_cap_mb");
     try {
+        for (const auto& [device, cap] : caps) add_cap_in_megabytes(settings.memory_caps, device, cap);
         if (megabytes) settings.cache_limit_mb = checked_megabytes(*megabytes);
         settings.log_level = level_from(level);
         settings.isolation = isolation_from(isolation);
@@ -143,6 +165,7 @@ void fill_in(RequestedSettings& settings, const RequestedSettings& weaker) {
     if (!settings.isolation) settings.isolation = weaker.isolation;
     if (!settings.time_limit_seconds) settings.time_limit_seconds = weaker.time_limit_seconds;
     if (!settings.cache_limit_mb) settings.cache_limit_mb = weaker.cache_limit_mb;
+    settings.memory_caps.insert(weaker.memory_caps.begin(), weaker.memory_caps.end());
 }
 
 }  // namespace
@@ -158,6 +181,14 @@ double checked_time_limit(double seconds) {
          ", but must be a positive number of seconds");
 }
 
+void add_memory_cap(MemoryCaps& caps, std::string_view device, std::uint64_t bytes) {
+    const std::string name = lower_case(device);
+    if (name.empty() || name == "auto")
+        fail(ErrorCode::invalid_argument, "a memory cap needs the name of a device, not '", device, "'");
+    if (!caps.emplace(name, bytes).second)
+        fail(ErrorCode::invalid_argument, "'", device, "' is given two memory caps");
+}
+
 HostSettings resolve_settings(const RequestedSettings& caller, const Environment& environment) {
     RequestedSettings asked = caller;
     fill_in(asked, from_variables(environment));
@@ -168,6 +199,7 @@ HostSettings resolve_settings(const RequestedSettings& caller, const Environment
 
     HostSettings settings{{}, {}, {}, *asked.log_level, *asked.isolation, asked.time_limit_seconds};
     settings.cache_limit_bytes = checked_megabytes(static_cast<double>(*asked.cache_limit_mb)) * 1'000'000;
+    settings.memory_caps = asked.memory_caps;
     for (const std::string& list : asked.deny)
         std::ranges::move(split_items(list, ','), std::back_inserter(settings.deny));
     if (!asked.cache_folder.empty()) settings.cache_folder = std::filesystem::absolute(asked.cache_folder);

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,6 +12,9 @@
 #include "support/log.hpp"
 
 namespace backplane::core {
+
+/// From a device's name to bytes.
+using MemoryCaps = std::map<std::string, std::uint64_t>;
 
 /// What one source asks for. An empty field leaves the choice to the next source.
 struct RequestedSettings {
@@ -22,6 +26,7 @@ struct RequestedSettings {
     std::optional<Isolation> isolation;
     std::optional<double> time_limit_seconds;
     std::optional<std::uint64_t> cache_limit_mb;
+    MemoryCaps memory_caps;
 };
 
 struct HostSettings {
@@ -33,6 +38,7 @@ struct HostSettings {
     Isolation isolation = Isolation::none;
     std::optional<double> time_limit_seconds;  ///< If absent, each kind of call has its default.
     std::uint64_t cache_limit_bytes = 0;       ///< With 0, nothing is cached.
+    MemoryCaps memory_caps = {};
 };
 
 /// Gives a variable's value; empty if it is not set.
@@ -44,8 +50,11 @@ std::string process_variable(const char* name);
 /// Returns `seconds` if it is a positive number, and throws if not.
 double checked_time_limit(double seconds);
 
+/// Throws if the name is empty, or has a cap already.
+void add_memory_cap(MemoryCaps& caps, std::string_view device, std::uint64_t bytes);
+
 /// Combines the caller's settings, BACKPLANE_* variables, the settings file and the defaults. Lists
-/// are joined in that order; of single values the first wins.
+/// are joined in that order; of single values, and of caps for one name, the first wins.
 HostSettings resolve_settings(const RequestedSettings& caller,
                               const Environment& environment = process_variable);
 

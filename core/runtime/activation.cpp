@@ -39,9 +39,51 @@ const SharedTensor& Activation::Output::unused_tensor() {
     return tensor = std::make_shared<const UserTensor>(allocate_tensor(device, element, shape));
 }
 
+template <typename Work>
+void Activation::with_plan(const SymbolValues& symbols, const CompileTerms& terms, const Work& work) {
+    for (;;) {
+        try {
+            if (!is_planned_for(symbols)) make_plan(symbols, terms);
+            return work();
+        } catch (const Setback& setback) {
+            give_way(setback, terms);
+        }
+    }
+}
+
+void Activation::give_way(const Setback& setback, const CompileTerms& terms) {
+    variant_->programs().give_way(*program_, all_symbols_, setback, terms);
+    // What the failed plan holds is room for the next.
+    plan_.reset();
+    program_.reset();
+    outputs_.clear();
+    for (const SlotId output : variant_->piece().outputs) slots_[output].clear();
+    state_.workspace.release_arenas();
+}
+
 const Piece& Activation::prepare(const SymbolValues& symbols, const CompileTerms& terms) {
     const Emptying emptying{*this};
-    if (!is_planned_for(symbols)) make_plan(symbols, terms);
+    with_plan(symbols, terms, [] {});
+    return variant_->piece();
+}
+
+const Piece& Activation::reserve(const SymbolValues& symbols, const CompileTerms& terms,
+                                 std::span<const SharedTensor> targets) {
+    const Emptying emptying{*this};
+    with_plan(symbols, terms, [&] {
+        const Piece& piece = variant_->piece();
+        for (std::size_t index = 0; index < piece.inputs.size(); ++index) {
+            const SlotId slot = piece.inputs[index];
+            layout_.inputs[index] =
+                slot != piece.random_state ? slots_[slot].tensors.front()->place() : nullptr;
+        }
+        for (std::size_t index = 0; index < outputs_.size(); ++index) {
+            const bool is_bound = piece.is_whole() && !targets.empty() && targets[index];
+            layout_.outputs[index] =
+                is_bound ? targets[index]->place() : place_of(outputs_[index].device.get());
+        }
+        plan_.value().arrange(layout_);
+    });
     return variant_->piece();
 }
 
@@ -76,6 +118,7 @@ bool Activation::is_planned_for(const SymbolValues& symbols) {
 
 void Activation::make_plan(const SymbolValues& symbols, const CompileTerms& terms) {
     plan_.reset();
+    program_.reset();
     Choice choice = routine_.choose(arguments(), symbols, terms);
     if (choice.variant != variant_) adopt(std::move(choice.variant));
 
@@ -90,6 +133,8 @@ void Activation::make_plan(const SymbolValues& symbols, const CompileTerms& term
     }
     layout_ = {std::vector<Place>(program.graph.inputs.size()), std::vector<Place>(outputs_.size()),
                std::vector<bool>(outputs_.size())};
+    program_ = choice.resolution.program;
+    all_symbols_ = choice.resolution.symbols;
     given_symbols_ = symbols;
     open_types_ = current_types_;
     elements_ = std::move(choice.elements);
@@ -126,9 +171,10 @@ void Activation::run_piece(const SymbolValues& symbols, const CompileTerms& term
                            std::vector<UserValue>& results, std::span<const SharedTensor> targets) {
     const Emptying emptying{*this};
     terms.services.cancellation.throw_if_requested();
-    if (!is_planned_for(symbols)) make_plan(symbols, terms);
+    with_plan(symbols, terms, [&] {
+        run_graph(terms.services, variant_->piece().is_whole() ? targets : std::span<const SharedTensor>());
+    });
     const Piece& piece = variant_->piece();
-    run_graph(terms.services, piece.is_whole() ? targets : std::span<const SharedTensor>());
 
     readers_left_ = readers_;
     for (std::size_t index = 0; index < piece.steps.size(); ++index) run_step(index, terms);
@@ -166,8 +212,14 @@ void Activation::run_graph(const Services& services, std::span<const SharedTenso
     }
     Plan& plan = plan_.value();
     plan.arrange(layout_);
-    plan.run(std::span(buffers_).first(piece.inputs.size()), std::span(buffers_).subspan(piece.inputs.size()),
-             services);
+    try {
+        plan.run(std::span(buffers_).first(piece.inputs.size()),
+                 std::span(buffers_).subspan(piece.inputs.size()), services);
+    } catch (const Setback& setback) {
+        // An input may be overwritten already, and then the run cannot start again.
+        if (std::ranges::count(layout_.overlaps_an_input, true) != 0) setback.give_up();
+        throw;
+    }
 }
 
 void Activation::run_step(std::size_t index, const CompileTerms& terms) {

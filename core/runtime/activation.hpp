@@ -23,6 +23,10 @@ public:
 
     /// Plans the first piece without running it.
     const Piece& prepare(const SymbolValues& symbols, const CompileTerms& terms);
+    /// The same, and allocates its working memory, so that a device that lacks it shows now. See `run` for
+    /// `targets`.
+    const Piece& reserve(const SymbolValues& symbols, const CompileTerms& terms,
+                         std::span<const SharedTensor> targets);
     /// Of an output of that piece's graph.
     [[nodiscard]] std::pair<DataType, std::span<const std::int64_t>> output_type(std::size_t index) const {
         return {outputs_[index].element, outputs_[index].shape};
@@ -50,6 +54,10 @@ private:
         ~Emptying();
     };
 
+    /// Calls `work` with a plan for the arguments, and after a setback with the next.
+    template <typename Work>
+    void with_plan(const SymbolValues& symbols, const CompileTerms& terms, const Work& work);
+    void give_way(const Setback& setback, const CompileTerms& terms);
     [[nodiscard]] bool is_planned_for(const SymbolValues& symbols);
     void make_plan(const SymbolValues& symbols, const CompileTerms& terms);
     void adopt(std::shared_ptr<const Variant> variant);
@@ -73,6 +81,8 @@ private:
     SymbolValues given_symbols_;
     Integers open_types_;
     std::map<std::size_t, Weight> elements_;
+    std::shared_ptr<const Program> program_;
+    SymbolValues all_symbols_;  ///< With those that choosing the variant has added.
     std::optional<Plan> plan_;
 
     std::vector<Output> outputs_;

@@ -1,5 +1,8 @@
 #include "runtime/buffers.hpp"
 
+#include "runtime/setback.hpp"
+#include "support/blame.hpp"
+
 namespace backplane::core {
 namespace {
 
@@ -8,6 +11,32 @@ DeviceMemory& memory_of(const Device* device) {
     return device != nullptr ? device->memory() : host;
 }
 
+DeviceBuffer allocate_on(const Device* device, std::uint64_t size) {
+    const auto allocate = [&] { return memory_of(device).allocate(size, buffer_alignment); };
+    return device != nullptr ? noting_setbacks(*device, {}, allocate) : allocate();
+}
+
+/// The caller's memory, for as long as a device knows it.
+class Import {
+public:
+    Import(std::shared_ptr<const Device> device, std::span<std::byte> memory,
+           std::shared_ptr<const void> owner)
+        : owner_(std::move(owner)),
+          device_(std::move(device)),
+          buffer_(blaming("importing memory to", device_->id(),
+                          [&] { return device_->memory().import_host_memory(memory); })) {}
+    Import(const Import&) = delete;
+    Import& operator=(const Import&) = delete;
+    ~Import() { device_->memory().free(buffer_); }
+
+    [[nodiscard]] const DeviceBuffer& buffer() const { return buffer_; }
+
+private:
+    std::shared_ptr<const void> owner_;
+    std::shared_ptr<const Device> device_;
+    DeviceBuffer buffer_;
+};
+
 std::uintptr_t address_of(const DeviceBuffer& buffer) {
     return reinterpret_cast<std::uintptr_t>(buffer.handle) + buffer.offset;
 }
@@ -15,7 +44,7 @@ std::uintptr_t address_of(const DeviceBuffer& buffer) {
 }  // namespace
 
 Allocation::Allocation(std::shared_ptr<const Device> device, std::uint64_t size)
-    : device_(std::move(device)), buffer_(memory_of(device_.get()).allocate(size, buffer_alignment)) {}
+    : device_(std::move(device)), charge_(device_.get(), size), buffer_(allocate_on(device_.get(), size)) {}
 
 Allocation::~Allocation() {
     memory_of(device_.get()).free(buffer_);
@@ -76,6 +105,21 @@ UserTensor wrap_tensor(std::shared_ptr<const Device> device, DataType element, I
     return {element, std::move(shape), buffer, std::move(device), std::move(owner), {}};
 }
 
+UserTensor import_tensor(const std::shared_ptr<const Device>& device, DataType element, Integers shape,
+                         std::span<std::byte> memory, std::shared_ptr<const void> owner) {
+    UserTensor tensor = wrap_tensor(nullptr, element, std::move(shape),
+                                    host_buffer(memory.data(), memory.size()), std::move(owner));
+    if (device->is_on_host()) return tensor;
+    if (memory.empty()) return allocate_tensor(device, element, tensor.shape);
+    const auto import = std::make_shared<const Import>(device, memory, tensor.owner);
+    DeviceBuffer buffer = import->buffer();
+    if (buffer.space != BP_MEMORY_SHARED || host_address(buffer) != memory.data() ||
+        buffer.size < memory.size())
+        fail(ErrorCode::internal, device->id(), " gave other memory than it was asked to import");
+    buffer.size = memory.size();
+    return wrap_tensor(device, element, tensor.shape, buffer, import);
+}
+
 bool overlap(const UserTensor& first, const UserTensor& second) {
     const DeviceBuffer& one = first.buffer;
     const DeviceBuffer& other = second.buffer;
@@ -101,8 +145,10 @@ void copy_buffer(Place source, const DeviceBuffer& from, Place target, const Dev
         std::memmove(host_address(to), host_address(from), from.size);
     } else if (source == nullptr) {
         target->memory().copy_to_device({host_address(from), from.size}, to, stream);
+        target->bytes_received.fetch_add(from.size, std::memory_order_relaxed);
     } else if (target == nullptr) {
         source->memory().copy_from_device(from, {host_address(to), to.size}, stream);
+        source->bytes_sent.fetch_add(from.size, std::memory_order_relaxed);
     } else {
         source->memory().copy_between(from, to, stream);
     }

@@ -19,6 +19,7 @@ public:
 
 private:
     std::shared_ptr<const Device> device_;
+    Charge charge_;
     DeviceBuffer buffer_;
 };
 
@@ -74,6 +75,9 @@ UserTensor allocate_tensor(std::shared_ptr<const Device> device, DataType elemen
 /// Checks that `buffer` suits the tensor.
 UserTensor wrap_tensor(std::shared_ptr<const Device> device, DataType element, Integers shape,
                        const DeviceBuffer& buffer, std::shared_ptr<const void> owner);
+/// The caller's `memory` as a tensor that the device's kernels use in place. Throws if they cannot.
+UserTensor import_tensor(const std::shared_ptr<const Device>& device, DataType element, Integers shape,
+                         std::span<std::byte> memory, std::shared_ptr<const void> owner);
 bool overlap(const UserTensor& first, const UserTensor& second);
 /// Throws unless the tensor that is bound to an output has the output's type.
 void expect_fit(std::string_view output, const UserTensor& bound, DataType element, const Integers& shape);

@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "runtime/setback.hpp"
+
 namespace backplane::core {
 namespace {
 
@@ -9,8 +11,14 @@ constexpr std::int64_t least_capacity = 16;
 
 }  // namespace
 
-SharedTensor CarriedState::allocate(DataType element, Integers shape) const {
-    return std::make_shared<const UserTensor>(allocate_tensor(home_, element, std::move(shape)));
+SharedTensor CarriedState::allocate(DataType element, const Integers& shape) {
+    try {
+        return std::make_shared<const UserTensor>(allocate_tensor(home_, element, shape));
+    } catch (const Setback& setback) {
+        logger_.warning("a state moves to the host, and each run will copy it: ", setback.what());
+        home_.reset();
+        return allocate(element, shape);
+    }
 }
 
 void CarriedState::set(const UserTensor& tensor) {
@@ -60,7 +68,7 @@ void CarriedState::make_room_for(const UserTensor& output) {
     if (needed <= stored_->shape[axis]) return;
     Integers roomy = shape_;
     roomy[axis] = std::max(needed + (needed / 2), least_capacity);
-    SharedTensor grown = allocate(stored_->element, std::move(roomy));
+    SharedTensor grown = allocate(stored_->element, roomy);
     copy_positions(*stored_, *grown, 0, shape_[axis]);
     stored_ = std::move(grown);
 }

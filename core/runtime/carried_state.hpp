@@ -2,15 +2,16 @@
 
 #include "import/piece.hpp"
 #include "runtime/buffers.hpp"
+#include "support/log.hpp"
 
 namespace backplane::core {
 
 /// One tensor that a context keeps from run to run.
 class CarriedState {
 public:
-    /// `home` is where it is kept; null is the host.
-    CarriedState(Carried carried, std::shared_ptr<const Device> home)
-        : carried_(std::move(carried)), home_(std::move(home)) {}
+    /// `home` is where it is kept for as long as there is room; null is the host.
+    CarriedState(Carried carried, std::shared_ptr<const Device> home, Logger logger)
+        : carried_(std::move(carried)), home_(std::move(home)), logger_(std::move(logger)) {}
 
     [[nodiscard]] const Carried& carried() const { return carried_; }
     /// What the graph takes: if the state grows, with room to spare. Null until there is a state.
@@ -36,13 +37,14 @@ public:
     void advance(const SharedTensor& output);
 
 private:
-    [[nodiscard]] SharedTensor allocate(DataType element, Integers shape) const;
+    [[nodiscard]] SharedTensor allocate(DataType element, const Integers& shape);
     /// Copies `count` positions of the growing axis from the start of `from` to position `first` of `to`.
     void copy_positions(const UserTensor& from, const UserTensor& to, std::int64_t first,
                         std::int64_t count) const;
 
     Carried carried_;
     std::shared_ptr<const Device> home_;
+    Logger logger_;
     SharedTensor stored_;
     Integers shape_;
     SharedTensor target_;

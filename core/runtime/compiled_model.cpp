@@ -1,6 +1,7 @@
 #include "runtime/compiled_model.hpp"
 
 #include "plugins/names.hpp"
+#include "runtime/itinerary.hpp"
 #include "runtime/survey.hpp"
 
 namespace backplane::core {
@@ -130,6 +131,8 @@ Explanation CompiledModel::explain() const {
                                    : "placed once a run reaches it";
         }
     }
+    for (std::size_t graph = 0; graph < found.programs.size(); ++graph)
+        add_itinerary(*found.programs[graph], graph, explanation);
     return explanation;
 }
 

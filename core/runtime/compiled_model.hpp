@@ -19,6 +19,7 @@ public:
                   const CompileTerms& terms);
 
     [[nodiscard]] const SourceModel& source() const { return compiler_.source(); }
+    [[nodiscard]] const Logger& logger() const { return compiler_.runtime().logger(); }
     [[nodiscard]] Executor executor() const { return compiler_.runtime().executor(); }
     [[nodiscard]] const KernelCompiler& kernel_compiler() const { return compiler_.kernel_compiler(); }
     [[nodiscard]] CompileTerms::Mode mode_in_runs() const { return compiler_.mode_in_runs(); }

@@ -13,7 +13,7 @@ Context::Context(std::shared_ptr<const CompiledModel> model)
                         return static_cast<Context*>(self)->is_cancelled_ ? 1 : 0;
                     }} {
     for (const Carried& carried : model_->routine().scope().carried)
-        carried_.emplace_back(carried, model_->home());
+        carried_.emplace_back(carried, model_->home(), model_->logger());
     if (!model_->draws_random_numbers()) return;
     std::random_device entropy;
     state_.random.back() = std::uniform_int_distribution<std::uint64_t>()(entropy);
@@ -67,7 +67,7 @@ std::pair<DataType, std::span<const std::int64_t>> Context::output_type(std::str
 void Context::warm_up(const CompileTerms& terms) {
     // A new activation asks for everything again, which is what makes the model keep it.
     activation_ = std::make_unique<Activation>(model_->routine(), state_);
-    if (!activation_->prepare(hand_over_inputs(), terms).next) return;
+    if (!activation_->reserve(hand_over_inputs(), terms, targets_).next) return;
     const auto random = state_.random;
     std::vector<UserValue> unwanted;
     activation_->run(hand_over_inputs(), terms, unwanted);

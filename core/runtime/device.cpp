@@ -4,10 +4,12 @@
 
 namespace backplane::core {
 
-Device::Device(HardwareDevice details, std::shared_ptr<CustomHardwareProvider> provider)
+Device::Device(HardwareDevice details, std::shared_ptr<CustomHardwareProvider> provider,
+               std::shared_ptr<MemoryBudget> budget)
     : details_(std::move(details)),
       provider_(std::move(provider)),
       memory_(provider_->memory()),
+      budget_(std::move(budget)),
       is_on_host_(memory_.space() == BP_MEMORY_HOST) {
     details_.capability = provider_->capability();
 }
@@ -29,6 +31,8 @@ ProviderStats Device::statistics() const {
     if (!stats.mean_ms) stats.mean_ms = counted.mean_ms;
     if (!stats.memory_bytes) stats.memory_bytes = used.allocated_bytes;
     if (!stats.peak_memory_bytes) stats.peak_memory_bytes = used.peak_allocated_bytes;
+    stats.bytes_to_device = bytes_received;
+    stats.bytes_from_device = bytes_sent;
     return stats;
 }
 

@@ -3,18 +3,23 @@
 #include <backplane/sdk/provider.hpp>
 #include <backplane/sdk/run_statistics.hpp>
 
+#include "runtime/memory_budget.hpp"
+
 namespace backplane::core {
 
 /// A started device. Whatever came from its provider holds on to it.
 class Device : public std::enable_shared_from_this<Device> {
 public:
-    Device(HardwareDevice details, std::shared_ptr<CustomHardwareProvider> provider);
+    Device(HardwareDevice details, std::shared_ptr<CustomHardwareProvider> provider,
+           std::shared_ptr<MemoryBudget> budget = nullptr);
 
     [[nodiscard]] const HardwareDevice& details() const { return details_; }
     [[nodiscard]] const std::string& id() const { return details_.id; }
     [[nodiscard]] const HardwareCapability& capability() const { return details_.capability; }
     [[nodiscard]] CustomHardwareProvider& provider() const { return *provider_; }
     [[nodiscard]] DeviceMemory& memory() const { return memory_; }
+    /// Null if its memory has no cap.
+    [[nodiscard]] MemoryBudget* budget() const { return budget_.get(); }
     [[nodiscard]] bool is_on_host() const { return is_on_host_; }
     /// Also true for one that is isolated, and so needs its tensors copied into shared memory.
     [[nodiscard]] bool computes_on_host() const;
@@ -24,11 +29,14 @@ public:
     [[nodiscard]] ProviderStats statistics() const;
 
     RunStatistics times;
+    mutable std::atomic<std::uint64_t> bytes_received = 0;
+    mutable std::atomic<std::uint64_t> bytes_sent = 0;
 
 private:
     HardwareDevice details_;
     std::shared_ptr<CustomHardwareProvider> provider_;
     DeviceMemory& memory_;
+    std::shared_ptr<MemoryBudget> budget_;
     bool is_on_host_;
 };
 

@@ -20,11 +20,12 @@ Plan::Plan(Resolution resolution, Workspace& workspace, const Services& services
         const Stage& stage = program.stages[index];
         const Kernel& kernel = *resolution_.kernels[index];
         if (!workspace.streams.contains(stage.device().get())) {
+            workspace.devices.push_back(stage.device());
             workspace.streams.emplace(stage.device().get(), stage.device()->provider().create_stream());
         }
         Launch& launch = launches_.emplace_back();
         launch.symbols = kernel.arguments(resolution_.symbols);
-        launch.state = kernel.code().prepare(launch.symbols, services);
+        launch.state = kernel.prepare(launch.symbols, services);
         launch.inputs.resize(stage.inputs().size());
         launch.outputs.resize(stage.outputs().size());
     }
@@ -39,9 +40,18 @@ void Plan::arrange(const BindingLayout& layout) {
         scratch_bytes.push_back(launch.state ? launch.state->scratch_bytes : 0);
     schedule_ =
         make_schedule(*resolution_.program, resolution_.symbols, layout, scratch_bytes, workspace_.streams);
+    count_kernel_outputs();
     grow_arenas();
     locate_buffers();
     layout_ = layout;
+    resolution_.program->latest_use.note(layout);
+}
+
+void Plan::count_kernel_outputs() {
+    kernel_outputs_.clear();
+    for (const Slot& slot : schedule_.slots) {
+        if (slot.source == Slot::Source::kernel) kernel_outputs_.emplace_back(slot.place, slot.size);
+    }
 }
 
 void Plan::locate_buffers() {
@@ -84,20 +94,23 @@ void Plan::run(std::span<const DeviceBuffer> inputs, std::span<const DeviceBuffe
         throw;
     }
     free_kernel_outputs();
+    // Read first, so that callers on other threads do not take turns at owning its cache line.
+    if (!resolution_.program->is_relied_on) resolution_.program->is_relied_on = true;
 }
 
 void Plan::perform(const Step& step, const Services& services) {
     services.cancellation.throw_if_requested();
-    if (step.kind == Step::Kind::launch) {
-        launch(step, services);
-    } else if (step.kind == Step::Kind::wait) {
-        step.stream->synchronize();
-    } else {
-        const std::size_t from = step.reads.front();
-        const std::size_t to = step.writes.front();
-        copy_buffer(schedule_.slots[from].place, buffers_[from], schedule_.slots[to].place, buffers_[to],
-                    step.stream);
-    }
+    if (step.kind == Step::Kind::launch) return launch(step, services);
+    if (step.device == nullptr) return copy_or_wait(step);
+    noting_setbacks(*step.device, {}, [&] { copy_or_wait(step); });
+}
+
+void Plan::copy_or_wait(const Step& step) {
+    if (step.kind == Step::Kind::wait) return step.stream->synchronize();
+    const std::size_t from = step.reads.front();
+    const std::size_t to = step.writes.front();
+    copy_buffer(schedule_.slots[from].place, buffers_[from], schedule_.slots[to].place, buffers_[to],
+                step.stream);
 }
 
 void Plan::launch(const Step& step, const Services& services) {

@@ -8,8 +8,15 @@ namespace backplane::core {
 /// The streams and arenas of plans that run one after another. They outlast the plans, and arenas only grow.
 struct Workspace {
     std::map<Place, std::optional<Allocation>> arenas;
-    std::uint64_t growths = 0;  ///< Each moves an arena.
+    std::uint64_t growths = 0;                           ///< Each moves an arena.
+    std::vector<std::shared_ptr<const Device>> devices;  ///< Those of `streams`.
     Streams streams;
+
+    /// Plans allocate them again when they next run.
+    void release_arenas() {
+        arenas.clear();
+        ++growths;
+    }
 };
 
 /// A resolution, prepared for one context. Running it again allocates nothing.
@@ -35,8 +42,10 @@ private:
     };
 
     void grow_arenas();
+    void count_kernel_outputs();
     void locate_buffers();
     void perform(const Step& step, const Services& services);
+    void copy_or_wait(const Step& step);
     void launch(const Step& step, const Services& services);
     void drain_streams() noexcept;
     void free_kernel_outputs() noexcept;
@@ -48,6 +57,7 @@ private:
     Schedule schedule_;
     std::vector<DeviceBuffer> buffers_;  ///< By slot.
     std::uint64_t growths_seen_ = 0;
+    std::deque<Charge> kernel_outputs_;  ///< For those that kernels allocate in each run.
 };
 
 }  // namespace backplane::core

@@ -26,9 +26,9 @@ Resolution resolve(std::shared_ptr<const Program> program, SymbolValues symbols,
     Resolution resolution{std::move(program), {}, std::move(symbols)};
     for (const Stage& stage : resolution.program->stages) {
         const Kernel& kernel = *resolution.kernels.emplace_back(stage.kernel_for(resolution.symbols, terms));
-        if (terms.mode != CompileTerms::Mode::warm_up) continue;
-        kernel.code().warm_up(kernel.arguments(resolution.symbols), terms.services);
+        if (terms.mode == CompileTerms::Mode::warm_up) kernel.warm_up(resolution.symbols, terms.services);
     }
+    resolution.program->latest_use.note(resolution.symbols);
     return resolution;
 }
 

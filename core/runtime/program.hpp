@@ -2,6 +2,8 @@
 
 #include <deque>
 
+#include "runtime/latest_use.hpp"
+#include "runtime/restrictions.hpp"
 #include "runtime/stage.hpp"
 
 namespace backplane::core {
@@ -29,6 +31,13 @@ struct Program {
     std::vector<std::shared_ptr<const Program>> regions;
     Placements placements;          ///< With those of the regions.
     std::vector<RuleReport> rules;  ///< Likewise.
+    /// Likewise: the devices whose weights exceed their room, each with the reason.
+    std::map<std::string, std::string> overflows;
+    Restrictions restrictions;  ///< Those that it was placed under.
+
+    /// Set once a run has succeeded with it, or it is warmed up for runs that may not compile.
+    mutable std::atomic<bool> is_relied_on = false;
+    mutable LatestUse latest_use;
 };
 
 /// What runs for one set of shapes.

@@ -4,7 +4,7 @@
 #include "import/messages.hpp"
 #include "import/normalize.hpp"
 #include "interpreter/reference.hpp"
-#include "partition/partition.hpp"
+#include "partition/costs.hpp"
 #include "passes/passes.hpp"
 #include "passes/storage_types.hpp"
 #include "plugins/names.hpp"
@@ -90,6 +90,27 @@ void pass_on_pin(const SourceNode& node, std::shared_ptr<Device> device,
     }
 }
 
+/// What a stage hands on has no name if it lies inside one of the user's nodes.
+void name_inner_tensors(Graph& graph) {
+    for (const Node& node : graph.nodes) {
+        for (const ValueId output : node.outputs) {
+            std::string& name = graph.values[output].name;
+            if (name.empty() && !node.origins.empty())
+                name = concatenate("(in ", node.origins.back().name, ')');
+        }
+    }
+}
+
+/// Such as "2 on a:0, 5 on b:0".
+std::string nodes_by_device(const Program& program) {
+    std::map<std::string, std::size_t> counts;
+    for (const auto& placement : program.placements) ++counts[placement.second.device];
+    std::string text;
+    for (const auto& [device, count] : counts)
+        text += concatenate(text.empty() ? "" : ", ", count, " on ", device);
+    return text;
+}
+
 Graph without_computation(Graph graph) {
     const std::set<ValueId> outputs(graph.outputs.begin(), graph.outputs.end());
     std::erase_if(graph.nodes, [&](const Node& node) {
@@ -110,6 +131,7 @@ ProgramCompiler::ProgramCompiler(std::shared_ptr<Runtime> runtime, const Scope& 
                                                 request.collected)),
       nodes_(nodes_of(*source_)),
       no_fallback_(request.no_fallback),
+      is_for_a_file_(request.collected != nullptr),
       mode_in_runs_(request.no_compiling_in_runs ? CompileTerms::Mode::forbidden
                                                  : CompileTerms::Mode::allowed),
       wanted_(open_wanted(*runtime_, request.devices, weight_bytes(*source_))),
@@ -177,8 +199,16 @@ PartitionRequest ProgramCompiler::line_up(const Devices& fallbacks, const Device
         if (const auto found = std::ranges::find(devices, device); found != devices.end())
             return found - devices.begin();
         devices.push_back(device);
+        const MemoryBudget* budget = device->budget();
         request.devices.push_back({device->id(), &device->provider(), role, device->computes_on_host(),
-                                   device == interpreter_, options_for(*device, kernels_->options())});
+                                   device == interpreter_, options_for(*device, kernels_->options()),
+                                   budget != nullptr ? budget->name() : device->id()});
+        if (budget != nullptr && !device->computes_on_host() && !is_for_a_file_) {
+            limit_room(request, budget->name(),
+                       {budget->cap() - budget->counted(),
+                        concatenate("the weights do not all fit under its memory cap of ", budget->cap(),
+                                    " bytes")});
+        }
         return devices.size() - 1;
     };
     for (const auto& device : wanted_) add(device, Candidate::Role::wanted);
@@ -190,15 +220,51 @@ PartitionRequest ProgramCompiler::line_up(const Devices& fallbacks, const Device
     return request;
 }
 
-std::shared_ptr<const Program> ProgramCompiler::compile(Graph graph, const CompileTerms& terms) const {
-    std::shared_ptr<const Program> program =
-        compile_quietly(std::move(graph), terms, Requirements::may_be_added);
-    warn_of_fallback(*program);
-    return program;
+bool ProgramCompiler::may_move_after(const Setback& setback) const {
+    const std::string& device = setback.facts().device;
+    if (is_for_a_file_ || (interpreter_ && device == interpreter_->id())) return false;
+    return !no_fallback_ || (!wanted_.empty() && device != wanted_.back()->id());
 }
 
-std::shared_ptr<const Program> ProgramCompiler::compile_quietly(Graph graph, const CompileTerms& terms,
-                                                                Requirements requirements) const {
+std::shared_ptr<const Program> ProgramCompiler::compile(const Graph& graph, Restrictions restrictions,
+                                                        const CompileTerms& terms) const {
+    for (;;) {
+        try {
+            const auto program = compile_quietly(graph, terms, Requirements::may_be_added, restrictions);
+            program->restrictions = std::move(restrictions);
+            if (!warn_of_moves(*program)) warn_of_fallback(*program);
+            return program;
+        } catch (const Setback& setback) {
+            if (!may_move_after(setback) || !restrictions.tighten(setback)) setback.give_up();
+        }
+    }
+}
+
+Partition ProgramCompiler::divide(const Graph& graph, const Restrictions& restrictions,
+                                  Devices& devices) const try {
+    const Devices authors = open_authors(graph);
+    const auto divide_with = [&](const Devices& fallbacks) {
+        PartitionRequest request = line_up(fallbacks, authors, devices);
+        restrictions.apply_to(request);
+        return partition(graph, request);
+    };
+    // Looking for host devices loads every plugin, so it waits until a node turns out to need one.
+    if (interpreter_ || no_fallback_) {
+        Partition divided = divide_with({});
+        if (std::ranges::none_of(divided.seats, [](const auto& seat) { return seat.second.is_fallback; }))
+            return divided;
+    }
+    return divide_with(open_host_devices(*runtime_));
+} catch (const Error& error) {
+    const Setback* setback = restrictions.latest();
+    if (setback == nullptr || error.code() != ErrorCode::unsupported) throw;
+    // The message has the setback's own among the devices' objections.
+    fail(setback->code(), error.what());
+}
+
+std::shared_ptr<Program> ProgramCompiler::compile_quietly(Graph graph, const CompileTerms& terms,
+                                                          Requirements requirements,
+                                                          Restrictions& restrictions) const {
     terms.report("optimising", 0, 1);
     const auto program = std::make_shared<Program>();
     for (const ValueId output : graph.outputs) program->output_types.push_back(graph.type(output));
@@ -206,7 +272,6 @@ std::shared_ptr<const Program> ProgramCompiler::compile_quietly(Graph graph, con
     graph = optimize(expand_storage_types(std::move(graph)), kernels_->options().optimization_level,
                      &counts.passes_run);
 
-    const Devices authors = open_authors(graph);
     Devices devices;
     if (kernels_->options().optimization_level > 0) {
         const PartitionRequest request = line_up({}, {}, devices);
@@ -215,27 +280,26 @@ std::shared_ptr<const Program> ProgramCompiler::compile_quietly(Graph graph, con
         counts.passes_run += rules_.size();
     }
 
-    // Looking for host devices loads every plugin, so it waits until a node turns out to need one.
     terms.report("partitioning", 0, 1);
-    std::optional<Partition> divided;
-    if (interpreter_ || no_fallback_) divided = partition(graph, line_up({}, authors, devices));
-    if (!divided ||
-        std::ranges::any_of(divided->seats, [](const auto& seat) { return seat.second.is_fallback; })) {
-        divided = partition(graph, line_up(open_host_devices(*runtime_), authors, devices));
-    }
+    Partition divided = divide(graph, restrictions, devices);
     graph = {};
     kernels_->count(counts);
-    recount_fused(program->rules, divided->graph);
+    recount_fused(program->rules, divided.graph);
 
-    for (const auto& [node, seat] : divided->seats)
+    for (const auto& [node, seat] : divided.seats)
         add_placement(program->placements,
                       {node.name, node.op, devices[seat.device]->id(), seat.reason, seat.is_fallback});
-    program->graph = without_computation(std::move(divided->graph));
-    const std::size_t total = divided->subgraphs.size();
-    for (Subgraph& subgraph : divided->subgraphs) {
+    for (const auto& [device, reason] : divided.overflows)
+        program->overflows.emplace(devices[device]->id(), reason);
+    for (const Subgraph& subgraph : divided.subgraphs)
+        restrictions.count_weights(devices[subgraph.device]->id(), weight_bytes(subgraph.graph));
+    name_inner_tensors(divided.graph);
+    program->graph = without_computation(std::move(divided.graph));
+    const std::size_t total = divided.subgraphs.size();
+    for (Subgraph& subgraph : divided.subgraphs) {
         terms.report("compiling", program->stages.size(), total);
         if (devices[subgraph.device] == host_) {
-            add_driven_stage(*program, std::move(subgraph), terms);
+            add_driven_stage(*program, std::move(subgraph), terms, restrictions);
         } else {
             program->stages.emplace_back(devices[subgraph.device], std::move(subgraph), kernels_,
                                          terms.services);
@@ -245,12 +309,14 @@ std::shared_ptr<const Program> ProgramCompiler::compile_quietly(Graph graph, con
     return program;
 }
 
-void ProgramCompiler::add_driven_stage(Program& program, Subgraph subgraph, const CompileTerms& terms) const {
+void ProgramCompiler::add_driven_stage(Program& program, Subgraph subgraph, const CompileTerms& terms,
+                                       Restrictions& restrictions) const {
     std::vector<std::shared_ptr<const Program>> regions;
     for (const Graph& graph : subgraph.graph.nodes.back().regions) {
         const auto& region = regions.emplace_back(
-            compile_quietly(graph, {terms.mode, terms.services, {}}, Requirements::are_final));
+            compile_quietly(graph, {terms.mode, terms.services, {}}, Requirements::are_final, restrictions));
         add_rule_reports(program.rules, region->rules);
+        program.overflows.insert(region->overflows.begin(), region->overflows.end());
         program.regions.push_back(region);
         program.regions.insert(program.regions.end(), region->regions.begin(), region->regions.end());
         for (const auto& placement : region->placements) add_placement(program.placements, placement.second);
@@ -263,6 +329,21 @@ void ProgramCompiler::add_driven_stage(Program& program, Subgraph subgraph, cons
     }
     auto driver = make_region_driver(subgraph.graph, std::move(regions), home, mode_in_runs_);
     program.stages.emplace_back(home, std::move(subgraph), std::move(driver));
+}
+
+bool ProgramCompiler::warn_of_moves(const Program& program) const {
+    const auto warn = [&](const std::string& device, const std::string& cause) {
+        runtime_->logger().warning("moving nodes from ", device, " to the next device, which leaves ",
+                                   nodes_by_device(program), " (", cause, ")");
+    };
+    if (const Setback* setback = program.restrictions.latest()) {
+        warn(setback->facts().device, setback->what());
+        return true;
+    }
+    if (program.overflows.empty()) return false;
+    if (has_warned_of_room_.exchange(true)) return true;
+    for (const auto& [device, reason] : program.overflows) warn(device, reason);
+    return true;
 }
 
 void ProgramCompiler::warn_of_fallback(const Program& program) const {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "import/piece.hpp"
-#include "partition/request.hpp"
+#include "partition/partition.hpp"
 #include "runtime/program.hpp"
 #include "runtime/runtime.hpp"
 
@@ -35,7 +35,11 @@ public:
     /// A report for each fusion rule, with these totals.
     [[nodiscard]] std::vector<RuleReport> rule_reports(const std::vector<RuleReport>& totals) const;
 
-    [[nodiscard]] std::shared_ptr<const Program> compile(Graph graph, const CompileTerms& terms) const;
+    /// After a setback it places the graph anew, under tighter restrictions. It never throws a `Setback`.
+    [[nodiscard]] std::shared_ptr<const Program> compile(const Graph& graph, Restrictions restrictions,
+                                                         const CompileTerms& terms) const;
+    /// Whether the request allows any device after the one that has had it.
+    [[nodiscard]] bool may_move_after(const Setback& setback) const;
 
 private:
     using Devices = std::vector<std::shared_ptr<Device>>;
@@ -46,9 +50,16 @@ private:
                                            Devices& devices) const;
     /// The devices of the plugins whose operators the graph uses, and which have no decomposition.
     [[nodiscard]] Devices open_authors(const Graph& graph) const;
-    [[nodiscard]] std::shared_ptr<const Program> compile_quietly(Graph graph, const CompileTerms& terms,
-                                                                 Requirements requirements) const;
-    void add_driven_stage(Program& program, Subgraph subgraph, const CompileTerms& terms) const;
+    [[nodiscard]] std::shared_ptr<Program> compile_quietly(Graph graph, const CompileTerms& terms,
+                                                           Requirements requirements,
+                                                           Restrictions& restrictions) const;
+    /// Sets `devices` to those that the partition's numbers stand for.
+    [[nodiscard]] Partition divide(const Graph& graph, const Restrictions& restrictions,
+                                   Devices& devices) const;
+    void add_driven_stage(Program& program, Subgraph subgraph, const CompileTerms& terms,
+                          Restrictions& restrictions) const;
+    /// Returns whether any nodes have had to move.
+    bool warn_of_moves(const Program& program) const;
     void warn_of_fallback(const Program& program) const;
 
     std::shared_ptr<Runtime> runtime_;
@@ -57,6 +68,7 @@ private:
     std::shared_ptr<KernelCompiler> kernels_;
     std::vector<Origin> nodes_;
     bool no_fallback_;
+    bool is_for_a_file_;
     CompileTerms::Mode mode_in_runs_;
     Devices wanted_;
     std::shared_ptr<Device> host_;
@@ -64,6 +76,7 @@ private:
     std::map<std::string, std::shared_ptr<Device>> pins_;
     std::vector<ActiveRule> rules_;
     mutable std::atomic<bool> has_warned_ = false;
+    mutable std::atomic<bool> has_warned_of_room_ = false;
 };
 
 }  // namespace backplane::core

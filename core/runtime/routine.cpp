@@ -2,11 +2,12 @@
 
 namespace backplane::core {
 
-Variant::Variant(const ProgramCompiler& compiler, Piece piece)
-    : compiler_(compiler),
-      graph_(std::exchange(piece.graph, {})),
+Variant::Variant(const ProgramCompiler& compiler, Piece piece, std::shared_ptr<const Scope> scope,
+                 Specialization facts)
+    : requirements_(piece.graph.requirements),
+      programs_(compiler, std::exchange(piece.graph, {}),
+                [scope = std::move(scope), facts = std::move(facts)] { return lower(*scope, facts).graph; }),
       piece_(std::move(piece)),
-      requirements_(graph_.requirements),
       bodies_(piece_.steps.size()) {
     for (std::size_t step = 0; step < bodies_.size(); ++step) {
         for (const auto& body : piece_.steps[step].bodies) bodies_[step].emplace_back(compiler, body);
@@ -14,22 +15,10 @@ Variant::Variant(const ProgramCompiler& compiler, Piece piece)
     if (piece_.next) next_ = std::make_unique<const Routine>(compiler, piece_.next);
 }
 
-std::shared_ptr<const Program> Variant::program(const CompileTerms& terms) const {
-    return program_.find_or_compile({}, terms, [&] {
-        std::shared_ptr<const Program> program = compiler_.compile(graph_, terms);
-        graph_ = {};
-        return program;
-    });
-}
-
-std::shared_ptr<const Program> Variant::compiled() const {
-    const auto programs = program_.variants();
-    return programs.empty() ? nullptr : programs.front();
-}
-
 void Routine::start_from(Piece general, const CompileTerms& terms) const {
-    const auto variant = std::make_shared<const Variant>(compiler_, std::move(general));
-    variant->program(terms);
+    const auto variant =
+        std::make_shared<const Variant>(compiler_, std::move(general), scope_, Specialization());
+    variant->programs().program_for({}, terms);
     lowerings_.find_or_compile({}, {CompileTerms::Mode::warm_up, terms.services, {}},
                                [&] { return std::make_shared<const Lowering>(variant); });
 }
@@ -37,13 +26,29 @@ void Routine::start_from(Piece general, const CompileTerms& terms) const {
 std::shared_ptr<const Routine::Lowering> Routine::lower_for(const Specialization& facts) const {
     try {
         return std::make_shared<const Lowering>(
-            std::make_shared<const Variant>(compiler_, lower(*scope_, facts)));
+            std::make_shared<const Variant>(compiler_, lower(*scope_, facts), scope_, facts));
     } catch (const NeedsSpecialization& need) {
         return std::make_shared<const Lowering>(need);
     } catch (const Error& error) {
         if (error.code() != ErrorCode::invalid_model) throw;
         return std::make_shared<const Lowering>(Error(
             ErrorCode::invalid_argument, concatenate("the inputs do not fit the model: ", error.what())));
+    }
+}
+
+std::optional<Resolution> Routine::try_to_resolve(const Variant& variant,
+                                                  const std::shared_ptr<const Program>& program,
+                                                  const SymbolValues& symbols,
+                                                  const CompileTerms& terms) const {
+    try {
+        Resolution resolution = resolve(program, symbols, terms);
+        if (terms.mode == CompileTerms::Mode::warm_up &&
+            compiler_.mode_in_runs() == CompileTerms::Mode::forbidden)
+            program->is_relied_on = true;
+        return resolution;
+    } catch (const Setback& setback) {
+        variant.programs().give_way(*program, symbols, setback, terms);
+        return std::nullopt;
     }
 }
 
@@ -67,10 +72,15 @@ Choice Routine::choose(std::span<const UserValue> arguments, const SymbolValues&
         const auto& variant = std::get<std::shared_ptr<const Variant>>(*lowering);
         const Dim* broken = broken_requirement(variant->requirements(), disclosure.symbols());
         if (broken == nullptr) {
-            const std::shared_ptr<const Program> program = variant->program(terms);
+            const std::shared_ptr<const Program> program =
+                variant->programs().program_for(disclosure.symbols(), terms);
             broken = broken_requirement(program->graph.requirements, disclosure.symbols());
-            if (broken == nullptr)
-                return {variant, resolve(program, disclosure.symbols(), terms), disclosure.elements()};
+            if (broken == nullptr) {
+                std::optional<Resolution> resolution =
+                    try_to_resolve(*variant, program, disclosure.symbols(), terms);
+                if (!resolution) continue;
+                return {variant, std::move(*resolution), disclosure.elements()};
+            }
         }
         if (!disclosure.tell_symbols_of(*broken))
             fail(ErrorCode::invalid_argument, "the inputs do not fit the model: ", *broken,
@@ -82,7 +92,7 @@ std::vector<std::shared_ptr<const Variant>> Routine::variants() const {
     std::vector<std::shared_ptr<const Variant>> found;
     for (const auto& lowering : lowerings_.variants()) {
         const auto* variant = std::get_if<std::shared_ptr<const Variant>>(lowering.get());
-        if (variant != nullptr && (*variant)->compiled()) found.push_back(*variant);
+        if (variant != nullptr && !(*variant)->programs().compiled().empty()) found.push_back(*variant);
     }
     return found;
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "runtime/disclosure.hpp"
-#include "runtime/program_compiler.hpp"
+#include "runtime/program_series.hpp"
 
 namespace backplane::core {
 
@@ -10,7 +10,9 @@ class Routine;
 /// One lowering of a scope. Any thread may call any method.
 class Variant {
 public:
-    Variant(const ProgramCompiler& compiler, Piece piece);
+    /// `piece` is what lowering `scope` with `facts` gives.
+    Variant(const ProgramCompiler& compiler, Piece piece, std::shared_ptr<const Scope> scope,
+            Specialization facts);
 
     /// Without its graph.
     [[nodiscard]] const Piece& piece() const { return piece_; }
@@ -19,19 +21,14 @@ public:
     [[nodiscard]] const std::vector<std::deque<Routine>>& bodies() const { return bodies_; }
     [[nodiscard]] const Routine* next() const { return next_.get(); }
 
-    /// Compiles the graph the first time.
-    std::shared_ptr<const Program> program(const CompileTerms& terms) const;
-    /// Null before that.
-    [[nodiscard]] std::shared_ptr<const Program> compiled() const;
+    [[nodiscard]] ProgramSeries& programs() const { return programs_; }
 
 private:
-    const ProgramCompiler& compiler_;
-    mutable Graph graph_;  ///< Until it is compiled.
-    Piece piece_;
     std::vector<Dim> requirements_;
+    mutable ProgramSeries programs_;
+    Piece piece_;
     std::vector<std::deque<Routine>> bodies_;
     std::unique_ptr<const Routine> next_;
-    mutable VariantCache<Program> program_;
 };
 
 /// What runs for one set of arguments.
@@ -62,6 +59,11 @@ private:
     using Lowering = std::variant<std::shared_ptr<const Variant>, NeedsSpecialization, Error>;
 
     [[nodiscard]] std::shared_ptr<const Lowering> lower_for(const Specialization& facts) const;
+    /// Absent if a device has had a setback, after which the variant has another program for these symbols.
+    [[nodiscard]] std::optional<Resolution> try_to_resolve(const Variant& variant,
+                                                           const std::shared_ptr<const Program>& program,
+                                                           const SymbolValues& symbols,
+                                                           const CompileTerms& terms) const;
 
     const ProgramCompiler& compiler_;
     std::shared_ptr<const Scope> scope_;

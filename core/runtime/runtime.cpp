@@ -2,6 +2,7 @@
 
 #include "interpreter/reference.hpp"
 #include "isolation/isolation.hpp"
+#include "plugins/device_source.hpp"
 #include "runtime/processors.hpp"
 
 namespace backplane::core {
@@ -16,13 +17,6 @@ ChildLoader child_loader(const HostSettings& settings, const Logger& logger) {
     const isolation::ServerSettings server{isolation::installed_server(), settings.time_limit_seconds,
                                            logger};
     return [server](const Manifest& manifest) { return isolation::load_in_child(manifest, server); };
-}
-
-/// False if the provider says so, or cannot answer because its device is lost.
-bool is_usable(const Device& device) try {
-    return device.provider().is_available();
-} catch (const Error& error) {
-    return error.code() != ErrorCode::device_lost;
 }
 
 }  // namespace
@@ -47,9 +41,20 @@ std::shared_ptr<Device> Runtime::open(const HardwareDevice& device) {
     Slot& slot = slots_[device.id];
     finding.unlock();
     const std::scoped_lock starting(slot.mutex);
-    if (slot.device && !is_usable(*slot.device)) slot.device.reset();
-    if (!slot.device) slot.device = std::make_shared<Device>(device, registry_.open(device));
+    if (slot.device && is_lost(slot.device->provider())) slot.device.reset();
+    if (!slot.device)
+        slot.device = std::make_shared<Device>(device, registry_.open(device), budget_of(device));
     return slot.device;
+}
+
+std::shared_ptr<MemoryBudget> Runtime::budget_of(const HardwareDevice& device) {
+    const std::optional<std::uint64_t> cap = registry_.memory_cap_of(device);
+    if (!cap) return nullptr;
+    const std::scoped_lock lock(mutex_);
+    for (const auto& [owner, budget] : budgets_) {
+        if (owner.id == device.id || is_same_hardware(owner, device)) return budget;
+    }
+    return budgets_.emplace_back(device, std::make_shared<MemoryBudget>(device.id, *cap)).second;
 }
 
 std::unique_ptr<Registry> Runtime::registry_at(const std::filesystem::path& path) const {

@@ -41,6 +41,9 @@ private:
         std::shared_ptr<Device> device;
     };
 
+    /// Null if the device has no cap.
+    std::shared_ptr<MemoryBudget> budget_of(const HardwareDevice& device);
+
     HostSettings settings_;
     Logger logger_;
     Registry registry_;
@@ -50,6 +53,8 @@ private:
     bp_executor executor_{};
     std::mutex mutex_;
     std::map<std::string, Slot> slots_;
+    /// Each with the first device that was opened of those that share it.
+    std::vector<std::pair<HardwareDevice, std::shared_ptr<MemoryBudget>>> budgets_;
 };
 
 }  // namespace backplane::core

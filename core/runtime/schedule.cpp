@@ -9,7 +9,8 @@ namespace {
 /// only there does queued work make readers wait and keep a slot from being reused.
 class Scheduler {
 public:
-    Scheduler(const Program& program, const SymbolValues& symbols, const BindingLayout& layout,
+    /// Without `symbols`, every size is 0.
+    Scheduler(const Program& program, const SymbolValues* symbols, const BindingLayout& layout,
               const Streams& streams)
         : graph_(program.graph), symbols_(symbols), layout_(layout), streams_(streams) {
         for (std::size_t index = 0; index < graph_.inputs.size(); ++index) {
@@ -59,7 +60,8 @@ private:
     };
 
     [[nodiscard]] std::uint64_t size_of(ValueId value) const {
-        return byte_size(graph_.type(value).element, evaluate(graph_.shape(value), symbols_));
+        if (symbols_ == nullptr) return 0;
+        return byte_size(graph_.type(value).element, evaluate(graph_.shape(value), *symbols_));
     }
 
     [[nodiscard]] Stream* stream_of(const Device* device) const {
@@ -90,19 +92,24 @@ private:
         if (const auto found = copies_.find({value, place}); found != copies_.end()) return found->second;
         const std::size_t from = place == nullptr ? homes_.at(value) : fetch(value, nullptr);
         const std::size_t to = destination_of(value, place);
-        copy(from, to);
+        copy(value, from, to);
         define(value, to);
         return to;
     }
 
-    [[nodiscard]] Stream* stream_between(std::size_t from, std::size_t to) const {
+    [[nodiscard]] const Device* device_between(std::size_t from, std::size_t to) const {
         const Place source = schedule_.slots[from].place;
-        return stream_of(source != nullptr ? source : schedule_.slots[to].place);
+        return source != nullptr ? source : schedule_.slots[to].place;
     }
 
-    void copy(std::size_t from, std::size_t to) {
-        append(
-            {.kind = Step::Kind::copy, .stream = stream_between(from, to), .reads = {from}, .writes = {to}});
+    void copy(ValueId value, std::size_t from, std::size_t to) {
+        const Device* device = device_between(from, to);
+        append({.kind = Step::Kind::copy,
+                .stream = stream_of(device),
+                .device = device,
+                .reads = {from},
+                .writes = {to},
+                .value = value});
     }
 
     void append(Step step) {
@@ -132,7 +139,9 @@ private:
             if (uses_[slot].queued_writer == stream) uses_[slot].queued_writer = nullptr;
         }
         in_flight_.erase(stream);
-        schedule_.steps.push_back({.kind = Step::Kind::wait, .stream = stream});
+        const auto owner =
+            std::ranges::find(streams_, stream, [](const auto& entry) { return entry.second.get(); });
+        schedule_.steps.push_back({.kind = Step::Kind::wait, .stream = stream, .device = owner->first});
     }
 
     void wait_for_all_but(const Stream* spared) {
@@ -152,13 +161,14 @@ private:
             std::size_t& source = sources.emplace_back(fetch(value, layout_.outputs[index]));
             if (source >= first_output || !inputs_get_overwritten) continue;
             const std::size_t saved = add_slot(Slot::Source::arena, layout_.outputs[index], size_of(value));
-            copy(std::exchange(source, saved), saved);
+            copy(value, std::exchange(source, saved), saved);
         }
         for (std::size_t index = 0; index < sources.size(); ++index) {
             const std::size_t output = first_output + index;
             if (sources[index] == output) continue;
-            if (layout_.overlaps_an_input[index]) wait_for_all_but(stream_between(sources[index], output));
-            copy(sources[index], output);
+            if (layout_.overlaps_an_input[index])
+                wait_for_all_but(stream_of(device_between(sources[index], output)));
+            copy(graph_.outputs[index], sources[index], output);
         }
     }
 
@@ -182,7 +192,7 @@ private:
     }
 
     const Graph& graph_;
-    const SymbolValues& symbols_;
+    const SymbolValues* symbols_;
     const BindingLayout& layout_;
     const Streams& streams_;
     Schedule schedule_;
@@ -198,10 +208,18 @@ private:
 
 Schedule make_schedule(const Program& program, const SymbolValues& symbols, const BindingLayout& layout,
                        std::span<const std::uint64_t> scratch_bytes, const Streams& streams) {
-    Scheduler scheduler(program, symbols, layout, streams);
+    Scheduler scheduler(program, &symbols, layout, streams);
     for (std::size_t index = 0; index < program.stages.size(); ++index) {
         scheduler.launch(program.stages[index], index, scratch_bytes[index]);
     }
+    return std::move(scheduler).finish();
+}
+
+Schedule outline_schedule(const Program& program, const BindingLayout& layout) {
+    const Streams none;
+    Scheduler scheduler(program, nullptr, layout, none);
+    for (std::size_t index = 0; index < program.stages.size(); ++index)
+        scheduler.launch(program.stages[index], index, 0);
     return std::move(scheduler).finish();
 }
 

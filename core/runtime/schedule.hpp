@@ -6,15 +6,6 @@
 
 namespace backplane::core {
 
-/// Where the caller's tensors are.
-struct BindingLayout {
-    std::vector<Place> inputs;
-    std::vector<Place> outputs;
-    std::vector<bool> overlaps_an_input;  ///< By output.
-
-    bool operator==(const BindingLayout&) const = default;
-};
-
 /// One buffer of a run: a value in one place, or a kernel's scratch.
 struct Slot {
     enum class Source : std::uint8_t { caller, constant, arena, kernel };
@@ -30,9 +21,11 @@ struct Step {
     enum class Kind : std::uint8_t { copy, launch, wait };
 
     Kind kind;
-    Stream* stream = nullptr;  ///< Where it is queued, or which one is waited for.
+    Stream* stream = nullptr;        ///< Where it is queued, or which one is waited for.
+    const Device* device = nullptr;  ///< The one that copies or is waited for. Null is the host.
     std::vector<std::size_t> reads;
     std::vector<std::size_t> writes;
+    ValueId value = 0;  ///< What is copied.
     std::size_t stage = 0;
     std::optional<std::size_t> scratch;
 };
@@ -49,5 +42,8 @@ using Streams = std::map<const Device*, std::unique_ptr<Stream>>;
 /// `scratch_bytes` is by stage. A device that `streams` lacks, or has null for, works synchronously.
 Schedule make_schedule(const Program& program, const SymbolValues& symbols, const BindingLayout& layout,
                        std::span<const std::uint64_t> scratch_bytes, const Streams& streams);
+
+/// The same copies and launches, for no sizes in particular: every slot is empty.
+Schedule outline_schedule(const Program& program, const BindingLayout& layout);
 
 }  // namespace backplane::core

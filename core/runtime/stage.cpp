@@ -3,10 +3,12 @@
 #include <backplane/graph/operations.hpp>
 
 #include "interpreter/reference.hpp"
+#include "partition/costs.hpp"
 #include "partition/fusion_rules.hpp"
 #include "passes/custom_nodes.hpp"
 #include "passes/passes.hpp"
 #include "runtime/device_options.hpp"
+#include "runtime/setback.hpp"
 #include "support/blame.hpp"
 #include "verify/verifier.hpp"
 
@@ -20,6 +22,17 @@ Integers values_of(const std::vector<std::string>& names, const SymbolValues& sy
     values.reserve(names.size());
     for (const std::string& name : names) values.push_back(evaluate(Dim::symbol(name), symbols));
     return values;
+}
+
+std::vector<Origin> origins_of(const Graph& subgraph) {
+    std::vector<Origin> origins;
+    std::set<Origin> seen;
+    for (const Node& node : subgraph.nodes) {
+        if (node.op == Op::constant) continue;
+        std::ranges::copy_if(node.origins, std::back_inserter(origins),
+                             [&](const Origin& origin) { return seen.insert(origin).second; });
+    }
+    return origins;
 }
 
 KernelInfo outline(const Graph& subgraph) {
@@ -54,10 +67,17 @@ void add_fused_step(std::vector<KernelStep>& steps, const KernelStep& fused) {
 
 Kernel::Kernel(std::shared_ptr<Device> device, const Graph& subgraph, KernelCompiler& compiler,
                const Services& services)
-    : device_(std::move(device)), symbols_(symbols_of(subgraph)), known_(outline(subgraph)) {
+    : device_(std::move(device)),
+      nodes_(origins_of(subgraph)),
+      weight_bytes_(weight_bytes(subgraph)),
+      symbols_(symbols_of(subgraph)),
+      known_(outline(subgraph)) {
     const CompilationOptions options = options_for(*device_, compiler.options());
     const Clock::time_point start = Clock::now();
-    blaming("compiling for", device_->id(), [&] { code_ = compiler.obtain(*device_, subgraph, services); });
+    load([&] {
+        code_ = blaming("compiling for", device_->id(),
+                        [&] { return compiler.obtain(*device_, subgraph, services); });
+    });
     known_.compile_ms = std::chrono::duration<double, std::milli>(Clock::now() - start).count();
     if (options.verify && device_->provider().name() != reference_plugin_name) {
         const Suspect suspect{device_->details(), device_->provider(), options};
@@ -76,6 +96,22 @@ Integers Kernel::arguments(const SymbolValues& symbols) const {
     return values_of(symbols_, symbols);
 }
 
+void Kernel::load(const std::function<void()>& call) const {
+    if (is_the_hosts_) return call();
+    noting_setbacks(*device_, nodes_, call);
+    if (device_->budget() != nullptr) charge_.set(code_->memory_use().value_or(weight_bytes_));
+}
+
+void Kernel::warm_up(const SymbolValues& symbols, const Services& services) const {
+    load([&] { code_->warm_up(arguments(symbols), services); });
+}
+
+std::unique_ptr<KernelState> Kernel::prepare(const Integers& arguments, const Services& services) const {
+    std::unique_ptr<KernelState> state;
+    load([&] { state = code_->prepare(arguments, services); });
+    return state;
+}
+
 void Kernel::execute(const Execution& execution) const {
     if (!verifier_) return launch(execution);
     verifier_->watch(execution, [&] { launch(execution); });
@@ -84,7 +120,8 @@ void Kernel::execute(const Execution& execution) const {
 void Kernel::launch(const Execution& execution) const {
     if (is_the_hosts_) return code_->execute(execution);
     const Clock::time_point start = Clock::now();
-    blaming("running on", device_->id(), [&] { code_->execute(execution); });
+    noting_setbacks(*device_, nodes_,
+                    [&] { blaming("running on", device_->id(), [&] { code_->execute(execution); }); });
     std::optional<std::chrono::nanoseconds> duration;
     if (execution.stream == nullptr) duration = Clock::now() - start;
     times_.record(duration);
@@ -108,6 +145,7 @@ Stage::Stage(std::shared_ptr<Device> device, Subgraph subgraph, std::shared_ptr<
              const Services& services)
     : device_(std::move(device)),
       compiler_(std::move(compiler)),
+      nodes_(origins_of(subgraph.graph)),
       inputs_(std::move(subgraph.inputs)),
       outputs_(std::move(subgraph.outputs)) {
     if (device_->capability().static_shapes_only) symbols_ = symbols_of(subgraph.graph);
@@ -120,6 +158,7 @@ Stage::Stage(std::shared_ptr<Device> device, Subgraph subgraph, std::shared_ptr<
 
 Stage::Stage(std::shared_ptr<Device> device, Subgraph subgraph, std::unique_ptr<CustomKernel> driver)
     : device_(std::move(device)),
+      nodes_(origins_of(subgraph.graph)),
       inputs_(std::move(subgraph.inputs)),
       outputs_(std::move(subgraph.outputs)),
       for_all_shapes_(std::make_shared<const Kernel>(device_, subgraph.graph, std::move(driver))) {}

@@ -24,16 +24,21 @@ void add_kernels(const Program& program, Variants which, std::vector<KernelRepor
     }
 }
 
-void add_variant(const Variant& variant, Variants which, Survey& found) {
-    const std::shared_ptr<const Program> program = variant.compiled();
+void add_program(const std::shared_ptr<const Program>& program, Variants which, Survey& found) {
     for (const auto& placement : program->placements) add_placement(found.placements, placement.second);
+    add_rule_reports(found.rules, program->rules);
+    add_kernels(*found.programs.emplace_back(program), which, found.kernels);
+    for (const auto& region : program->regions)
+        add_kernels(*found.programs.emplace_back(region), which, found.kernels);
+}
+
+void add_variant(const Variant& variant, Variants which, Survey& found) {
+    for (const auto& program : those(variant.programs().compiled(), which))
+        add_program(program, which, found);
     for (const HostStep& step : variant.piece().steps) {
         add_placement(found.placements, {step.origin.name, step.origin.op, std::string(host_id),
                                          std::string(driven_by_the_host)});
     }
-    add_rule_reports(found.rules, program->rules);
-    add_kernels(*program, which, found.kernels);
-    for (const auto& region : program->regions) add_kernels(*region, which, found.kernels);
 }
 
 }  // namespace

@@ -8,6 +8,7 @@ namespace backplane::core {
 struct Survey {
     Placements placements;
     std::set<Origin> unreached;  ///< The nodes of the scopes for which nothing is compiled.
+    std::vector<std::shared_ptr<const Program>> programs;  ///< With those of regions.
     std::vector<KernelReport> kernels;
     std::vector<RuleReport> rules;  ///< Empty, or by rule of the compiler.
 };

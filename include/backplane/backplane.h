@@ -57,6 +57,13 @@ enum {
     BP_ISOLATION_FULL = 3       /* All of it. A crash or a hang is BP_DEVICE_LOST. */
 };
 
+/* The most that the runtime may hold on a device: its tensors, its working memory and what its kernels keep.
+   NAME alone caps each device of that plugin. Hardware that several plugins reach has one cap for all. */
+typedef struct bp_memory_cap {
+    const char* device;
+    uint64_t bytes;
+} bp_memory_cap;
+
 /* A field that is zero is taken from BACKPLANE_* variables, then the settings file, then defaults. */
 typedef struct bp_runtime_options {
     size_t struct_size;
@@ -77,6 +84,8 @@ typedef struct bp_runtime_options {
     /* The most that the cache folder may hold, in millions of bytes. */
     uint64_t cache_limit_mb;
     int32_t no_cache; /* Kernels are neither looked up nor kept. */
+    const bp_memory_cap* memory_caps;
+    size_t memory_cap_count;
 } bp_runtime_options;
 
 /* `options` may be null. */
@@ -111,7 +120,7 @@ BP_API bp_code bp_runtime_add_operators(bp_runtime* runtime, const struct bp_ope
 BP_API bp_code bp_device_open(const bp_runtime* runtime, const char* name, bp_device** device,
                               const bp_sink* error);
 BP_API void bp_device_release(bp_device* device);
-/* These write a `HardwareDevice`, a `ProviderStats`, a `MemoryInfo` and a `DeviceSettings`. */
+/* These write a `HardwareDevice`, a `ProviderStats`, a `MemoryReport` and a `DeviceSettings`. */
 BP_API bp_code bp_device_details(const bp_device* device, const bp_record_writer* writer,
                                  const bp_sink* error);
 BP_API bp_code bp_device_statistics(const bp_device* device, const bp_record_writer* writer,
@@ -149,6 +158,10 @@ BP_API bp_code bp_tensor_wrap(const bp_tensor_type* type, void* data, size_t siz
 BP_API bp_code bp_tensor_wrap_buffer(const bp_device* device, const bp_tensor_type* type,
                                      const bp_buffer* buffer, bp_loan loan, bp_tensor** tensor,
                                      const bp_sink* error);
+/* Makes `size` bytes of the caller's a tensor on `device`, whose kernels then use them in place.
+   BP_UNSUPPORTED if the driver cannot, or not at this address and size, or if the device is isolated. */
+BP_API bp_code bp_tensor_import(const bp_device* device, const bp_tensor_type* type, void* data, size_t size,
+                                bp_loan loan, bp_tensor** tensor, const bp_sink* error);
 /* Reads a NumPy .npy file, a .npz file of one array, or an ONNX TensorProto into host memory. */
 BP_API bp_code bp_tensor_load(const char* path, bp_tensor** tensor, const bp_sink* error);
 /* Writes the format that the extension names: .npy or .pb. Only .pb keeps `name`, which may be null. */
@@ -296,7 +309,8 @@ typedef struct bp_placement {
     const char* devices;    /* In order of priority, such as "a,b:1". Null or "" means "auto". */
     const bp_setting* pins; /* From a node's name to the device that must run it. */
     size_t pin_count;
-    /* Makes it an error, not a warning, that all of `devices` decline a node. */
+    /* Makes it an error, not a warning, that all of `devices` decline a node, fail to compile it or lack the
+       memory for it. */
     int32_t no_fallback;
     /* Makes it an error that a run needs something compiled. Warm up instead. */
     int32_t no_compiling_in_runs;

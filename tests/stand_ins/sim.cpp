@@ -3,8 +3,11 @@
 //
 //   sim:0 plain    sim:1 static shapes only    sim:2 allocates its outputs    sim:3 two nodes a group
 //
-// With the setting "fail" = "1", executions fail with `device_lost`. The options below each plant a fault,
-// and their value is its relative error, which may be "nan":
+// With the setting "fail" = "1", executions fail with `device_lost`. With "lost" they do so for good, and the
+// provider is no longer available. The option "broken_compiler" is the index of a device that then cannot
+// compile a product. It imports host memory at multiples of 64 bytes, and counts a launch for each node.
+//
+// The options below each plant a fault, and their value is its relative error, which may be "nan":
 //
 //   wrong_mul         the last element of each product
 //   wrong_fused_add   the last element of a sum that reads a product of the same kernel
@@ -30,8 +33,18 @@ public:
         return {handle, 0, size, alignment, device_, BP_MEMORY_DEVICE};
     }
 
+    DeviceBuffer import_host_memory(std::span<std::byte> memory) override {
+        if (reinterpret_cast<std::uintptr_t>(memory.data()) % 64 != 0)
+            fail(ErrorCode::unsupported, "sim imports only at multiples of 64 bytes");
+        const std::scoped_lock lock(mutex_);
+        imported_.emplace(memory.data(), memory);
+        return {memory.data(), 0, memory.size(), 64, device_, BP_MEMORY_SHARED};
+    }
+
     void free(const DeviceBuffer& buffer) noexcept override {
         const std::scoped_lock lock(mutex_);
+        if (const auto found = imported_.find(buffer.handle); found != imported_.end())
+            imported_.erase(found);
         live_.erase(buffer.handle);
     }
 
@@ -55,11 +68,13 @@ public:
     std::span<std::byte> bytes(const DeviceBuffer& buffer, std::size_t size) {
         if (size == 0) return {};
         const std::scoped_lock lock(mutex_);
-        const auto found = live_.find(buffer.handle);
-        if (found == live_.end() || size > buffer.size || buffer.offset + size > found->second->size()) {
+        std::span<std::byte> whole;
+        if (const auto own = live_.find(buffer.handle); own != live_.end()) whole = *own->second;
+        if (const auto lent = imported_.find(buffer.handle); lent != imported_.end()) whole = lent->second;
+        if (size > buffer.size || buffer.offset + size > whole.size()) {
             fail(ErrorCode::invalid_argument, "the buffer is freed, too small, or not of sim:", device_);
         }
-        return std::span(*found->second).subspan(buffer.offset, size);
+        return whole.subspan(buffer.offset, size);
     }
 
     WorkerStreams streams;
@@ -68,6 +83,7 @@ private:
     std::uint32_t device_;
     mutable std::mutex mutex_;
     std::map<void*, std::unique_ptr<std::vector<std::byte>>> live_;
+    std::multimap<void*, std::span<std::byte>> imported_;
 };
 
 struct Device {
@@ -75,6 +91,8 @@ struct Device {
     SimMemory memory;
     HostTimerProfiler profiler;
     std::atomic<bool> failing;
+    std::atomic<bool> is_lost = false;
+    std::atomic<std::uint64_t> launches = 0;
 };
 
 float element_of(const Graph& graph, const Node& node, const std::vector<std::vector<float>>& values,
@@ -131,6 +149,12 @@ public:
                              });
     }
 
+    [[nodiscard]] std::optional<std::uint64_t> memory_use() const override {
+        std::uint64_t bytes = 0;
+        for (const Node& node : graph_.nodes) bytes += node.weight ? node.weight->bytes().size() : 0;
+        return bytes;
+    }
+
     [[nodiscard]] std::vector<std::byte> serialize() const override {
         return {saved_form.begin(), saved_form.end()};
     }
@@ -140,7 +164,7 @@ private:
              std::span<const DeviceBuffer> outputs) {
         static const KernelStep step{.name = "execute"};
         const auto timer = device_.profiler.time(step);
-        if (device_.failing) fail(ErrorCode::device_lost, "sim was told to fail");
+        if (device_.failing || device_.is_lost) fail(ErrorCode::device_lost, "sim was told to fail");
         std::vector<std::vector<float>> values;
         values.reserve(graph_.values.size());
         for (const Value& value : graph_.values)
@@ -155,6 +179,7 @@ private:
                 std::ranges::copy(node.weight->bytes(), bytes_of(node.output()).begin());
                 continue;
             }
+            ++device_.launches;
             std::vector<float>& result = values[node.output()];
             for (std::size_t i = 0; i < result.size(); ++i)
                 result[i] = element_of(graph_, node, values, symbols, i);
@@ -178,6 +203,7 @@ public:
 
     [[nodiscard]] std::string name() const override { return "sim"; }
     [[nodiscard]] HardwareCapability capability() const override { return device_.capability; }
+    [[nodiscard]] bool is_available() const override { return !device_.is_lost; }
     void initialize() override { host_.log(LogLevel::debug, "initialize ", index_); }
     void shutdown() noexcept override { host_.log(LogLevel::debug, "shutdown ", index_); }
 
@@ -201,6 +227,10 @@ public:
         if (device_.capability.static_shapes_only && !symbols_of(subgraph).empty()) {
             fail(ErrorCode::compile_failed, "sim:1 takes static shapes only");
         }
+        const auto broken = options.provider_options.find("broken_compiler");
+        if (broken != options.provider_options.end() && broken->second == concatenate(index_) &&
+            std::ranges::count(subgraph.nodes, Op::mul, &Node::op) != 0)
+            fail(ErrorCode::compile_failed, "no instruction matches mul");
         PlantedErrors errors{error_option(options, "wrong_mul"), error_option(options, "wrong_fused_add")};
         if (!has_compiled_.exchange(true)) errors.mul += error_option(options, "wrong_once");
         return std::make_unique<SimKernel>(device_, subgraph, errors);
@@ -218,10 +248,12 @@ public:
     }
     HardwareProfiler* profiler() override { return &device_.profiler; }
 
+    [[nodiscard]] ProviderStats statistics() const override { return {.launches = device_.launches.load()}; }
     [[nodiscard]] Settings settings() const override { return {{"fail", device_.failing ? "1" : "0"}}; }
     void set_setting(std::string_view key, std::string_view value) override {
         if (key != "fail") CustomHardwareProvider::set_setting(key, value);
         device_.failing = value == "1";
+        if (value == "lost") device_.is_lost = true;
     }
 
 private:
@@ -238,18 +270,19 @@ public:
     std::vector<HardwareDevice> discover_devices() override {
         std::vector<HardwareDevice> devices(4);
         for (std::uint32_t index = 0; index < devices.size(); ++index) {
-            devices[index] = {.index = index,
-                              .uuid = concatenate("5151abcd-0000-0000-0000-00000000000", index),
-                              .pci_address = concatenate("0000:a", index, ":00.0"),
-                              .name = "Simulated accelerator",
-                              .vendor = "Backplane",
-                              .type = DeviceType::npu,
-                              .realization = Realization::stand_in,
-                              .capability = {.data_types = {DataType::f32},
-                                             .operations = {"add", "mul", "broadcast", "reshape"},
-                                             .options = {"wrong_mul", "wrong_fused_add", "wrong_once"},
-                                             .static_shapes_only = index == 1,
-                                             .allocates_outputs = index == 2}};
+            devices[index] = {
+                .index = index,
+                .uuid = concatenate("5151abcd-0000-0000-0000-00000000000", index),
+                .pci_address = concatenate("0000:a", index, ":00.0"),
+                .name = "Simulated accelerator",
+                .vendor = "Backplane",
+                .type = DeviceType::npu,
+                .realization = Realization::stand_in,
+                .capability = {.data_types = {DataType::f32},
+                               .operations = {"add", "mul", "broadcast", "reshape"},
+                               .options = {"wrong_mul", "wrong_fused_add", "wrong_once", "broken_compiler"},
+                               .static_shapes_only = index == 1,
+                               .allocates_outputs = index == 2}};
         }
         return devices;
     }

@@ -20,10 +20,22 @@ struct UnavailableRecord {
     std::string reason;
 };
 
+/// One piece of hardware that several plugins reach.
+struct Twins {
+    std::vector<std::string> ids;  ///< The one that `auto` prefers first.
+};
+
 struct Inventory {
     std::vector<HardwareDevice> devices;
     std::vector<PluginRecord> plugins;
     std::vector<UnavailableRecord> unavailable;
+    std::vector<Twins> twins;  ///< Among `devices`, which has an entry for each way to the hardware.
+};
+
+/// The provider's figures, and those of the device's memory cap if it has one.
+struct MemoryReport : MemoryInfo {
+    std::optional<std::uint64_t> cap_bytes;
+    std::optional<std::uint64_t> counted_bytes;  ///< Towards the cap, with what its twins hold.
 };
 
 struct DeviceSettings {
@@ -81,10 +93,36 @@ struct RuleReport {
     std::string reason;       ///< Why the first of the others was not taken.
 };
 
+/// What one device runs at a stretch.
+struct StageReport {
+    std::string device;
+    std::vector<std::string> nodes;
+    /// Most models are one graph, number 0. A body that the host drives is another, and so is what follows a
+    /// size that is computed from data.
+    std::uint64_t graph = 0;
+    std::vector<std::uint64_t> sources;  ///< The positions of the stages whose results it reads.
+    bool reads_inputs = false;           ///< Of its graph.
+    bool gives_outputs = false;
+};
+
+/// A tensor that each run of its graph copies. From one device to another it passes through the host.
+struct CopyReport {
+    std::string tensor;
+    std::string from;  ///< A device's id, or "host".
+    std::string to;
+    std::uint64_t graph = 0;
+    std::optional<std::uint64_t> from_stage;  ///< Absent for an input or a constant.
+    std::optional<std::uint64_t> to_stage;    ///< The first that needs it there. Absent for an output.
+    std::optional<std::uint64_t> bytes;       ///< For the latest sizes that were planned or warmed up.
+    std::string bytes_formula;                ///< Instead, before there are any.
+};
+
 struct Explanation {
     std::vector<NodePlacement> nodes;   ///< In the model's order.
     std::vector<KernelReport> kernels;  ///< In the order in which they run.
     std::vector<RuleReport> rules;
+    std::vector<StageReport> stages;  ///< Within a graph, in the order in which they run.
+    std::vector<CopyReport> copies;   ///< For the latest bindings, or else for tensors on the host.
 };
 
 /// What compiling has taken, and what was spared.
@@ -126,10 +164,23 @@ void describe_fields(RecordOf<UnavailableRecord> auto& unavailable, auto& field)
     field("reason", unavailable.reason);
 }
 
+void describe_fields(RecordOf<Twins> auto& twins, auto& field) {
+    field("ids", twins.ids);
+}
+
 void describe_fields(RecordOf<Inventory> auto& inventory, auto& field) {
     field("devices", inventory.devices);
     field("plugins", inventory.plugins);
     field("unavailable", inventory.unavailable);
+    field("twins", inventory.twins);
+}
+
+void describe_fields(RecordOf<MemoryReport> auto& memory, auto& field) {
+    constexpr bool is_read_only = std::is_const_v<std::remove_reference_t<decltype(memory)>>;
+    describe_fields(static_cast<std::conditional_t<is_read_only, const MemoryInfo, MemoryInfo>&>(memory),
+                    field);
+    field("cap_bytes", memory.cap_bytes);
+    field("counted_bytes", memory.counted_bytes);
 }
 
 void describe_fields(RecordOf<DeviceSettings> auto& device, auto& field) {
@@ -183,10 +234,32 @@ void describe_fields(RecordOf<RuleReport> auto& rule, auto& field) {
     field("reason", rule.reason);
 }
 
+void describe_fields(RecordOf<StageReport> auto& stage, auto& field) {
+    field("device", stage.device);
+    field("nodes", stage.nodes);
+    field("graph", stage.graph);
+    field("sources", stage.sources);
+    field("reads_inputs", stage.reads_inputs);
+    field("gives_outputs", stage.gives_outputs);
+}
+
+void describe_fields(RecordOf<CopyReport> auto& copy, auto& field) {
+    field("tensor", copy.tensor);
+    field("from", copy.from);
+    field("to", copy.to);
+    field("graph", copy.graph);
+    field("from_stage", copy.from_stage);
+    field("to_stage", copy.to_stage);
+    field("bytes", copy.bytes);
+    field("bytes_formula", copy.bytes_formula);
+}
+
 void describe_fields(RecordOf<Explanation> auto& explanation, auto& field) {
     field("nodes", explanation.nodes);
     field("kernels", explanation.kernels);
     field("rules", explanation.rules);
+    field("stages", explanation.stages);
+    field("copies", explanation.copies);
 }
 
 void describe_compiler_fields(auto& stats, auto& field) {

@@ -28,6 +28,7 @@ struct RuntimeOptions {
     double time_limit_seconds = 0;  ///< For one call into a child process.
     std::uint64_t cache_limit_mb = 0;
     bool no_cache = false;
+    std::map<std::string, std::uint64_t> memory_caps;  ///< From a device's name to bytes.
 };
 
 class Device {
@@ -42,8 +43,8 @@ public:
     [[nodiscard]] ProviderStats statistics() const {
         return receive_record<ProviderStats>(bp_device_statistics, get());
     }
-    [[nodiscard]] MemoryInfo memory_info() const {
-        return receive_record<MemoryInfo>(bp_device_memory_info, get());
+    [[nodiscard]] MemoryReport memory_info() const {
+        return receive_record<MemoryReport>(bp_device_memory_info, get());
     }
     [[nodiscard]] Settings settings() const {
         return receive_record<DeviceSettings>(bp_device_settings, get()).settings;
@@ -102,6 +103,9 @@ private:
     static bp_runtime* create(const RuntimeOptions& options) {
         const std::vector<const char*> paths = COptions::pointers_to(options.plugin_paths);
         const std::vector<const char*> denied = COptions::pointers_to(options.denied);
+        std::vector<bp_memory_cap> caps;
+        caps.reserve(options.memory_caps.size());
+        for (const auto& [device, bytes] : options.memory_caps) caps.push_back({device.c_str(), bytes});
         const bp_runtime_options given{
             .struct_size = sizeof(bp_runtime_options),
             .plugin_paths = {paths.data(), paths.size()},
@@ -116,7 +120,9 @@ private:
             .isolation = options.isolation ? static_cast<bp_isolation>(*options.isolation) : 0,
             .time_limit_seconds = options.time_limit_seconds,
             .cache_limit_mb = options.cache_limit_mb,
-            .no_cache = options.no_cache ? 1 : 0};
+            .no_cache = options.no_cache ? 1 : 0,
+            .memory_caps = caps.data(),
+            .memory_cap_count = caps.size()};
         return detail::receive<bp_runtime*>(bp_runtime_create, &given);
     }
 

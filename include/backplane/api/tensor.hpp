@@ -41,6 +41,20 @@ public:
                                                   detail::loan_from(std::move(owner))));
     }
 
+    /// Lets the device's kernels use the caller's memory in place. Throws `unsupported` if they cannot.
+    static Tensor import_to(const Device& device, DataType element, const Sizes& shape,
+                            std::span<std::byte> bytes, std::shared_ptr<const void> owner = {}) {
+        const bp_tensor_type type = type_of(element, shape);
+        return Tensor(detail::receive<bp_tensor*>(bp_tensor_import, device.get(), &type, bytes.data(),
+                                                  bytes.size(), detail::loan_from(std::move(owner))));
+    }
+    template <typename T>
+    static Tensor import_to(const Device& device, const Sizes& shape, std::span<T> elements,
+                            std::shared_ptr<const void> owner = {}) {
+        return import_to(device, data_type_of<T>(), shape, std::as_writable_bytes(elements),
+                         std::move(owner));
+    }
+
     /// A host tensor that owns `elements`.
     template <typename T>
     static Tensor of(const Sizes& shape, std::vector<T> elements) {

@@ -1,3 +1,3 @@
 backplane_add_tests(runtime
-    SOURCES allocations.cpp context_test.cpp schedule_test.cpp threads_test.cpp
+    SOURCES allocations.cpp context_test.cpp schedule_test.cpp setbacks_test.cpp threads_test.cpp
     LIBRARIES backplane_runtime)

@@ -133,7 +133,7 @@ TEST_CASE_METHOD(ProbeMachine, "a failure in a run names the device") {
 TEST_CASE_METHOD(ProbeMachine, "a failed compilation is tried again by the next run") {
     card.static_shapes_only = true;
     card.on_compile = [](const Services&) { fail(ErrorCode::compile_failed, "the disk is full"); };
-    Context context(compile({"Sqrt"}));
+    Context context(compile({"Sqrt"}, {.no_fallback = true}));
     CHECK_THROWS_WITH(run_with(context, 1, 4), "compiling for card:0 failed: the disk is full");
     card.on_compile = {};
     CHECK(run_with(context, 1, 4) == 2);

@@ -13,6 +13,7 @@ struct Probe {
     bool has_stream = false;
     bool static_shapes_only = false;
     std::uint64_t scratch_bytes = 0;
+    std::optional<std::uint64_t> memory_use;
     std::vector<std::string> declared_options;
     CompilationOptions compiled_with;
     std::function<void(const Services&)> on_compile;
@@ -33,6 +34,7 @@ public:
         return state;
     }
     void warm_up(std::span<const std::int64_t>, const Services&) override { ++probe_.warmed_up; }
+    [[nodiscard]] std::optional<std::uint64_t> memory_use() const override { return probe_.memory_use; }
     void execute(const Execution& execution) override {
         if (probe_.on_execute) probe_.on_execute(execution);
         for (std::size_t index = 0; index < execution.outputs[0].size / sizeof(float); ++index) {
@@ -103,11 +105,16 @@ struct ProbeMachine {
     Probe card;
     Probe socket;
     std::vector<std::string> warnings;
-    std::shared_ptr<core::Runtime> runtime = std::make_shared<core::Runtime>(core::RuntimeSetup{
-        .log = [this](LogLevel, std::string_view message) { warnings.emplace_back(message); },
-        .threads = 2,
-        .built_ins = {{"card", std::make_shared<ProbeDiscovery>(card, DeviceType::gpu)},
-                      {"socket", std::make_shared<ProbeDiscovery>(socket, DeviceType::cpu)}}});
+    std::shared_ptr<core::Runtime> runtime = make_runtime({});
+
+    std::shared_ptr<core::Runtime> make_runtime(const core::HostSettings& settings) {
+        return std::make_shared<core::Runtime>(core::RuntimeSetup{
+            .settings = settings,
+            .log = [this](LogLevel, std::string_view message) { warnings.emplace_back(message); },
+            .threads = 2,
+            .built_ins = {{"card", std::make_shared<ProbeDiscovery>(card, DeviceType::gpu)},
+                          {"socket", std::make_shared<ProbeDiscovery>(socket, DeviceType::cpu)}}});
+    }
 
     /// A model that applies ONNX operators, one after another, to `x: f32[n]`, and gives `y`.
     [[nodiscard]] std::shared_ptr<const core::CompiledModel> compile(

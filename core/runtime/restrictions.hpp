@@ -1,0 +1,36 @@
+#pragma once
+
+#include "partition/request.hpp"
+#include "runtime/setback.hpp"
+
+namespace backplane::core {
+
+/// What the setbacks of one graph have shown that devices must not be given of it.
+class Restrictions {
+public:
+    /// Takes more from the device each time, and in the end all. Returns false if it had nothing left.
+    bool tighten(const Setback& setback);
+    /// Null before the first.
+    [[nodiscard]] const Setback* latest() const { return latest_ ? &*latest_ : nullptr; }
+
+    void apply_to(PartitionRequest& request) const;
+    /// Says that the graph or one of its regions has put these weights on the device.
+    void count_weights(const std::string& device, std::uint64_t bytes) { devices_[device].weights += bytes; }
+
+private:
+    struct Record {
+        std::uint64_t weights = 0;  ///< Since the latest setback.
+        int setbacks = 0;
+        std::map<Origin, std::string> failed_nodes;
+        std::optional<Room> room;
+        std::string failure;
+    };
+
+    std::map<std::string, Record> devices_;
+    std::optional<Setback> latest_;
+};
+
+/// Lowers what `memory` takes to `room`, unless it takes less already.
+void limit_room(PartitionRequest& request, const std::string& memory, const Room& room);
+
+}  // namespace backplane::core
