@@ -2,9 +2,9 @@ find_package(CLI11 CONFIG REQUIRED)
 find_package(indicators CONFIG REQUIRED)
 
 add_executable(backplane_cli
-    bench.cpp cache.cpp cases.cpp check.cpp compile.cpp conversion.cpp devices.cpp explain.cpp input_files.cpp
-    inputs.cpp interruption.cpp json.cpp main.cpp progress.cpp run.cpp session.cpp tensors.cpp terminal.cpp
-    values.cpp verify.cpp
+    bench.cpp cache.cpp cases.cpp check.cpp compile.cpp conversion.cpp devices.cpp explain.cpp explain_copies.cpp
+    input_files.cpp inputs.cpp interruption.cpp json.cpp main.cpp progress.cpp run.cpp session.cpp tensors.cpp
+    terminal.cpp values.cpp verify.cpp
 
     conform.cpp conform_junit.cpp conform_replay.cpp conform_report.cpp conform_runner.cpp conform_tables.cpp
     conform_worker.cpp

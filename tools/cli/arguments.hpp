@@ -68,6 +68,7 @@ struct ExplainArguments {
     SymbolSizes dimensions;
     bool graph = false;
     bool run = false;
+    bool dot = false;
 };
 
 struct VerifyArguments {

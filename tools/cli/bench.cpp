@@ -27,6 +27,18 @@ struct DeviceProfile {
     std::optional<ProfileSummary> summary;  ///< Absent if the device has no profiler.
 };
 
+/// What one run asks of a device.
+struct DeviceWork {
+    std::string device;
+    std::optional<std::uint64_t> launches;  ///< Absent if its provider does not count them.
+    std::uint64_t bytes_to_device = 0;
+    std::uint64_t bytes_from_device = 0;
+
+    [[nodiscard]] bool is_worth_telling() const {
+        return launches || bytes_to_device > 0 || bytes_from_device > 0;
+    }
+};
+
 struct BenchReport {
     std::vector<std::string> devices;
     std::size_t threads = 0;
@@ -37,6 +49,7 @@ struct BenchReport {
     double p99_ms = 0;
     std::size_t runs = 0;
     double runs_per_second = 0;
+    std::vector<DeviceWork> per_run;
     CompilerStats compile;
     std::optional<double> rss_mb;
     std::optional<double> error;
@@ -50,6 +63,13 @@ void describe_fields(RecordOf<DeviceProfile> auto& profile, auto& field) {
     field("summary", profile.summary);
 }
 
+void describe_fields(RecordOf<DeviceWork> auto& work, auto& field) {
+    field("device", work.device);
+    field("launches", work.launches);
+    field("bytes_to_device", work.bytes_to_device);
+    field("bytes_from_device", work.bytes_from_device);
+}
+
 void describe_fields(RecordOf<BenchReport> auto& report, auto& field) {
     field("devices", report.devices);
     field("threads", report.threads);
@@ -60,6 +80,7 @@ void describe_fields(RecordOf<BenchReport> auto& report, auto& field) {
     field("p99_ms", report.p99_ms);
     field("runs", report.runs);
     field("runs_per_second", report.runs_per_second);
+    field("per_run", report.per_run);
     field("compile", report.compile);
     field("rss_mb", report.rss_mb);
     field("error", report.error);
@@ -152,6 +173,40 @@ void time_callers(Caller& first, std::span<Caller> others, const BenchArguments&
     report.median_ms = (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
 }
 
+std::vector<DeviceWork> work_so_far(const Runtime& runtime, const std::vector<std::string>& devices) {
+    std::vector<DeviceWork> work;
+    work.reserve(devices.size());
+    for (const std::string& id : devices) {
+        const ProviderStats stats = runtime.open(id).statistics();
+        work.push_back({id, stats.launches, stats.bytes_to_device.value(), stats.bytes_from_device.value()});
+    }
+    return work;
+}
+
+/// A run of its own, so that setting the state back is not counted.
+std::vector<DeviceWork> count_one_run(const Runtime& runtime, const std::vector<std::string>& devices,
+                                      Caller& caller) {
+    std::vector<DeviceWork> work = work_so_far(runtime, devices);
+    if (std::ranges::none_of(work, &DeviceWork::is_worth_telling)) return work;
+    bind_inputs(caller.context, caller.first_state);
+    const std::vector<DeviceWork> before = work_so_far(runtime, devices);
+    caller.context.run();
+    work = work_so_far(runtime, devices);
+    for (std::size_t index = 0; index < work.size(); ++index) {
+        if (auto& launches = work[index].launches) *launches -= before[index].launches.value_or(0);
+        work[index].bytes_to_device -= before[index].bytes_to_device;
+        work[index].bytes_from_device -= before[index].bytes_from_device;
+    }
+    return work;
+}
+
+std::string work_text(const DeviceWork& work) {
+    const std::string copies = fmt::format("{} copied to {} and {} from it", bytes_text(work.bytes_to_device),
+                                           work.device, bytes_text(work.bytes_from_device));
+    if (!work.launches) return copies;
+    return fmt::format("{} launch{}, {}", *work.launches, *work.launches == 1 ? "" : "es", copies);
+}
+
 void measure_error(const Context& context, const std::vector<NamedValue>& outputs, BenchReport& report) {
     for (const auto& [name, expected] : outputs) {
         const Comparison comparison = compare(context.output_value(name), expected, {0, 0});
@@ -218,6 +273,9 @@ void print_report(const BenchReport& report, const std::string& inputs) {
         {"throughput", fmt::format("{:.1f} runs a second, 99% of them within {}", report.runs_per_second,
                                    time_text(report.p99_ms))},
         {"peak memory", report.rss_mb ? fmt::format("{:.0f} MB", *report.rss_mb) : "unknown"}};
+    for (const DeviceWork& work : report.per_run) {
+        if (work.is_worth_telling()) rows.push_back({"each run", work_text(work)});
+    }
     if (report.error)
         rows.push_back({"error", report.mismatch.value_or(fmt::format("{:.1e}", *report.error))});
     print_table(rows);
@@ -270,6 +328,7 @@ bool bench(const SharedArguments& shared, const BenchArguments& arguments) {
     time_callers(caller, others, arguments, session.progress(), report);
     report.rss_mb = peak_resident_mb();
     report.devices = devices_of(compiled);
+    report.per_run = count_one_run(session.runtime(), report.devices, caller);
     const ModelStats statistics = compiled.statistics();
     report.compile = static_cast<const CompilerStats&>(statistics);
     report.threads = session.runtime().threads();

@@ -71,15 +71,39 @@ private:
     std::string indent_;
 };
 
+/// Those that are the same hardware as `device`, itself included, with the best first.
+std::vector<const HardwareDevice*> ways_to(const HardwareDevice& device, const Inventory& inventory) {
+    const auto has_it = [&](const Twins& twins) { return std::ranges::count(twins.ids, device.id) != 0; };
+    const auto twins = std::ranges::find_if(inventory.twins, has_it);
+    if (twins == inventory.twins.end()) return {&device};
+    std::vector<const HardwareDevice*> ways;
+    ways.reserve(twins->ids.size());
+    for (const std::string& id : twins->ids)
+        ways.push_back(&*std::ranges::find(inventory.devices, id, &HardwareDevice::id));
+    return ways;
+}
+
+std::string status_text(const HardwareDevice& device) {
+    return value_text(device.status) + (device.status_reason.empty() ? "" : ": " + device.status_reason);
+}
+
 void print_summary(const Inventory& inventory) {
     std::vector<Row> rows = {{"DEVICE", "NAME", "TYPE", "MEMORY", "STATUS"}};
     for (const HardwareDevice& device : inventory.devices) {
+        const std::vector<const HardwareDevice*> ways = ways_to(device, inventory);
+        if (ways.front() != &device) continue;
+        std::string ids = device.id;
+        std::string status = status_text(device);
+        for (const HardwareDevice* other : std::span(ways).subspan(1)) {
+            ids += " = " + other->id;
+            if (status_text(*other) != status_text(device))
+                status += concatenate(" (", other->id, ": ", status_text(*other), ')');
+        }
         const bool is_real = device.realization == Realization::hardware;
         rows.push_back(
-            {device.id, device.name,
+            {ids, device.name,
              value_text(device.type) + (is_real ? "" : " (" + value_text(device.realization) + ")"),
-             value_text(device.capability.memory_bytes, true),
-             value_text(device.status) + (device.status_reason.empty() ? "" : ": " + device.status_reason)});
+             value_text(device.capability.memory_bytes, true), status});
     }
     print_table(rows);
     if (!inventory.unavailable.empty()) print_line();

@@ -2,6 +2,7 @@
 
 #include "cases.hpp"
 #include "commands.hpp"
+#include "explain_copies.hpp"
 #include "inputs.hpp"
 #include "json.hpp"
 #include "session.hpp"
@@ -144,11 +145,16 @@ bool explain(const SharedArguments& shared, const ExplainArguments& arguments) {
         print_json(report);
         return true;
     }
+    if (arguments.dot) {
+        print_dot(report.explanation);
+        return true;
+    }
     print_signature(report.signature);
     if (report.graph) print_text("\n" + *report.graph);
     print_nodes(report.explanation.nodes);
     for (const KernelReport& kernel : report.explanation.kernels) print_kernel(kernel);
     print_rules(report.explanation.rules);
+    print_stages_and_copies(report.explanation);
     print_totals(report.explanation);
     return true;
 }

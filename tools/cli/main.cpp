@@ -118,7 +118,8 @@ CLI::Option* add_input_files(CLI::App& command, InputFiles& files) {
 
 void add_settings(CLI::App& command, SharedArguments& shared) {
     RuntimeOptions& runtime = shared.runtime;
-    command.add_flag("--json", shared.json, "Print the report as JSON")->group("OPTIONS");
+    CLI::Option* json = command.add_flag("--json", shared.json, "Print the report as JSON")->group("OPTIONS");
+    if (CLI::Option* dot = command.get_option_no_throw("--dot")) json->excludes(dot);
     command.option_defaults()->group("SETTINGS");
     add_list(command, "--plugin-path", "PATH", runtime.plugin_paths, "Search here for plugins first");
     add_list(command, "--deny", "NAME", runtime.denied, "Leave this plugin or device alone");
@@ -146,6 +147,19 @@ void add_provider_options(CLI::App& command, SharedArguments& shared) {
     add_pairs(command, "--option", "KEY=VALUE", options.provider_options, "An option of the device's own");
 }
 
+void add_memory_caps(CLI::App& command, RuntimeOptions& runtime) {
+    const auto take = [&runtime](const std::string& word) {
+        Settings pair;
+        take_pair("--memory-cap", "DEVICE=MB", word, pair);
+        const auto& [device, text] = *pair.begin();
+        const auto megabytes = parse_number<double>("--memory-cap", text, 0, 1e12);
+        if (!runtime.memory_caps.emplace(device, std::llround(megabytes * 1e6)).second)
+            throw CLI::ValidationError("--memory-cap", "'" + device + "' is given twice");
+    };
+    add_word(command, "--memory-cap", "DEVICE=MB", "Hold at most this many megabytes on this device", take)
+        ->take_all();
+}
+
 void add_compilation(CLI::App& command, SharedArguments& shared) {
     Placement& placement = shared.placement;
     command.option_defaults()->group("COMPILATION");
@@ -153,6 +167,7 @@ void add_compilation(CLI::App& command, SharedArguments& shared) {
         ->type_name("A,B");
     command.add_flag("--no-fallback", placement.no_fallback, "Fail if those devices decline a node");
     add_pairs(command, "--pin", "NODE=DEVICE", placement.pins, "Run this node on this device");
+    add_memory_caps(command, shared.runtime);
     add_provider_options(command, shared);
     for (const char* flag : {"--opt-level", "--precision"})
         command.get_option(flag)->each(
@@ -232,10 +247,13 @@ void add_arguments(CLI::App& command, SharedArguments& shared, BenchArguments& a
 void add_arguments(CLI::App& command, SharedArguments& shared, ExplainArguments& arguments) {
     command.add_option("MODEL", arguments.model, "An ONNX file")->required()->type_name("");
     add_pairs(command, "--dim", "NAME=N", arguments.dimensions,
-              "Size of a symbolic dimension, for devices that compile for fixed shapes");
+              "Size of a symbolic dimension, for the copies and for devices that compile for fixed shapes");
     command.add_flag("--run", arguments.run, "Run it first, to place the nodes that only a run can place");
-    command.add_flag("--graph", arguments.graph, "Print the model in Backplane's operations");
-    command.add_flag("--source", shared.compilation.debug, "Print the generated code");
+    CLI::Option* graph =
+        command.add_flag("--graph", arguments.graph, "Print the model in Backplane's operations");
+    CLI::Option* source = command.add_flag("--source", shared.compilation.debug, "Print the generated code");
+    command.add_flag("--dot", arguments.dot, "Draw the stages and the copies, for Graphviz")
+        ->excludes(graph, source);
     add_compilation(command, shared);
 }
 
