@@ -116,6 +116,36 @@ void check_copy_between(Rig& rig) {
     });
 }
 
+void check_import(Rig& rig) {
+    // A multiple of every common page size.
+    struct alignas(65536) Pages {
+        std::array<std::byte, 65536> bytes;
+    };
+    const auto pages = std::make_unique<Pages>();
+    const std::span<std::byte> memory = pages->bytes;
+    const Bytes first = random_bytes(memory.size(), rig.random());
+    const Bytes second = random_bytes(memory.size(), rig.random());
+    DeviceBuffer buffer{};
+    if (const auto error = error_of([&] { buffer = rig.memory().import_host_memory(memory); })) {
+        expect(error->code() == ErrorCode::unsupported, "importing failed: ", error->what());
+        skip(error->what());
+    }
+    std::shared_ptr<const DeviceBuffer> held(&buffer,
+                                             [&](const DeviceBuffer* own) { rig.memory().free(*own); });
+    expect(buffer.space == BP_MEMORY_SHARED, "the buffer is not in shared memory");
+    expect(buffer.device == rig.device().index, "the buffer is of device index ", buffer.device);
+    expect(host_address(buffer) == memory.data() && buffer.size >= memory.size(),
+           "the buffer is not the memory that was imported");
+
+    std::ranges::copy(first, memory.begin());
+    Bytes found(memory.size());
+    rig.memory().copy_from_device(range_of(buffer, 0, memory.size()), found, nullptr);
+    expect_same_bytes(found, first, "the device does not see what the host has written");
+    rig.memory().copy_to_device(second, range_of(buffer, 0, memory.size()), nullptr);
+    held.reset();
+    expect_same_bytes(memory, second, "the host does not see what the device has written");
+}
+
 /// Allocates pieces until none is left, frees them, and says how many there were.
 std::uint64_t count_pieces(Rig& rig, std::uint64_t total, std::uint64_t piece) {
     std::vector<OwnedBuffer> held;
@@ -246,6 +276,7 @@ Checks memory_checks() {
         plain_check("memory/copy_to_device", on_its_own_memory<check_copy_to_device>),
         plain_check("memory/copy_from_device", on_its_own_memory<check_copy_from_device>),
         plain_check("memory/copy_between", on_its_own_memory<check_copy_between>),
+        plain_check("memory/import", on_its_own_memory<check_import>),
         plain_check("memory/exhaustion", on_its_own_memory<check_exhaustion>),
         plain_check("memory/leaks/buffers", on_its_own_memory<check_buffer_leaks>),
         plain_check("memory/leaks/kernels", on_its_own_memory<check_kernel_leaks>),

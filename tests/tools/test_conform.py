@@ -39,6 +39,7 @@ FAULTS = {
     "succeeds_on_exhaustion": "memory/exhaustion",
     "short_copy": "memory/copy_*",
     "copy_ignores_offset": "memory/copy_*",
+    "import_allocates": "memory/import",
     "leaks_memory": "memory/leaks/buffers",
     "leaks_kernel_memory": "memory/leaks/kernels",
     "leaks_weight": "memory/leaks/weights",

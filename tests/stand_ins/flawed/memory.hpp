@@ -33,6 +33,11 @@ public:
         return {start, 0, size, alignment, 0, BP_MEMORY_SHARED};
     }
 
+    DeviceBuffer import_host_memory(std::span<std::byte> memory) override {
+        if (has("import_allocates")) return allocate(memory.size(), 1);
+        return {memory.data(), 0, memory.size(), 1, 0, BP_MEMORY_SHARED};
+    }
+
     void free(const DeviceBuffer& buffer) noexcept override {
         const std::scoped_lock lock(mutex_);
         const auto found = blocks_.find(static_cast<std::byte*>(buffer.handle));
