@@ -256,10 +256,10 @@ Partition ProgramCompiler::divide(const Graph& graph, const Restrictions& restri
     }
     return divide_with(open_host_devices(*runtime_));
 } catch (const Error& error) {
-    const Setback* setback = restrictions.latest();
-    if (setback == nullptr || error.code() != ErrorCode::unsupported) throw;
+    const std::optional<ErrorCode> setback = restrictions.latest();
+    if (!setback || error.code() != ErrorCode::unsupported) throw;
     // The message has the setback's own among the devices' objections.
-    fail(setback->code(), error.what());
+    fail(*setback, error.what());
 }
 
 std::shared_ptr<Program> ProgramCompiler::compile_quietly(Graph graph, const CompileTerms& terms,
@@ -332,18 +332,15 @@ void ProgramCompiler::add_driven_stage(Program& program, Subgraph subgraph, cons
 }
 
 bool ProgramCompiler::warn_of_moves(const Program& program) const {
-    const auto warn = [&](const std::string& device, const std::string& cause) {
+    std::map<std::string, std::string> causes = program.restrictions.causes();
+    // A cap meets every graph of the model alike, so it is told only once.
+    if (!program.overflows.empty() && !has_warned_of_room_.exchange(true))
+        causes.insert(program.overflows.begin(), program.overflows.end());
+    for (const auto& [device, cause] : causes) {
         runtime_->logger().warning("moving nodes from ", device, " to the next device, which leaves ",
                                    nodes_by_device(program), " (", cause, ")");
-    };
-    if (const Setback* setback = program.restrictions.latest()) {
-        warn(setback->facts().device, setback->what());
-        return true;
     }
-    if (program.overflows.empty()) return false;
-    if (has_warned_of_room_.exchange(true)) return true;
-    for (const auto& [device, reason] : program.overflows) warn(device, reason);
-    return true;
+    return !causes.empty() || !program.overflows.empty();
 }
 
 void ProgramCompiler::warn_of_fallback(const Program& program) const {

@@ -45,7 +45,7 @@ std::shared_ptr<const Program> ProgramSeries::program_for(const SymbolValues& sy
 void ProgramSeries::forget(const std::shared_ptr<Attempt>& hopeless, const SymbolValues& symbols) {
     const std::scoped_lock lock(mutex_);
     const auto place = std::ranges::find(attempts_, hopeless);
-    if (place == attempts_.end() || hopeless->restrictions.latest() == nullptr) return;
+    if (place == attempts_.end() || !hopeless->restrictions.latest()) return;
     *place = attempt_with({});
     for (auto earlier = attempts_.begin(); earlier != place; ++earlier)
         (*earlier)->failed_sizes.erase(symbols);

@@ -29,7 +29,8 @@ bool Restrictions::tighten(const Setback& setback) {
     }
     if (!is_tighter || !has_tries_left) record.failure = setback.what();
     for (auto& device : devices_) device.second.weights = 0;
-    latest_ = setback;
+    causes_[facts.device] = setback.what();
+    latest_ = setback.code();
     return true;
 }
 

@@ -10,8 +10,10 @@ class Restrictions {
 public:
     /// Takes more from the device each time, and in the end all. Returns false if it had nothing left.
     bool tighten(const Setback& setback);
-    /// Null before the first.
-    [[nodiscard]] const Setback* latest() const { return latest_ ? &*latest_ : nullptr; }
+    /// The code of the latest setback. Absent before the first.
+    [[nodiscard]] std::optional<ErrorCode> latest() const { return latest_; }
+    /// From each device that has had a setback to the message of its latest.
+    [[nodiscard]] const std::map<std::string, std::string>& causes() const { return causes_; }
 
     void apply_to(PartitionRequest& request) const;
     /// Says that the graph or one of its regions has put these weights on the device.
@@ -27,7 +29,8 @@ private:
     };
 
     std::map<std::string, Record> devices_;
-    std::optional<Setback> latest_;
+    std::map<std::string, std::string> causes_;
+    std::optional<ErrorCode> latest_;
 };
 
 /// Lowers what `memory` takes to `room`, unless it takes less already.

@@ -57,6 +57,15 @@ TEST_CASE_METHOD(Troubled, "after a failed compilation the nodes move on, and on
                                    "socket:0 (compiling for card:0 failed: the compiler choked)"});
 }
 
+TEST_CASE_METHOD(Troubled, "each device that fails has its warning") {
+    fail_to_compile();
+    socket.on_compile = [](const Services&) { fail(ErrorCode::compile_failed, "so did this one"); };
+    CHECK(device_of(*compile({"Sqrt"})) == "reference:0");
+    REQUIRE(warnings.size() == 2);
+    CHECK_THAT(warnings[0], ContainsSubstring("from card:0") && ContainsSubstring("the compiler choked"));
+    CHECK_THAT(warnings[1], ContainsSubstring("from socket:0") && ContainsSubstring("so did this one"));
+}
+
 TEST_CASE_METHOD(Troubled, "only the subgraph that cannot be compiled moves") {
     int calls = 0;
     card.on_compile = [&](const Services&) {
