@@ -92,7 +92,8 @@ class SeveralDevices(CommandTest):
 
     def test_the_body_of_a_loop_is_a_graph_of_its_own(self):
         graph = """g (float[4] x) => (float[4] y) <int64 trips = {100}, bool yes = {1}> {
-            [repeat] y = Loop (trips, yes, x) <body = b (int64 i, bool c, float[4] v) => (bool d, float[4] r) {
+            [repeat] y = Loop (trips, yes, x)
+            <body = b (int64 i, bool c, float[4] v) => (bool d, float[4] r) {
                 d = Identity (c)
                 [square] s = Mul (v, v)
                 [root] r = Sqrt (s)
@@ -109,7 +110,8 @@ class SeveralDevices(CommandTest):
         self.assertRegex(text, r"\Adigraph model \{\n(  .*;\n)+\}\n\Z")
         self.assertIn(r'stage1 [label="stage 1 on npu_example:0\na\"];\\N&amp;lt;\\n\\x1b",', text)
         self.assertIn(
-            r'stage0 -> stage1 [label="squares: sim:0 to host, 2.0 KiB\nsquares: host to npu_example:0, 2.0 KiB"',
+            r'stage0 -> stage1 [label="squares: sim:0 to host, 2.0 KiB\n'
+            r'squares: host to npu_example:0, 2.0 KiB"',
             text,
         )
         self.assertIn("stage2 -> outputs0;", text)

@@ -201,8 +201,8 @@ std::vector<DeviceWork> count_one_run(const Runtime& runtime, const std::vector<
 }
 
 std::string work_text(const DeviceWork& work) {
-    const std::string copies = fmt::format("{} copied to {} and {} from it", bytes_text(work.bytes_to_device),
-                                           work.device, bytes_text(work.bytes_from_device));
+    std::string copies = fmt::format("{} copied to {} and {} from it", bytes_text(work.bytes_to_device),
+                                     work.device, bytes_text(work.bytes_from_device));
     if (!work.launches) return copies;
     return fmt::format("{} launch{}, {}", *work.launches, *work.launches == 1 ? "" : "es", copies);
 }

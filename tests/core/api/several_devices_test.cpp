@@ -234,26 +234,22 @@ TEST_CASE("a device works in imported memory, which is not copied and counts for
 
 TEST_CASE_METHOD(Machine, "an import that cannot be is refused with the cause, and ends the loan") {
     const auto buffers = std::make_shared<Buffers>();
-    const auto refusal = [&](const Device& device, std::size_t first,
-                             ErrorCode code = ErrorCode::unsupported) {
-        try {
-            Tensor::import_to(
-                device, {1},
-                std::span<float>(buffers->a).subspan(first, code == ErrorCode::unsupported ? 1 : 2), buffers);
-        } catch (const Error& error) {
-            CHECK(error.code() == code);
-            return std::string(error.what());
-        }
-        return std::string();
+    const std::span<float> both(buffers->a);
+    const auto expect_refusal = [&](const Device& device, std::span<float> memory, ErrorCode code,
+                                    const char* cause) {
+        const auto import_one = [&] { Tensor::import_to(device, {1}, memory, buffers); };
+        CHECK_THROWS_WITH(import_one(), ContainsSubstring(cause));
+        CHECK(code_of(import_one) == code);
     };
-    CHECK(refusal(runtime.open("sim"), 1) ==
-          "importing memory to sim:0 failed: sim imports only at multiples of 64 bytes");
-    CHECK_THAT(refusal(runtime.open("sim"), 0, ErrorCode::invalid_argument),
-               ContainsSubstring("takes 4 bytes"));
-    CHECK_THAT(refusal(runtime.open("older_plugin"), 0), ContainsSubstring("cannot use the host's memory"));
+    expect_refusal(runtime.open("sim"), both, ErrorCode::invalid_argument, "takes 4 bytes");
+    expect_refusal(runtime.open("sim"), both.last(1), ErrorCode::unsupported,
+                   "importing memory to sim:0 failed: sim imports only at multiples of 64 bytes");
+    expect_refusal(runtime.open("older_plugin"), both.first(1), ErrorCode::unsupported,
+                   "cannot use the host's memory");
     const Machine isolated({}, Isolation::full);
     for (const char* name : {"sim", "cpu"})
-        CHECK_THAT(refusal(isolated.runtime.open(name), 0), ContainsSubstring("an isolated device"));
+        expect_refusal(isolated.runtime.open(name), both.first(1), ErrorCode::unsupported,
+                       "an isolated device");
     CHECK(buffers.use_count() == 1);
 }
 
