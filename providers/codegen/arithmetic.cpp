@@ -72,18 +72,32 @@ bool is_below_own_maximum(const AccessMap& map, ValueId value) {
            maximum->inputs[0] == difference->inputs[0];
 }
 
+std::optional<Value> without_library(Op op, Value x, Value y) {
+    switch (op) {
+        case Op::div: return elementary::divide(x, y);
+        case Op::rem: return elementary::remainder(x, y);
+        case Op::exp: return elementary::exp(x);
+        case Op::tanh: return elementary::tanh(x);
+        case Op::erf: return elementary::erf(x);
+        case Op::log: return elementary::log(x);
+        case Op::pow: return elementary::pow(x, y);
+        case Op::sin: return elementary::sin(x);
+        case Op::cos: return elementary::cos(x);
+        case Op::atan2: return elementary::atan2(x, y);
+        default: return std::nullopt;
+    }
+}
+
 Value float_function(Op op, const std::vector<Value>& operands) {
     const Value x = operands.front();
+    // These three work on whole vectors in f32, which a library's do not.
+    const bool is_vectorised =
+        x.type.element == DataType::f32 && (op == Op::exp || op == Op::tanh || op == Op::erf);
     std::optional<Value> result;
-    if (!x.builder->abilities().has_math_library) result = emit_elementary(op, x, operands.back());
+    if (is_vectorised || !x.builder->abilities().has_math_library)
+        result = without_library(op, x, operands.back());
     if (!result && flushes(x)) result = emit_gradual(op, x, operands.back());
-    if (result) return *result;
-    if (x.type.element == DataType::f32) {
-        if (op == Op::exp) return exp_f32(x);
-        if (op == Op::tanh) return tanh_f32(x);
-        if (op == Op::erf) return erf_f32(x);
-    }
-    return x.builder->compute(op, operands);
+    return result ? *result : x.builder->compute(op, operands);
 }
 
 bool is_one_instruction(Op op, Value x) {

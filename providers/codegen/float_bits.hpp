@@ -8,8 +8,22 @@
 
 namespace backplane::codegen {
 
+template <typename T>
+T by_width(ir::Value x, T for_f32, T for_f64) {
+    return x.type.element == DataType::f32 ? for_f32 : for_f64;
+}
+
 inline int fraction_bits_of(ir::Value x) {
-    return x.type.element == DataType::f32 ? 23 : 52;
+    return by_width(x, 23, 52);
+}
+
+inline int bias_of(ir::Value x) {
+    return by_width(x, 127, 1023);
+}
+
+/// Of a float, or of an unsigned integer.
+inline ir::Value as_signed(ir::Value x) {
+    return x.builder->bitcast(x, size_of(x.type.element) == 4 ? DataType::i32 : DataType::i64);
 }
 
 inline ir::Value bits_of(ir::Value x) {

@@ -83,7 +83,7 @@ struct Instruction {
 /// No buffer parameter that is written overlaps another.
 struct Function {
     std::vector<Instruction> code;
-    std::string name = {};               ///< Of a helper, which takes scalars and touches no memory.
+    std::string name = {};               ///< Of a helper, which takes scalars and has no buffers.
     std::vector<Function> helpers = {};  ///< They have none of their own.
 };
 

@@ -2,6 +2,8 @@
 
 #include <numbers>
 
+#include "codegen/float_bits.hpp"
+
 // The coefficients are minimax fits of the relative error.
 
 namespace backplane::codegen {
@@ -39,13 +41,26 @@ Value polynomial(Value x, Coefficients coefficients) {
 }
 
 Value times_power_of_two(Value x, Value exponent) {
-    const auto power = [](Value whole) {
-        return whole.builder->bitcast((whole + whole.like(127)) << 23, DataType::f32);
+    const auto power = [&](Value whole) {
+        return x.builder->bitcast((whole + whole.like(bias_of(x))) << fraction_bits_of(x), x.type.element);
     };
     // Scaling in two steps reaches both infinity and the subnormal numbers.
     const Value half = exponent >> 1;
     const Value halfway = x * power(half);
     return halfway * power(exponent - half);
+}
+
+Value series(Value x, int terms, const std::function<double(int)>& coefficient) {
+    Value sum = x.like(coefficient(terms - 1));
+    for (int degree = terms - 2; degree >= 0; --degree)
+        sum = x.builder->multiply_add(sum, x, x.like(coefficient(degree)));
+    return sum;
+}
+
+double factorial(int number) {
+    double result = 1;
+    for (; number > 1; --number) result *= number;
+    return result;
 }
 
 Value exp_of_nonpositive_f32(Value x) {

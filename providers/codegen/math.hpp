@@ -10,7 +10,10 @@ namespace backplane::codegen {
 using Coefficients = std::initializer_list<double>;  ///< From the highest degree down.
 
 ir::Value polynomial(ir::Value x, Coefficients coefficients);
-/// `exponent` is an i32 from -252 to 254.
+/// The polynomial with `coefficient(n)` for each degree n below `terms`.
+ir::Value series(ir::Value x, int terms, const std::function<double(int)>& coefficient);
+double factorial(int number);
+/// `exponent` is a signed integer as wide as `x`, and within twice the range of its normal numbers.
 ir::Value times_power_of_two(ir::Value x, ir::Value exponent);
 
 ir::Value exp_f32(ir::Value x);

@@ -10,14 +10,6 @@ using ir::Value;
 /// Scaling by this power of two makes any subnormal number a normal one, with room for all its bits.
 constexpr int headroom = 128;
 
-int bias_of(Value x) {
-    return x.type.element == DataType::f32 ? 127 : 1023;
-}
-
-Value as_signed(Value bits) {
-    return bits.builder->bitcast(bits, size_of(bits.type.element) == 4 ? DataType::i32 : DataType::i64);
-}
-
 /// A finite number other than zero, with an exponent that has no limits.
 struct Unpacked {
     Value like;      ///< Has its type and sign.
@@ -128,7 +120,6 @@ std::optional<Value> emit_gradual(Op op, Value x, Value y) {
         case Op::add:
         case Op::sub: return sum(op, x, y);
         case Op::mul: return product(x, y);
-        case Op::div: return gradual_quotient(x, y, ir::operator/);
         case Op::floor: return code.compute(op, {away_from_subnormal(x)});
         case Op::sqrt:
             return unless(is_subnormal(x), code.compute(op, {x}), [&] {

@@ -14,7 +14,7 @@ inline bool flushes(ir::Value x) {
                                            : x.type.element == DataType::f64 && abilities.flushes_f64;
 }
 
-/// `add`, `sub`, `mul`, `div`, `sqrt` and `floor`. Nothing for anything else.
+/// `add`, `sub`, `mul`, `sqrt` and `floor`. Nothing for anything else.
 std::optional<ir::Value> emit_gradual(Op op, ir::Value x, ir::Value y);
 /// `divide` need only be right for normal numbers.
 ir::Value gradual_quotient(ir::Value x, ir::Value y, ir::Value (*divide)(ir::Value, ir::Value));

@@ -6,7 +6,7 @@ namespace backplane::cpu {
 namespace {
 
 using codegen::Operand;
-using codegen::cpu::Phase;
+using codegen::Phase;
 using codegen::cpu::Program;
 using codegen::cpu::Step;
 

@@ -36,7 +36,7 @@ private:
     void reorder_constants(const codegen::cpu::Program& program);
     void run_steps(const codegen::cpu::Program& program, const NativeCode& code, const Services& services);
 
-    codegen::cpu::Phase phase_;
+    codegen::Phase phase_;
     SymbolValues symbols_;
     Allocations allocations_;
     std::map<ValueId, Weight> weights_;

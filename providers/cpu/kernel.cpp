@@ -8,7 +8,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 using codegen::Operand;
-using codegen::cpu::Phase;
+using codegen::Phase;
 using codegen::cpu::Program;
 using codegen::cpu::Step;
 

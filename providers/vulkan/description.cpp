@@ -72,8 +72,7 @@ void describe_abilities(HardwareCapability& capability, const PhysicalDevice& ph
     capability.largest_baked_weight_bytes = sizeof(double);  // A single number becomes part of the code.
     capability.layouts = {"row-major"};
     capability.precision_losses = {
-        "exp, tanh, erf, log, pow and atan2 in f32 have a relative error of up to 1e-6, and sin and cos an "
-        "absolute one"};
+        "exp, tanh, erf, log, pow, sin, cos and atan2 are within a few units in the last place"};
     if (!shaders.f32.subnormals)
         capability.precision_losses.emplace_back(
             "sums and products of many terms may take subnormal f32 for zero");

@@ -8,12 +8,12 @@
 namespace backplane::vulkan {
 namespace {
 
+using codegen::Phase;
 using codegen::gpu::Launch;
 using codegen::gpu::LaunchPlan;
 using codegen::gpu::Place;
 using codegen::gpu::Program;
 using codegen::gpu::Step;
-using codegen::gpu::tensor_alignment;
 
 /// A caller may take turns with a few sets of buffers, as a loop's body does.
 constexpr std::size_t most_recordings = 4;
@@ -22,7 +22,7 @@ std::vector<KernelStep> describe_steps(const std::string& kernel, const Program&
     std::vector<KernelStep> steps;
     for (std::size_t in_runs = 0; const Step& step : program.steps) {
         KernelStep& described = steps.emplace_back();
-        if (step.is_setup) continue;
+        if (step.phase != Phase::run) continue;
         described.name = concatenate(kernel, '.', in_runs++);
         described.description = concatenate(step.description, " (shader ", step.shader, ')');
         for (const Origin& origin : step.origins) described.nodes.push_back(origin.name);
@@ -46,13 +46,22 @@ struct VulkanKernel::State final : KernelState {
         Recording recording;
     };
 
-    explicit State(Queue& its_queue) : queue(its_queue) {}
+    State(VulkanKernel& owner, SymbolValues sizes)
+        : kernel(owner),
+          symbols(std::move(sizes)),
+          fixed(owner.fixed_, owner.pipelines_, owner.image_.program, symbols) {
+        kernel.states_bytes_ += fixed.owned_bytes();
+    }
     State(const State&) = delete;
     State& operator=(const State&) = delete;
-    ~State() override { queue.drain(last_use); }
+    ~State() override {
+        kernel.backend_.queue.drain(last_use);
+        kernel.states_bytes_ -= fixed.owned_bytes();
+    }
 
-    Queue& queue;
+    VulkanKernel& kernel;
     SymbolValues symbols;
+    FixedTensors fixed;
     LaunchPlan plan;
     std::optional<Buffer> faults;
     std::vector<Region> buffers;  ///< The inputs, the outputs and the scratch memory.
@@ -64,11 +73,11 @@ VulkanKernel::VulkanKernel(Backend& backend, KernelImage image, bool keeps_sourc
     : backend_(backend),
       image_(std::move(image)),
       pipelines_(backend.device, backend.compiler, image_.program, std::exchange(image_.code, {})),
+      fixed_(backend, pipelines_, image_.program, services),
       name_(concatenate("vulkan", backend.kernels_made++)),
       steps_(describe_steps(name_, image_.program)),
       keeps_source_(keeps_source) {
     compile_shaders(services);
-    set_up(services);
     // Without its weight, a constant still says that its value is fixed.
     for (Node& constant : image_.program.graph.nodes) {
         if (constant.output() < image_.subgraph_values) constant.weight = nullptr;
@@ -88,44 +97,10 @@ void VulkanKernel::compile_shaders(const Services& services) {
     pipelines_.prepare(keys, services);
 }
 
-void VulkanKernel::set_up(const Services& services) {
-    const Program& program = image_.program;
-    VulkanMemory& memory = backend_.memory;
-    const auto allocate = [&](ValueId value) {
-        return fixed_.try_emplace(value, memory, known_bytes(program.graph, value), tensor_alignment)
-            .first->second.get();
-    };
-    const std::set<ValueId> lasting = find_lasting_values(program);
-    const LaunchPlan plan = plan_setup(program);
-    const OwnedBuffer scratch(memory, plan.scratch_bytes, tensor_alignment);
-    std::optional<Recording> recording;
-    on_stream(backend_.queue, nullptr, [&](VulkanStream& stream) {
-        for (const Node& constant : program.graph.nodes) {
-            services.cancellation.throw_if_requested();
-            memory.copy_to_device(constant.weight->bytes(), allocate(constant.output()), &stream);
-            constant.weight->release_pages();
-        }
-        if (plan.launches.empty()) return;
-        for (const ValueId value : lasting) allocate(value);
-        const auto locate = [&](const Place& place) {
-            return place.base == Place::Base::fixed
-                       ? locate_fixed(place)
-                       : memory.region_of(scratch.get(), plan.scratch_bytes) + place.number;
-        };
-        stream.submit({recording.emplace(backend_.device, pipelines_, plan, locate, false).commands()});
-    });
-    std::erase_if(fixed_, [&](const auto& entry) { return !lasting.contains(entry.first); });
-}
-
-Region VulkanKernel::locate_fixed(const Place& place) const {
-    return backend_.memory.region_of(fixed_.at(static_cast<ValueId>(place.number)).get(), place.bytes);
-}
-
 std::unique_ptr<KernelState> VulkanKernel::prepare(std::span<const std::int64_t> symbols,
                                                    const Services& services) {
-    auto state = std::make_unique<State>(backend_.queue);
-    state->symbols = bind_symbols(image_.program.symbols, symbols);
-    state->plan = plan_run(image_.program, state->symbols);
+    auto state = std::make_unique<State>(*this, bind_symbols(image_.program.symbols, symbols));
+    state->plan = plan_launches(image_.program, Phase::run, state->symbols);
     state->scratch_bytes = state->plan.scratch_bytes;
     if (state->plan.fault_bytes != 0)
         state->faults = Buffer::on_host(backend_.device, state->plan.fault_bytes);
@@ -162,7 +137,7 @@ Recording& VulkanKernel::recording_for(State& state, const Execution& execution)
             case Place::Base::scratch:
                 return backend_.memory.region_of(execution.scratch, state.scratch_bytes) + place.number;
             case Place::Base::faults: return state.faults.value().start() + place.number;
-            default: return locate_fixed(place);
+            default: return state.fixed.locate(place);
         }
     };
     if (state.replays.size() == most_recordings) state.replays.pop_back();
@@ -212,12 +187,6 @@ void VulkanKernel::finish(State& state) {
         std::ranges::fill(state.faults->bytes(), std::byte{0});
         throw;
     }
-}
-
-std::optional<std::uint64_t> VulkanKernel::memory_use() const {
-    std::uint64_t bytes = 0;
-    for (const auto& entry : fixed_) bytes += entry.second.get().size;
-    return bytes;
 }
 
 KernelInfo VulkanKernel::info() const {

@@ -1,9 +1,8 @@
 #pragma once
 
 #include <backplane/sdk/kernel.hpp>
-#include <backplane/sdk/owned_buffer.hpp>
 
-#include "vulkan/backend.hpp"
+#include "vulkan/fixed_tensors.hpp"
 #include "vulkan/recording.hpp"
 
 namespace backplane::vulkan {
@@ -21,7 +20,9 @@ public:
     }
     void execute(const Execution& execution) override;
 
-    [[nodiscard]] std::optional<std::uint64_t> memory_use() const override;
+    [[nodiscard]] std::optional<std::uint64_t> memory_use() const override {
+        return fixed_.owned_bytes() + states_bytes_;
+    }
     [[nodiscard]] KernelInfo info() const override;
     [[nodiscard]] std::optional<KernelStats> statistics() const override;
     [[nodiscard]] std::vector<std::byte> serialize() const override {
@@ -32,15 +33,14 @@ private:
     struct State;
 
     void compile_shaders(const Services& services);
-    void set_up(const Services& services);
-    [[nodiscard]] Region locate_fixed(const codegen::gpu::Place& place) const;
     Recording& recording_for(State& state, const Execution& execution);
     void finish(State& state);
 
     Backend& backend_;
     KernelImage image_;
     Pipelines pipelines_;
-    std::map<ValueId, OwnedBuffer> fixed_;
+    FixedTensors fixed_;
+    std::atomic<std::uint64_t> states_bytes_ = 0;
     std::string name_;
     std::vector<KernelStep> steps_;  ///< By step of the program.
     bool keeps_source_;

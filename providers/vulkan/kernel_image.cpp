@@ -6,10 +6,10 @@
 namespace backplane::codegen {
 
 template <>
-constexpr auto members_of<gpu::Step> = std::tuple{
-    &gpu::Step::shader,     &gpu::Step::operands,     &gpu::Step::written,  &gpu::Step::arguments,
-    &gpu::Step::workgroups, &gpu::Step::merges_up_to, &gpu::Step::is_setup, &gpu::Step::description,
-    &gpu::Step::origins,    &gpu::Step::checks,       &gpu::Step::saving,   &gpu::Step::work};
+constexpr auto members_of<gpu::Step> =
+    std::tuple{&gpu::Step::shader,     &gpu::Step::operands,     &gpu::Step::written, &gpu::Step::arguments,
+               &gpu::Step::workgroups, &gpu::Step::merges_up_to, &gpu::Step::phase,   &gpu::Step::description,
+               &gpu::Step::origins,    &gpu::Step::checks,       &gpu::Step::saving,  &gpu::Step::work};
 template <>
 constexpr auto members_of<gpu::Shader> = std::tuple{&gpu::Shader::source, &gpu::Shader::uses_subgroups};
 template <>

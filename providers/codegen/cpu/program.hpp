@@ -2,18 +2,12 @@
 
 #include "codegen/cpu/tuning.hpp"
 #include "codegen/operand.hpp"
+#include "codegen/phase.hpp"
 #include "codegen/savings.hpp"
 #include "codegen/tracing_builder.hpp"
 #include "codegen/work.hpp"
 
 namespace backplane::codegen::cpu {
-
-/// When a step runs. What it gives before the runs is kept.
-enum class Phase : std::uint8_t {
-    setup,   ///< Once. It depends on constants alone, as packing weights does.
-    sizing,  ///< When a caller's sizes change. It depends on constants and symbols.
-    run,
-};
 
 /// One call of a generated function, or several that share out its tasks.
 ///

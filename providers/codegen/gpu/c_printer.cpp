@@ -209,8 +209,12 @@ private:
     }
 
     [[nodiscard]] std::string element(const Instruction& access) const {
+        // A branch that is never taken may have a constant offset below zero, which compilers refuse.
+        const Instruction& offset = code_[access.operands[1]];
+        const bool is_unreachable =
+            offset.opcode == Opcode::constant && static_cast<std::int64_t>(offset.immediate) < 0;
         return format(runtime(is_parameter(access) ? dialect_.element : "{}[{}]"), names_[access.operands[0]],
-                      names_[access.operands[1]]);
+                      is_unreachable ? "0" : names_[access.operands[1]]);
     }
 
     [[nodiscard]] std::string load(const Instruction& instruction) const {

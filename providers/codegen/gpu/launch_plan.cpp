@@ -45,7 +45,10 @@ void place_barriers(std::vector<Launch>& launches) {
 std::map<ValueId, Place> places_outside_scratch(const Program& program) {
     const Graph& graph = program.graph;
     std::map<ValueId, Place> places;
-    for (const ValueId value : find_lasting_values(program)) places[value] = {Place::Base::fixed, value};
+    for (const Phase phase : {Phase::setup, Phase::sizing}) {
+        for (const ValueId value : find_lasting_values(program, phase))
+            places[value] = {Place::Base::fixed, value};
+    }
     for (const Node& node : graph.nodes) {
         if (node.op == Op::constant) places[node.output()] = {Place::Base::fixed, node.output()};
     }
@@ -88,18 +91,18 @@ void place_operands(LaunchPlan& plan, const Program& program, const SymbolValues
     }
 }
 
-LaunchPlan plan_steps(const Program& program, bool of_setup, const SymbolValues& symbols) {
-    LaunchPlan plan;
-    for (const Step& step : program.steps) {
-        const auto has_elements = [&](ValueId value) {
-            return evaluate(program.graph.type(value).element_count(), symbols) > 0;
-        };
-        if (step.is_setup == of_setup && std::ranges::any_of(step.written, has_elements))
-            add_launches(plan.launches, step, symbols);
+void check_sizes(const Program& program, const SymbolValues& symbols) {
+    for (const Dim& count : program.narrow_counts) {
+        if (const std::int64_t elements = evaluate(count, symbols); elements > largest_narrow_count)
+            fail(ErrorCode::unsupported, "a tensor of ", elements,
+                 " elements is too large for 32-bit indices. Compile with the option indices=64");
     }
-    place_barriers(plan.launches);
-    place_operands(plan, program, symbols);
-    return plan;
+    for (const IndexedAxis& axis : program.indexed_axes) {
+        if (evaluate(axis.extent, symbols) == 0 && evaluate(axis.indices, symbols) != 0)
+            fail(ErrorCode::invalid_argument,
+                 axis.origins.empty() ? "" : concatenate(axis.origins.front(), ": "),
+                 "every index is out of range for an axis of size 0");
+    }
 }
 
 }  // namespace
@@ -115,39 +118,36 @@ void LaunchPlan::report_faults(std::span<const std::byte> faults) const {
     }
 }
 
-std::set<ValueId> find_lasting_values(const Program& program) {
-    std::set<ValueId> fixed;
+std::set<ValueId> find_lasting_values(const Program& program, Phase phase) {
+    std::set<ValueId> results;
     for (const Node& node : program.graph.nodes) {
-        if (node.op == Op::constant) fixed.insert(node.output());
+        if (phase == Phase::setup && node.op == Op::constant) results.insert(node.output());
     }
     std::set<ValueId> lasting;
     for (const Step& step : program.steps) {
-        if (step.is_setup) fixed.insert(step.written.begin(), step.written.end());
+        if (step.phase == phase) results.insert(step.written.begin(), step.written.end());
         for (const Operand& operand : step.operands) {
-            if (!step.is_setup && operand.kind == Operand::Kind::tensor && fixed.contains(operand.value))
+            if (step.phase > phase && operand.kind == Operand::Kind::tensor &&
+                results.contains(operand.value))
                 lasting.insert(operand.value);
         }
     }
     return lasting;
 }
 
-LaunchPlan plan_setup(const Program& program) {
-    return plan_steps(program, true, {});
-}
-
-LaunchPlan plan_run(const Program& program, const SymbolValues& symbols) {
-    for (const Dim& count : program.narrow_counts) {
-        if (const std::int64_t elements = evaluate(count, symbols); elements > largest_narrow_count)
-            fail(ErrorCode::unsupported, "a tensor of ", elements,
-                 " elements is too large for 32-bit indices. Compile with the option indices=64");
+LaunchPlan plan_launches(const Program& program, Phase phase, const SymbolValues& symbols) {
+    if (phase != Phase::setup) check_sizes(program, symbols);
+    LaunchPlan plan;
+    for (const Step& step : program.steps) {
+        const auto has_elements = [&](ValueId value) {
+            return evaluate(program.graph.type(value).element_count(), symbols) > 0;
+        };
+        if (step.phase == phase && std::ranges::any_of(step.written, has_elements))
+            add_launches(plan.launches, step, symbols);
     }
-    for (const IndexedAxis& axis : program.indexed_axes) {
-        if (evaluate(axis.extent, symbols) == 0 && evaluate(axis.indices, symbols) != 0)
-            fail(ErrorCode::invalid_argument,
-                 axis.origins.empty() ? "" : concatenate(axis.origins.front(), ": "),
-                 "every index is out of range for an axis of size 0");
-    }
-    return plan_steps(program, false, symbols);
+    place_barriers(plan.launches);
+    place_operands(plan, program, symbols);
+    return plan;
 }
 
 }  // namespace backplane::codegen::gpu

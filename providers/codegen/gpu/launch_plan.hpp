@@ -10,7 +10,7 @@ inline constexpr std::uint64_t tensor_alignment = 256;
 /// Where an operand is while the launches run.
 struct Place {
     enum class Base : std::uint8_t {
-        fixed,  ///< `number` is a constant, or the result of a setup step.
+        fixed,  ///< `number` is a constant, or a result that is kept for a later phase.
         input,  ///< `number` says which.
         output,
         scratch,  ///< `number` is an offset.
@@ -31,7 +31,7 @@ struct Launch {
     bool needs_barrier = false;
 };
 
-/// A program's setup, or its run for some sizes.
+/// One phase of a program, for some sizes.
 struct LaunchPlan {
     std::vector<Launch> launches;
     std::uint64_t scratch_bytes = 0;
@@ -41,11 +41,10 @@ struct LaunchPlan {
     void report_faults(std::span<const std::byte> faults) const;
 };
 
-/// The constants, and those results of the setup, that runs read.
-std::set<ValueId> find_lasting_values(const Program& program);
+/// The results of a phase that later ones read. Constants count as results of the setup.
+std::set<ValueId> find_lasting_values(const Program& program, Phase phase);
 
-LaunchPlan plan_setup(const Program& program);
-/// Fails if the shaders cannot handle these sizes.
-LaunchPlan plan_run(const Program& program, const SymbolValues& symbols);
+/// Fails if the shaders cannot handle these sizes. The setup needs none.
+LaunchPlan plan_launches(const Program& program, Phase phase, const SymbolValues& symbols);
 
 }  // namespace backplane::codegen::gpu

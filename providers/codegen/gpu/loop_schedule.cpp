@@ -63,7 +63,8 @@ private:
         for (const bool in_row : {false, true}) {
             Coordinates indices;
             for (const std::size_t axis : order) {
-                if (group_.is_row_axis(axis) == in_row) indices.push_back(footprint_.position[axis]);
+                if ((!group_.reductions.empty() && group_.is_row_axis(axis)) == in_row)
+                    indices.push_back(footprint_.position[axis]);
             }
             (in_row ? row_ : outer_).runs = merge_axes(indices, expressions);
         }

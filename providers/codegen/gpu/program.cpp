@@ -72,32 +72,46 @@ Step step_of(const Workbench& bench, Dispatch dispatch, const ir::Function& func
     return step;
 }
 
-/// `is_fixed` says by value whether it is a constant or the result of earlier such steps.
-bool can_be_setup(const Graph& graph, const Step& step, const std::vector<bool>& is_fixed) {
-    return step.arguments.empty() && step.workgroups.is_constant() &&
-           std::ranges::all_of(step.operands, [&](const Operand& operand) {
-               if (operand.kind != Operand::Kind::tensor || !graph.type(operand.value).is_static())
-                   return false;
-               if (std::ranges::count(step.written, operand.value) == 0)
-                   return static_cast<bool>(is_fixed[operand.value]);
-               return std::ranges::count(graph.outputs, operand.value) == 0;
-           });
+/// The first phase that has all that the step itself needs, apart from other steps' results.
+Phase earliest_phase(const Graph& graph, const Step& step) {
+    const bool is_static =
+        step.arguments.empty() && step.workgroups.is_constant() &&
+        std::ranges::all_of(step.operands, [&](const Operand& operand) {
+            return operand.kind == Operand::Kind::tensor && graph.type(operand.value).is_static();
+        });
+    return is_static ? Phase::setup : Phase::sizing;
 }
 
-/// A value that several steps write is fixed only if all of them can run early.
-void find_setup_steps(Program& program) {
-    std::vector<bool> is_fixed(program.graph.values.size(), true);
-    for (const ValueId input : program.graph.inputs) is_fixed[input] = false;
-    for (Step& step : program.steps) step.is_setup = true;
+/// Moves steps to later phases until none comes before a value that it uses. All writers of a value share
+/// one.
+void propagate_phases(Program& program) {
+    std::vector<Phase> phases(program.graph.values.size(), Phase::setup);
+    for (const ValueId value : program.graph.inputs) phases[value] = Phase::run;
+    for (const ValueId value : program.graph.outputs) phases[value] = Phase::run;
     for (bool changed = true; std::exchange(changed, false);) {
         for (Step& step : program.steps) {
-            const bool writes_fixed =
-                std::ranges::all_of(step.written, [&](ValueId value) { return is_fixed[value]; });
-            if (!step.is_setup || (writes_fixed && can_be_setup(program.graph, step, is_fixed))) continue;
-            step.is_setup = false;
-            for (const ValueId value : step.written) is_fixed[value] = false;
-            changed = true;
+            for (const Operand& operand : step.operands) {
+                if (operand.kind == Operand::Kind::tensor)
+                    step.phase = std::max(step.phase, phases[operand.value]);
+            }
+            for (const ValueId value : step.written)
+                changed = std::exchange(phases[value], step.phase) != step.phase || changed;
         }
+    }
+}
+
+void assign_phases(Program& program, const FusionPlan& plan) {
+    for (Step& step : program.steps) step.phase = earliest_phase(program.graph, step);
+    propagate_phases(program);
+    // Every caller keeps such results for itself, which only sorting a fixed graph's edges is worth.
+    const bool sorts_early = std::ranges::any_of(plan.groups, [&](const Group& group) {
+        return group.kind == Group::Kind::grouping &&
+               std::ranges::any_of(program.steps, [&](const Step& step) {
+                   return step.phase == Phase::sizing && std::ranges::count(step.written, group.root) != 0;
+               });
+    });
+    for (Step& step : program.steps) {
+        if (!sorts_early && step.phase == Phase::sizing) step.phase = Phase::run;
     }
 }
 
@@ -146,7 +160,7 @@ Program generate_program(Graph subgraph, Tuning tuning, const Printer& print) {
             step.saving.bytes = substitute(step.saving.bytes, symbols.back);
         }
     }
-    find_setup_steps(program);
+    assign_phases(program, plan);
     return program;
 }
 

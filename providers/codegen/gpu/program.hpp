@@ -2,6 +2,7 @@
 
 #include "codegen/gpu/target.hpp"
 #include "codegen/operand.hpp"
+#include "codegen/phase.hpp"
 #include "codegen/savings.hpp"
 #include "codegen/work.hpp"
 
@@ -23,7 +24,7 @@ struct Step {
     /// It is repeated, an even number of times, until runs that double from `sort_block` are this long.
     /// With 0 it runs once.
     Dim merges_up_to;
-    bool is_setup = false;  ///< It depends on constants alone, and runs once for all callers.
+    Phase phase = Phase::run;
     std::string description;
     std::vector<Origin> origins;
     std::vector<std::vector<Origin>> checks;  ///< What each `IndexFault` stands for.

@@ -33,10 +33,6 @@ Support support_for(const Target& target, const Graph& graph, const Node& node) 
     // The pieces of other composites fuse with each other and with their neighbours.
     if (!is_primitive(node.op)) return Support::decompose();
 
-    constexpr std::array only_in_f32{Op::exp,  Op::log, Op::sin, Op::cos,
-                                     Op::tanh, Op::erf, Op::pow, Op::atan2};
-    if (first == DataType::f64 && std::ranges::count(only_in_f32, node.op) != 0)
-        return Support::no(concatenate("it computes ", name_of(node), " in f32 at most"));
     if (node.op == Op::cast && is_half(data_type_in(node.attributes)) &&
         rounds_through_f64(first, data_type_in(node.attributes)) && !why_not(target, DataType::f64).empty())
         return Support::no(
