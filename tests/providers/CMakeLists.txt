@@ -10,3 +10,14 @@ backplane_add_tests(cpu
 find_program(LLVM_LLC llc REQUIRED)
 find_program(LLVM_OBJDUMP llvm-objdump REQUIRED)
 target_compile_definitions(cpu_tests PRIVATE LLVM_LLC="${LLVM_LLC}" LLVM_OBJDUMP="${LLVM_OBJDUMP}")
+
+# These need the variables of test-devices.env, which tools/test writes.
+add_executable(vulkan_tests vulkan/embedding_test.cpp)
+target_include_directories(vulkan_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(vulkan_tests PRIVATE Backplane::backplane backplane_stand_ins Catch2::Catch2WithMain Threads::Threads)
+add_dependencies(vulkan_tests backplane_vulkan)
+add_test(NAME "vulkan: embedding"
+         COMMAND bash -c [[source "$0" && exec "$1"]] ${PROJECT_BINARY_DIR}/test-devices.env $<TARGET_FILE:vulkan_tests>)
+set_tests_properties("vulkan: embedding" PROPERTIES
+    ENVIRONMENT "BACKPLANE_CACHE_LIMIT_MB=0;MESA_SHADER_CACHE_DISABLE=true"
+    FAIL_REGULAR_EXPRESSION "Validation (Error|Warning)")

@@ -18,6 +18,12 @@ backplane_add_plugin(stand_in_flawed NAME flawed VERSION 1.0.0 OUTPUT_DIRECTORY 
 
 add_subdirectory(isolation)
 
+add_library(stand_in_vulkan_loader MODULE vulkan_loader.cpp)
+target_include_directories(stand_in_vulkan_loader SYSTEM PRIVATE ${BACKPLANE_VULKAN_INCLUDE_DIR})
+target_compile_definitions(stand_in_vulkan_loader PRIVATE VK_NO_PROTOTYPES)
+target_link_libraries(stand_in_vulkan_loader PRIVATE Backplane::headers ${CMAKE_DL_LIBS})
+add_dependencies(backplane_stand_ins stand_in_vulkan_loader)
+
 foreach(fault incomplete missing_library no_plugin too_new)
     backplane_add_plugin(stand_in_${fault} NAME ${fault} VERSION 1.0.0 OUTPUT_DIRECTORY faulty SOURCES faulty.c)
     target_compile_definitions(stand_in_${fault} PRIVATE FAULT_${fault})

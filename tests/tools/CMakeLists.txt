@@ -16,7 +16,13 @@ foreach(subject IN LISTS large_models subjects tensor_files text_form values)
     set_tests_properties("tools: ${subject}" PROPERTIES ENVIRONMENT "${environment}")
 endforeach()
 
-foreach(device reference cpu sim isolated_sim)
+foreach(subject graphs quantization random_graphs selections special_values window_edges)
+    add_test(NAME "vulkan: ${subject}" COMMAND Python3::Interpreter -m unittest --verbose test_${subject}
+             WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+    set_tests_properties("vulkan: ${subject}" PROPERTIES ENVIRONMENT "${environment};TEST_DEVICE=vulkan")
+endforeach()
+
+foreach(device reference cpu sim isolated_sim vulkan_4 vulkan_8 vulkan_16 bare_vulkan)
     add_test(NAME "conform: ${device}" COMMAND Python3::Interpreter -m unittest whole_conformance.Devices.test_${device}
              WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
     set_tests_properties("conform: ${device}" PROPERTIES ENVIRONMENT "${environment}")

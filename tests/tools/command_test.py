@@ -67,9 +67,17 @@ class CommandTest(unittest.TestCase):
         if DEVICE == "vulkan":
             self.use_lavapipe()
 
-    def use_lavapipe(self, subgroup=8):
-        """With the validation layer, whose every message fails the test."""
+    def use_lavapipe(self, subgroup=8, pretending=""):
+        """With the validation layer, whose every message fails the test. `pretending` has words for
+        stand_ins/vulkan_loader.cpp."""
         self.environment |= lavapipe_environment() | {"LP_NATIVE_VECTOR_WIDTH": str(32 * subgroup)}
+        if pretending:
+            folder = os.environ["TEST_BUILD_FOLDER"]
+            self.environment |= {
+                "STAND_IN_VULKAN": pretending,
+                "STAND_IN_VULKAN_LOADER": self.environment["BACKPLANE_VULKAN_LOADER"],
+                "BACKPLANE_VULKAN_LOADER": f"{folder}/tests/stand_ins/libstand_in_vulkan_loader.so",
+            }
 
     def call(self, *words, status=0, program=COMMAND):
         result = subprocess.run(

@@ -13,6 +13,7 @@ class Devices(CommandTest):
         result = subprocess.run(
             [COMMAND, "conform", *words, "--json"], env=self.environment, stdout=subprocess.PIPE, text=True
         )
+        self.assert_validation_is_silent(result.stdout)
         report = strict_json(result.stdout)
         wrong = [
             f"{one['message']}\n  {one['replay']}" for one in report["checks"] if one["result"] == "wrong"
@@ -36,6 +37,26 @@ class Devices(CommandTest):
 
     def test_cpu(self):
         self.assert_complete(self.conform("--device", "cpu"))
+
+    def conform_on_lavapipe(self, subgroup):
+        self.use_lavapipe(subgroup)
+        (device,) = (one for one in self.report("devices")["devices"] if one["id"] == "vulkan:0")
+        self.assertIn(f"subgroups of {subgroup}", device["capability"]["features"])
+        report = self.conform("--device", "vulkan")
+        self.assertTrue(all(report["every_primitive"].values()), report["every_primitive"])
+
+    def test_vulkan_4(self):
+        self.conform_on_lavapipe(4)
+
+    def test_vulkan_8(self):
+        self.conform_on_lavapipe(8)
+
+    def test_vulkan_16(self):
+        self.conform_on_lavapipe(16)
+
+    def test_bare_vulkan(self):
+        self.use_lavapipe(pretending="bare tight")
+        self.assertIn("dot", self.conform("--device", "vulkan")["operations"]["claimed"])
 
     def test_sim(self):
         for index in range(4):

@@ -20,11 +20,50 @@ constexpr std::int64_t fragments_a_side = 2;
 struct Tile {
     std::int64_t rows;
     std::int64_t columns;
+
+    bool operator==(const Tile&) const = default;
 };
 
-Dim rows_of(const Group& group) {
-    const std::span<const Dim> frame = group.frame;
-    return product(frame.first(frame.size() - 1).subspan(Contraction::of(*group.anchor).batch_axes));
+/// A product's result as [batches, rows, columns].
+struct Extents {
+    Dim batches;
+    Dim rows;
+    Dim columns;
+
+    static Extents of(const Group& group) {
+        const std::span<const Dim> frame = group.frame;
+        const std::size_t batch_axes = Contraction::of(*group.anchor).batch_axes;
+        return {product(frame.first(batch_axes)), product(frame.first(frame.size() - 1).subspan(batch_axes)),
+                frame.back()};
+    }
+
+    [[nodiscard]] Shape grid(const Tile& tile) const {
+        return {batches, ceil_div(rows, tile.rows), ceil_div(columns, tile.columns)};
+    }
+
+    [[nodiscard]] Tile tile_up_to(Tile tile) const {
+        while (tile.rows > smallest_side && provably_at_most(rows, tile.rows / 2)) tile.rows /= 2;
+        while (tile.columns > smallest_side && provably_at_most(columns, tile.columns / 2)) tile.columns /= 2;
+        return tile;
+    }
+};
+
+constexpr Tile small_tile{32, 32};
+
+/// Where sizes are not known yet, it must serve from where the small tile leaves off.
+Tile choose_tile(const Extents& extents, const Target& target) {
+    const std::int64_t side = target.threads >= 256 && target.shared_bytes >= 32 << 10 ? 128 : 64;
+    if (!product(extents.grid(small_tile)).is_constant()) return extents.tile_up_to({64, side});
+    Tile tile = extents.tile_up_to({side, side});
+    while (product(extents.grid(tile)).offset() < enough_workgroups &&
+           std::max(tile.rows, tile.columns) > small_tile.rows)
+        (tile.rows >= tile.columns ? tile.rows : tile.columns) /= 2;
+    return tile;
+}
+
+/// 1 if `count` is more than `limit`, and 0 if not.
+Dim exceeds(const Dim& count, std::int64_t limit) {
+    return provably_less(limit, count) ? Dim(1) : min(max(count - limit, 0), 1);
 }
 
 class ProductSchedule {
@@ -57,62 +96,7 @@ public:
         return {team.workgroups(), concatenate("product of few rows, teams of ", team.shape().size)};
     }
 
-    Dispatch write_tiled() {
-        const Target& target = bench_.tuning.target;
-        return bench_.tuning.allows_fp16 && element_ == DataType::f32 && target.fragments
-                   ? write_fragments(*target.fragments)
-                   : write_registers();
-    }
-
-private:
-    Value element_of(const Factor& factor, const Dim& line, const Dim& step) {
-        bench_.cursor.place(factor.line, line);
-        bench_.cursor.place(factor.depth, step);
-        std::optional<Value> element;
-        bench_.elements.scoped([&] { element = bench_.elements.evaluate(factor.element); });
-        return element.value();
-    }
-
-    [[nodiscard]] Shape grid_for(const Tile& tile) const {
-        return {result_.batches(), ceil_div(result_.rows(), tile.rows),
-                ceil_div(result_.columns(), tile.columns)};
-    }
-
-    [[nodiscard]] Tile choose_tile() const {
-        const bool has_room = bench_.threads >= 256 && bench_.tuning.target.shared_bytes >= 32 << 10;
-        const auto side_for = [&](const Dim& extent) {
-            std::int64_t side = has_room ? 128 : 64;
-            while (side > smallest_side && provably_at_most(extent, side / 2)) side /= 2;
-            return side;
-        };
-        Tile tile{side_for(result_.rows()), side_for(result_.columns())};
-        while (typical_value(product(grid_for(tile))) < enough_workgroups &&
-               std::max(tile.rows, tile.columns) > 2 * smallest_side)
-            (tile.rows >= tile.columns ? tile.rows : tile.columns) /= 2;
-        return tile;
-    }
-
-    /// Finds this workgroup's tile, emits `multiply` for each slice, and gives what takes the tile's results.
-    TileSink sum_tile(const Tile& tile, DataType staged, std::int64_t slice,
-                      const std::function<void(const Panel& left, const Panel& right)>& multiply) {
-        const Coordinates place = bench_.workgroup_in(grid_for(tile));
-        bench_.cursor.place(result_.batch(), place[0]);
-        const Dim first_row = place[1] * tile.rows;
-        const Dim first_column = place[2] * tile.columns;
-        const Panel left(bench_, staged, tile.rows, slice);
-        const Panel right(bench_, staged, tile.columns, slice);
-        const auto fill = [&](const Dim& first) {
-            left.fill(left_, first_row, first);
-            right.fill(right_, first_column, first);
-        };
-        for_each_slice(bench_, depth_, slice, fill, [&](const Dim&) { multiply(left, right); });
-        return [=, this](const Dim& row, const Dim& column, Value sum) {
-            result_.write(first_row + row, first_column + column, sum);
-        };
-    }
-
-    Dispatch write_registers() {
-        const Tile tile = choose_tile();
+    Dispatch write_registers(const Tile& tile) {
         const RegisterTile sums(bench_, ThreadGrid::of(bench_, result_.is_dense_down_rows()), element_,
                                 tile.rows, tile.columns);
         sums.drain(sum_tile(tile, element_, slice_depth, [&](const Panel& left, const Panel& right) {
@@ -167,6 +151,36 @@ private:
                 concatenate("product in fp16 on matrix units, tiles of ", tile.rows, " x ", tile.columns)};
     }
 
+private:
+    Value element_of(const Factor& factor, const Dim& line, const Dim& step) {
+        bench_.cursor.place(factor.line, line);
+        bench_.cursor.place(factor.depth, step);
+        std::optional<Value> element;
+        bench_.elements.scoped([&] { element = bench_.elements.evaluate(factor.element); });
+        return element.value();
+    }
+
+    [[nodiscard]] Shape grid_for(const Tile& tile) const { return Extents::of(bench_.group).grid(tile); }
+
+    /// Finds this workgroup's tile, emits `multiply` for each slice, and gives what takes the tile's results.
+    TileSink sum_tile(const Tile& tile, DataType staged, std::int64_t slice,
+                      const std::function<void(const Panel& left, const Panel& right)>& multiply) {
+        const Coordinates place = bench_.workgroup_in(grid_for(tile));
+        bench_.cursor.place(result_.batch(), place[0]);
+        const Dim first_row = place[1] * tile.rows;
+        const Dim first_column = place[2] * tile.columns;
+        const Panel left(bench_, staged, tile.rows, slice);
+        const Panel right(bench_, staged, tile.columns, slice);
+        const auto fill = [&](const Dim& first) {
+            left.fill(left_, first_row, first);
+            right.fill(right_, first_column, first);
+        };
+        for_each_slice(bench_, depth_, slice, fill, [&](const Dim&) { multiply(left, right); });
+        return [=, this](const Dim& row, const Dim& column, Value sum) {
+            result_.write(first_row + row, first_column + column, sum);
+        };
+    }
+
     void drain(Value results, const Tile& tile, const TileSink& sink) {
         const bool down_rows = result_.is_dense_down_rows();
         const Dim thread = bench_.thread();
@@ -189,18 +203,34 @@ private:
 
 }  // namespace
 
-std::vector<Schedule> product_schedules(const Group& group) {
-    const Dim rows = rows_of(group);
-    const Dim has_many = provably_less(few_rows, rows) ? Dim(1) : min(max(rows - few_rows, 0), 1);
-    const auto only_if = [](const Dim& holds, Dispatch (ProductSchedule::*write)()) {
-        return [=](Workbench& bench) {
-            Dispatch dispatch = (ProductSchedule(bench).*write)();
-            dispatch.workgroups = dispatch.workgroups * holds;
-            return dispatch;
-        };
+std::vector<Schedule> product_schedules(const Graph& graph, const Group& group, const Tuning& tuning) {
+    std::vector<Schedule> schedules;
+    const auto add_if = [&](const Dim& holds, const auto& write) {
+        if (holds == 0) return;
+        schedules.emplace_back([=](Workbench& bench) {
+            ProductSchedule schedule(bench);
+            const Dispatch dispatch = write(schedule);
+            return Dispatch{dispatch.workgroups * holds,
+                            dispatch.description + (holds == 1 ? "" : ", for some sizes")};
+        });
     };
-    std::vector<Schedule> schedules{only_if(has_many, &ProductSchedule::write_tiled)};
-    if (has_many != 1) schedules.emplace_back(only_if(1 - has_many, &ProductSchedule::write_narrow));
+    const Extents extents = Extents::of(group);
+    const Dim has_many_rows = exceeds(extents.rows, few_rows);
+    add_if(1 - has_many_rows, std::mem_fn(&ProductSchedule::write_narrow));
+    const std::optional<FragmentShape> fragments = tuning.target.fragments;
+    if (fragments && tuning.allows_fp16 && graph.type(group.anchor->output()).element == DataType::f32) {
+        add_if(has_many_rows,
+               [=](ProductSchedule& schedule) { return schedule.write_fragments(*fragments); });
+        return schedules;
+    }
+    const Tile small = extents.tile_up_to(small_tile);
+    const Tile large = choose_tile(extents, tuning.target);
+    const Dim is_large =
+        large == small ? Dim(1) : exceeds(product(extents.grid(large)), enough_workgroups - 1);
+    add_if(has_many_rows * (1 - is_large),
+           [=](ProductSchedule& schedule) { return schedule.write_registers(small); });
+    add_if(has_many_rows * is_large,
+           [=](ProductSchedule& schedule) { return schedule.write_registers(large); });
     return schedules;
 }
 

@@ -46,7 +46,7 @@ std::vector<IndexedAxis> find_indexed_axes(const AccessMap& map) {
 std::vector<Schedule> schedules_for(Graph& graph, const Group& group, const Tuning& tuning) {
     if (graph.type(group.root).element_count() == 0) return {};
     switch (group.kind) {
-        case Group::Kind::contraction: return product_schedules(group);
+        case Group::Kind::contraction: return product_schedules(graph, group, tuning);
         case Group::Kind::attention: return {schedule_attention};
         case Group::Kind::scan: return {schedule_scan};
         case Group::Kind::ranking:

@@ -30,7 +30,8 @@ std::int64_t power_of_two_from(std::int64_t least) {
 }  // namespace
 
 TeamShape choose_team(const Workbench& bench, const Dim& rows, const Dim& length, bool lies_in_one_piece) {
-    const std::int64_t elements = typical_value(length, likely_length);
+    const std::int64_t elements =
+        length.is_constant() ? length.offset() : std::max(typical_value(length), likely_length);
     if (elements <= longest_serial_row) return {};
     const std::int64_t useful = std::min(power_of_two_from(elements / least_trips), bench.threads);
     if (lies_in_one_piece) return {useful, 1};

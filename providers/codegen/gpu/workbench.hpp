@@ -69,8 +69,8 @@ using Schedule = std::function<Dispatch(Workbench&)>;
 Dispatch schedule_loops(Workbench& bench);
 Dispatch schedule_scan(Workbench& bench);
 Dispatch schedule_attention(Workbench& bench);
-/// Where the number of rows is not known yet, there is one for few rows and one for many.
-std::vector<Schedule> product_schedules(const Group& group);
+/// Where sizes are not known yet there are several, of which any sizes launch one.
+std::vector<Schedule> product_schedules(const Graph& graph, const Group& group, const Tuning& tuning);
 /// For a ranking or a `Grouping`. It adds their working memory to the graph.
 std::vector<Schedule> sort_schedules(Graph& graph, const Group& group, const Tuning& tuning);
 
