@@ -11,7 +11,7 @@ std::size_t slot_of(const PipelineKey& key) {
 
 bool exceeds_bindings(const PhysicalDevice& physical, std::size_t buffers, std::uint64_t largest_bytes) {
     const VkPhysicalDeviceLimits& limits = physical.properties.limits;
-    return largest_bytes > limits.maxStorageBufferRange ||
+    return largest_bytes > std::min<std::uint64_t>(limits.maxStorageBufferRange, INT32_MAX) ||
            buffers > std::min({limits.maxPerStageDescriptorStorageBuffers,
                                limits.maxDescriptorSetStorageBuffers, limits.maxPerStageResources - 1});
 }

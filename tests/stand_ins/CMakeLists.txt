@@ -22,6 +22,7 @@ add_library(stand_in_vulkan_loader MODULE vulkan_loader.cpp)
 target_include_directories(stand_in_vulkan_loader SYSTEM PRIVATE ${BACKPLANE_VULKAN_INCLUDE_DIR})
 target_compile_definitions(stand_in_vulkan_loader PRIVATE VK_NO_PROTOTYPES)
 target_link_libraries(stand_in_vulkan_loader PRIVATE Backplane::headers ${CMAKE_DL_LIBS})
+set_target_properties(stand_in_vulkan_loader PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_dependencies(backplane_stand_ins stand_in_vulkan_loader)
 
 foreach(fault incomplete missing_library no_plugin too_new)

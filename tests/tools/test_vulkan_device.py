@@ -199,7 +199,7 @@ class Sharing(VulkanTest):
                 self.use_lavapipe(pretending=pretending)
                 result = self.call("check", case, "--device", "vulkan", "--json")
                 self.assertEqual(strict_json(result.stdout)["passed"], 1)
-                self.assertRegex(result.stderr, f"warning: moving nodes from vulkan:0 .*{cause}")
+                self.assertRegex(result.stderr, f"warning: layers: moving nodes from vulkan:0 .*{cause}")
                 self.assertIn(cause, self.call("check", case, *ONLY_VULKAN, status=1).stdout)
 
     def test_a_cap_leaves_the_device_the_weights_that_fit(self):

@@ -213,8 +213,11 @@ private:
         const Instruction& offset = code_[access.operands[1]];
         const bool is_unreachable =
             offset.opcode == Opcode::constant && static_cast<std::int64_t>(offset.immediate) < 0;
-        return format(runtime(is_parameter(access) ? dialect_.element : "{}[{}]"), names_[access.operands[0]],
-                      is_unreachable ? "0" : names_[access.operands[1]]);
+        const std::string& buffer = names_[access.operands[0]];
+        const std::string at = is_unreachable ? "0" : names_[access.operands[1]];
+        if (is_parameter(access)) return format(runtime(dialect_.element), buffer, at);
+        return format("{}[{}]", buffer,
+                      offset.type.element == DataType::i32 ? at : convert(at, DataType::i32));
     }
 
     [[nodiscard]] std::string load(const Instruction& instruction) const {

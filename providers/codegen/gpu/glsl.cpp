@@ -29,7 +29,7 @@ constexpr Dialect glsl{
     .types = types,
     .cast = "{}({})",
     .exact_float = "precise ",
-    .element = "{}.at[{}]",
+    .element = "{}({})",
     .round = "roundEven({})",
     .unrolled = "[[unroll]] ",
     .barrier = "barrier();",
@@ -77,7 +77,9 @@ std::string execution_modes(const FloatControls& controls, int bits) {
     return text;
 }
 
-std::string parameters(const PrintedBody& body, const std::vector<bool>& is_written) {
+/// GLSL's subscripts have 32 bits, so a macro for each buffer works out an address in 64 where the device
+/// can.
+std::string parameters(const PrintedBody& body, const std::vector<bool>& is_written, bool has_int64) {
     std::size_t slots = 0;
     const auto slot = [&](std::string_view type, std::string_view name) {
         return format("    layout(offset = {}) {} {};\n", slot_bytes * slots++, type, name);
@@ -88,13 +90,18 @@ std::string parameters(const PrintedBody& body, const std::vector<bool>& is_writ
     std::string addresses;
     std::string bindings;
     for (std::size_t i = 0; i < body.buffers.size(); ++i) {
-        const Declared& buffer = body.buffers[i];
+        const auto& [name, element, count] = body.buffers[i];
         const std::string block = format("restrict {}buffer Buffer{} {{ {} at[]; }}",
-                                         is_written[i] ? "" : "readonly ", i, glsl.of(buffer.element).stored);
+                                         is_written[i] ? "" : "readonly ", i, glsl.of(element).stored);
+        const std::string subscript = format("#define {}(i) buffer{}.at[int(i)]\n", name, i);
+        bindings += format("layout(std430, binding = {}) {} buffer{};\n{}", i + 1, block, i, subscript);
+        addresses += slot(format("Buffer{}", i), format("buffer{}", i));
         references += format("layout(std430, buffer_reference, buffer_reference_align = {}) {};\n",
-                             size_of(buffer.element), block);
-        addresses += slot(format("Buffer{}", i), buffer.name);
-        bindings += format("layout(std430, binding = {}) {} {};\n", i + 1, block, buffer.name);
+                             size_of(element), block);
+        references +=
+            has_int64 ? format("#define {0}(i) Buffer{1}(uint64_t(buffer{1}) + uint64_t(i) * {2}ul).at[0]\n",
+                               name, i, size_of(element))
+                      : subscript;
     }
     return format(
         "#ifdef {0}\n{1}#else\n{2}#endif\nlayout(std140, binding = 0) uniform Arguments {{\n{3}#ifdef "
@@ -117,7 +124,7 @@ std::string print_glsl(const ir::Function& function, std::int64_t threads, const
         text += execution_modes(device.f64, 64) +
                 execution_modes({.subnormals = device.f64.subnormals && device.f16_follows_f64}, 16);
     text += format("\nlayout(local_size_x = {}) in;\n{}", threads,
-                   parameters(body, find_written_buffers(function)));
+                   parameters(body, find_written_buffers(function), device.target.has_int64));
     for (const Declared& shared : body.shared)
         text += format("shared {} {}[{}];\n", glsl.of(shared.element).held, shared.name, shared.count);
     // Vulkan does not say which threads make up a subgroup, so they are numbered by it.
