@@ -44,6 +44,10 @@ class Devices(CommandTest):
         self.assertIn(f"subgroups of {subgroup}", device["capability"]["features"])
         report = self.conform("--device", "vulkan")
         self.assertTrue(all(report["every_primitive"].values()), report["every_primitive"])
+        for operation in "dot", "convolution":
+            self.conform(
+                "--device", "vulkan", "--precision", "fp16", "--filter", f"operations/{operation}/f32"
+            )
 
     def test_vulkan_4(self):
         self.conform_on_lavapipe(4)

@@ -1,4 +1,4 @@
-"""The long checks of `tools/test --full`: real models on `cpu`, against PyTorch and ONNX Runtime."""
+"""The long checks of `tools/test --full`: real models on `cpu` and `vulkan`, against PyTorch and ONNX Runtime."""
 
 import sys
 import tempfile
@@ -19,6 +19,17 @@ def check_workload(case: Path) -> Outcome:
     return error <= TOLERANCE, f"error {error:.1e}"
 
 
+def check_on_vulkan(case: Path) -> Outcome:
+    """A message of the validation layer would spoil the report."""
+    way = "--json", "--device", "vulkan", "--no-fallback", "--no-cache"
+    report = report_of(BACKPLANE, "bench", case, "--runs", "1", *way)
+    (run,) = report["per_run"]
+    copied = f"{run['bytes_to_device']:,} bytes in and {run['bytes_from_device']:,} out"
+    return report[
+        "error"
+    ] <= TOLERANCE, f"error {report['error']:.1e}, {run['launches']} dispatches, {copied}"
+
+
 def check_embeddings() -> Outcome:
     with tempfile.TemporaryDirectory() as case:
         write_embeddings(Path(case))
@@ -34,6 +45,7 @@ def check_embeddings() -> Outcome:
 def main() -> int:
     cases = workload_cases(DEFAULT_WORKLOADS)
     checks: dict[str, Callable[[], Outcome]] = {name: partial(check_workload, cases[name]) for name in cases}
+    checks |= {f"{name} on vulkan": partial(check_on_vulkan, cases[name]) for name in cases}
     checks[EMBEDDING_MODEL] = check_embeddings
     failed = 0
     for name, check in checks.items():

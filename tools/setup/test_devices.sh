@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# The software devices and stand-in drivers of the test suite. Source common.sh first.
+# The software devices and stand-in drivers of the test suite. It follows `enter_environment`.
+# shellcheck disable=SC2154  # common.sh sets the variables.
 
 # Installs lavapipe, Vulkan's loader and its validation layer, and links them into build/vulkan.
 set_up_vulkan() {
@@ -19,6 +20,7 @@ write_test_devices() {
 # Source this file to make the software devices and stand-in drivers of the test suite visible.
 export BACKPLANE_PLUGIN_PATH=$(printf %q "$build/tests/stand_ins/sim:$build/plugins/npu_example")\${BACKPLANE_PLUGIN_PATH:+:\$BACKPLANE_PLUGIN_PATH}
 export BACKPLANE_VULKAN_LOADER=$(printf %q "$build/vulkan/lib/libvulkan.so.1")
+export BACKPLANE_SHADERC=$(printf %q "$environment/lib/libshaderc.so.1")
 export VK_DRIVER_FILES=$(printf %q "$build/vulkan/lavapipe.json")
 # Validation, of synchronisation too. Unset VK_INSTANCE_LAYERS before timing anything.
 export VK_ADD_LAYER_PATH=$(printf %q "$build/vulkan/layers")
