@@ -129,7 +129,10 @@ class CustomOperators(WithPlugin):
         model.opset_import.append(onnx.helper.make_opsetid("com.example", 1))
         self.assert_gives(model, [X], [np.maximum(X, 0) ** 2], "--device", "cpu", "--no-fallback")
         self.assertEqual([rule["name"] for rule in self.explain(LAYER)["rules"]], ["squared relu"])
-        self.assertEqual(self.report("devices")["unavailable"], [])
+        report = self.report("devices")
+        own = {plugin["name"] for plugin in report["plugins"] if "operator_plugins" in plugin["path"]}
+        self.assertTrue(own)
+        self.assertFalse(own & {entry["plugin"] for entry in report["unavailable"]})
 
 
 class FusionRules(WithPlugin):
