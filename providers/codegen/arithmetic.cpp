@@ -74,6 +74,7 @@ bool is_below_own_maximum(const AccessMap& map, ValueId value) {
 
 std::optional<Value> without_library(Op op, Value x, Value y) {
     switch (op) {
+        case Op::round: return nearest_whole(x);
         case Op::div: return elementary::divide(x, y);
         case Op::rem: return elementary::remainder(x, y);
         case Op::exp: return elementary::exp(x);
@@ -102,7 +103,7 @@ Value float_function(Op op, const std::vector<Value>& operands) {
 
 bool is_one_instruction(Op op, Value x) {
     constexpr std::array simple{Op::add, Op::sub, Op::mul, Op::floor, Op::sqrt};
-    return op == Op::round || (!flushes(x) && std::ranges::count(simple, op) != 0);
+    return !flushes(x) && std::ranges::count(simple, op) != 0;
 }
 
 }  // namespace

@@ -61,6 +61,14 @@ inline ir::Value has_sign(ir::Value x) {
     return !equal(sign, sign.like(0));
 }
 
+/// Ties to even. In f64 a sum does it, since lavapipe's own instruction is wrong with 16 lanes.
+inline ir::Value nearest_whole(ir::Value x) {
+    if (x.type.element == DataType::f32) return x.builder->compute(Op::round, {x});
+    const ir::Value least_without_fraction = x.like(0x1p52);
+    const ir::Value whole = (magnitude(x) + least_without_fraction) - least_without_fraction;
+    return select(magnitude(x) < least_without_fraction, flipped(whole, sign_of(x)), x);
+}
+
 inline ir::Value is_subnormal(ir::Value x) {
     const ir::Value size = bits_of(magnitude(x));
     return size - size.like(1) < (size.like(1) << fraction_bits_of(x)) - size.like(1);

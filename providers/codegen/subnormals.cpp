@@ -153,8 +153,7 @@ Value gradual_cast(Value x, DataType to) {
         const Value size = code.cast(bits_of(magnitude(x)), to) * usual.like(least_f32);
         return select(is_subnormal(x), flipped(size, code.cast(sign_of(x), DataType::u64) << 32), usual);
     }
-    const Value steps =
-        code.cast(code.compute(Op::round, {magnitude(x) * x.like(1 / least_f32)}), DataType::u32);
+    const Value steps = code.cast(nearest_whole(magnitude(x) * x.like(1 / least_f32)), DataType::u32);
     const Value sign = code.cast(sign_of(x) >> 32, DataType::u32);
     return select(magnitude(x) < x.like(0x1p-126), code.bitcast(steps | sign, to), usual);
 }

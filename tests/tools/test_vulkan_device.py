@@ -1,4 +1,4 @@
-"""Finding, opening and sharing work with a Vulkan device: lavapipe, and what a stand-in loader makes of it."""
+"""Finding, opening and sharing work with lavapipe, and with what a stand-in loader makes of it."""
 
 import os
 import subprocess

@@ -184,6 +184,14 @@ class Rows(KernelTest):
 
 
 class Arithmetic(KernelTest):
+    def test_halves_of_wide_integers_with_sixteen_lanes(self):
+        x = self.integers(np.uint64, 100)
+        sweep = Sweep()
+        for mask in np.uint64(0xFFFF_FFFF), np.uint64(0xFFFF_FFFF << 32), np.uint64(1 << 63):
+            sweep.add(x & mask, "BitwiseAnd", sweep.input(x), mask)
+        sweep.add(x << np.uint64(32), "BitShift", sweep.input(x), np.uint64(32), direction="LEFT")
+        self.check_everywhere(sweep)
+
     def of_any_exponent(self, dtype, count=200_000):
         """Half of them are subnormal or nearly so."""
         unsigned = np.dtype(f"u{np.dtype(dtype).itemsize}").type

@@ -1,4 +1,4 @@
-"""The long checks of `tools/test --full`: real models on `cpu` and `vulkan`, against PyTorch and ONNX Runtime."""
+"""The long checks of `tools/test --full`: real models, against PyTorch and ONNX Runtime."""
 
 import sys
 import tempfile

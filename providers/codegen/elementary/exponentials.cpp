@@ -77,7 +77,7 @@ Value positive_power(Value base, Value y) {
     y = clamped(y, 0x1p70);
     const Pair product = exact_product(logarithm.high, y);
     const Value high = clamped(product.high, 1.5 * bias_of(y));
-    const Value whole = base.builder->compute(Op::round, {high});
+    const Value whole = nearest_whole(high);
     const Value low = select(equal(high, product.high), product.low + (logarithm.low * y), y.like(0));
     return scaled(exp(((high - whole) + low) * y.like(std::numbers::ln2)), whole);
 }
@@ -89,7 +89,7 @@ Value exp(Value x) {
     constexpr double ln2_high = 0x1.62e42feep-1;  // Few enough bits for its multiples to be exact.
     constexpr double ln2_low = 0x1.a39ef35793c76p-33;
     x = clamped(x, 800);
-    const Value whole = x.builder->compute(Op::round, {x * x.like(std::numbers::log2e)});
+    const Value whole = nearest_whole(x * x.like(std::numbers::log2e));
     const Value rest = (x - (whole * x.like(ln2_high))) - (whole * x.like(ln2_low));
     return scaled(exp_less_one(rest) + x.like(1), whole);
 }

@@ -79,7 +79,7 @@ Value sine_from(Value angle, int quarters) {
         const std::array parts =
             by_width(angle, std::array{0x1.92p0, 0x1.fb4p-12, (pi / 2) - 0x1.92p0 - 0x1.fb4p-12},
                      std::array{0x1.921fb54400000p+0, 0x1.0b4611a600000p-34, 0x1.3198a2e037073p-69});
-        const Value count = code.compute(Op::round, {angle * angle.like(2 / pi)});
+        const Value count = nearest_whole(angle * angle.like(2 / pi));
         Value left = angle;
         for (const double part : parts) left = left - (count * angle.like(part));
         code.write(rest, left);

@@ -137,18 +137,19 @@ private:
     }
 
     [[nodiscard]] std::string literal(DataType type, std::uint64_t bits) const {
-        const Dialect::TypeSpelling& spelling = dialect_.of(type);
         const std::size_t spare = 64 - (8 * size_of(type));
         bits = bits << spare >> spare;
         if (type == DataType::boolean) return bits != 0 ? "true" : "false";
         if (is_floating(type)) return float_literal(type, bits);
-        if (!is_signed_integer(type)) return format("{}{}", bits, spelling.suffix);
-        const std::int64_t value = static_cast<std::int64_t>(bits << spare) >> spare;
-        if (value >= 0) return format("{}{}", value, spelling.suffix);
-        // The least integer has no positive literal.
-        if (bits << spare == std::uint64_t{1} << 63U)
-            return format("({0}{1} - 1{1})", value + 1, spelling.suffix);
-        return format("({}{})", value, spelling.suffix);
+        const std::string_view suffix = dialect_.of(type).suffix;
+        std::string text = format("{}{}", bits, suffix);
+        if (const std::int64_t value = static_cast<std::int64_t>(bits << spare) >> spare;
+            is_signed_integer(type) && value < 0) {
+            // The least integer has no positive literal.
+            text = bits << spare == std::uint64_t{1} << 63U ? format("({0}{1} - 1{1})", value + 1, suffix)
+                                                            : format("({}{})", value, suffix);
+        }
+        return spare == 0 ? format(runtime(dialect_.wide_integer), text) : text;
     }
 
     [[nodiscard]] std::string float_literal(DataType type, std::uint64_t bits) const {

@@ -27,6 +27,7 @@ struct Dialect {
     std::string_view barrier;
     std::string_view shuffle_xor;                    ///< (value, distance)
     std::array<std::string_view, 5> fragment_steps;  ///< By `FragmentStep`. (result, operands...)
+    std::string_view wide_integer = "{}";            ///< (a literal of 64 bits)
 
     [[nodiscard]] const TypeSpelling& of(DataType type) const;
 };

@@ -43,6 +43,12 @@ constexpr Dialect glsl{
 
 constexpr std::size_t slot_bytes = 8;
 
+/// They add a zero that only the host knows of.
+constexpr std::string_view hiding_functions = R"(
+int64_t hidden(int64_t x) { return x + int64_t(workgroups >> 31); }
+uint64_t hidden(uint64_t x) { return x + uint64_t(workgroups >> 31); }
+)";
+
 /// An extension that is enabled but not used asks nothing of the device.
 std::string extensions() {
     std::string text;
@@ -112,7 +118,9 @@ std::string parameters(const PrintedBody& body, const std::vector<bool>& is_writ
 }  // namespace
 
 std::string print_glsl(const ir::Function& function, std::int64_t threads, const GlslTarget& device) {
-    const PrintedBody body = print_body(function, glsl);
+    Dialect dialect = glsl;
+    if (device.hides_wide_constants) dialect.wide_integer = "hidden({})";
+    const PrintedBody body = print_body(function, dialect);
     const auto has = [&](const auto& wanted, const auto& part) {
         return std::ranges::count(function.code, wanted, part) != 0;
     };
@@ -127,6 +135,7 @@ std::string print_glsl(const ir::Function& function, std::int64_t threads, const
                    parameters(body, find_written_buffers(function), device.target.has_int64));
     for (const Declared& shared : body.shared)
         text += format("shared {} {}[{}];\n", glsl.of(shared.element).held, shared.name, shared.count);
+    if (device.hides_wide_constants) text += hiding_functions;
     // Vulkan does not say which threads make up a subgroup, so they are numbered by it.
     const std::string thread =
         uses_subgroups(function)

@@ -23,6 +23,8 @@ struct GlslTarget {
     Target target;
     FloatControls f32;
     FloatControls f64;
+    bool hides_wide_constants =
+        false;                     ///< Keeps the driver's compiler from rewriting 64-bit operations on them.
     bool f16_follows_f64 = false;  ///< The two must treat subnormals alike.
 };
 
