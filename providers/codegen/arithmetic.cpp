@@ -76,6 +76,7 @@ std::optional<Value> without_library(Op op, Value x, Value y) {
     switch (op) {
         case Op::round: return nearest_whole(x);
         case Op::div: return elementary::divide(x, y);
+        case Op::sqrt: return elementary::sqrt(x);
         case Op::rem: return elementary::remainder(x, y);
         case Op::exp: return elementary::exp(x);
         case Op::tanh: return elementary::tanh(x);
@@ -102,7 +103,7 @@ Value float_function(Op op, const std::vector<Value>& operands) {
 }
 
 bool is_one_instruction(Op op, Value x) {
-    constexpr std::array simple{Op::add, Op::sub, Op::mul, Op::floor, Op::sqrt};
+    constexpr std::array simple{Op::add, Op::sub, Op::mul, Op::floor};
     return !flushes(x) && std::ranges::count(simple, op) != 0;
 }
 

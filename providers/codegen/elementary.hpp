@@ -9,6 +9,7 @@
 namespace backplane::codegen::elementary {
 
 ir::Value divide(ir::Value x, ir::Value y);
+ir::Value sqrt(ir::Value x);
 ir::Value remainder(ir::Value x, ir::Value y);
 
 ir::Value exp(ir::Value x);

@@ -36,6 +36,7 @@ struct Demand {
     std::optional<ValueId> terms = {};
     bool staged = false;  ///< For a tile of a staged product, which is converted as it is copied.
     bool of_logits = false;
+    bool is_conditional = false;  ///< Below a `pad` or `concat`, so that `at` may lie outside the value.
 
     [[nodiscard]] bool is_too_remote() const {
         return depth > deepest_group || std::ranges::any_of(at, [](const Dim& dim) {
@@ -224,8 +225,8 @@ private:
         const auto varies_in_tile = [&](const Dim& at) {
             return depends_on(at, tile[0]) || depends_on(at, tile[1]);
         };
-        return group.scores == nullptr && !demand.repeated && form.depth_axes == 1 &&
-               graph_.type(product.output()).element == DataType::f32 &&
+        return group.scores == nullptr && !demand.repeated && !demand.is_conditional &&
+               form.depth_axes == 1 && graph_.type(product.output()).element == DataType::f32 &&
                demand.at.size() == form.batch_axes + 2 &&
                std::ranges::equal(std::span(demand.at).last(2), tile) &&
                std::ranges::none_of(std::span(demand.at).first(form.batch_axes), varies_in_tile);
@@ -334,6 +335,7 @@ private:
         Demand passed = demand;
         ++passed.depth;
         passed.reduced = false;
+        passed.is_conditional |= node.op == Op::pad || node.op == Op::concat;
         if (node.op == Op::reshape || node.op == Op::transpose || is_crop(node)) {
             if (passed.path) passed.path->push_back(&node);
         } else if (!is_pointwise(node.op)) {

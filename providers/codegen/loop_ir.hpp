@@ -143,7 +143,7 @@ struct Abilities {
     bool multiplies_pairs = false;  ///< x86's `pair_products`, on whole registers.
     bool multiplies_quads = false;  ///< `Builder::quad_products` on whole registers, for one `ByteSigns`.
     bool saturates_casts = true;    ///< From floats to integers.
-    bool has_math_library = true;   ///< Its division, `rem`, `log`, `sin`, `cos`, `pow` and `atan2` are C's.
+    bool has_math_library = true;   ///< Its `div`, `sqrt`, `log` and the like are as good as C's.
     /// The host works out all that depends on symbols alone, and each check has an `IndexFault` of its own.
     bool runs_on_many_threads = false;
     /// Float instructions may take subnormal numbers for zero, and pointwise primitives must make up for it.

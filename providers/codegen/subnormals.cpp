@@ -107,11 +107,17 @@ Value gradual_quotient(Value x, Value y, Value (*divide)(Value, Value)) {
     return unless(is_subnormal(x) | is_subnormal(y) | (is_zero(usual) ^ is_zero(x)), usual, [&] {
         const Unpacked left = Unpacked::of(x);
         const Unpacked right = Unpacked::of(y);
-        const Unpacked rounded = Unpacked::of(left.significand() / right.significand());
+        const Unpacked rounded = Unpacked::of(divide(left.significand(), right.significand()));
         const Value special = away_from_subnormal(x) / away_from_subnormal(y);
         return select(are_ordinary(x, y),
                       rounded.times_power(left.power() - right.power()).pack(left.exponent.like(0)), special);
     });
+}
+
+Value gradual_root(Value x, Value (*root)(Value)) {
+    const Value is_small = is_subnormal(x);
+    const Value result = root(unless(is_small, x, [&] { return scaled(x, headroom); }));
+    return result * select(is_small, x.like(std::ldexp(1, -headroom / 2)), x.like(1));
 }
 
 std::optional<Value> emit_gradual(Op op, Value x, Value y) {
@@ -121,10 +127,6 @@ std::optional<Value> emit_gradual(Op op, Value x, Value y) {
         case Op::sub: return sum(op, x, y);
         case Op::mul: return product(x, y);
         case Op::floor: return code.compute(op, {away_from_subnormal(x)});
-        case Op::sqrt:
-            return unless(is_subnormal(x), code.compute(op, {x}), [&] {
-                return code.compute(op, {scaled(x, headroom)}) * x.like(std::ldexp(1, -headroom / 2));
-            });
         default: return std::nullopt;
     }
 }

@@ -14,9 +14,10 @@ inline bool flushes(ir::Value x) {
                                            : x.type.element == DataType::f64 && abilities.flushes_f64;
 }
 
-/// `add`, `sub`, `mul`, `sqrt` and `floor`. Nothing for anything else.
+/// `add`, `sub`, `mul` and `floor`. Nothing for anything else.
 std::optional<ir::Value> emit_gradual(Op op, ir::Value x, ir::Value y);
-/// `divide` need only be right for normal numbers.
+/// `root` and `divide` need only be right for normal numbers.
+ir::Value gradual_root(ir::Value x, ir::Value (*root)(ir::Value));
 ir::Value gradual_quotient(ir::Value x, ir::Value y, ir::Value (*divide)(ir::Value, ir::Value));
 
 /// These two take any type, and are the plain instructions wherever those suffice.

@@ -85,6 +85,10 @@ Buffer Buffer::imported(const Device& device, std::span<std::byte> memory) {
              "the driver cannot use the host's memory in place: it "
              "lacks " VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME);
     const std::uint64_t lead = reinterpret_cast<std::uintptr_t>(memory.data()) % page;
+    if (const std::uint64_t alignment = device.physical.properties.limits.minStorageBufferOffsetAlignment;
+        lead % alignment != 0)
+        fail(ErrorCode::unsupported, "the driver can only use memory that starts at a multiple of ",
+             alignment, " bytes");
     std::byte* const first_page = memory.data() - lead;
 
     const VkExternalMemoryBufferCreateInfo external{

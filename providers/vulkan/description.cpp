@@ -76,6 +76,8 @@ void describe_abilities(HardwareCapability& capability, const PhysicalDevice& ph
     if (!shaders.f32.subnormals)
         capability.precision_losses.emplace_back(
             "sums and products of many terms may take subnormal f32 for zero");
+    if (!shaders.f32.nearest)
+        capability.precision_losses.emplace_back("the driver need not round to nearest");
     if (!shaders.f32.special_values)
         capability.precision_losses.emplace_back(
             "the driver need not keep NaN, infinities and the sign of zero");

@@ -38,7 +38,8 @@ std::string signature_of(const GlslTarget& device) {
     return concatenate(target.threads, ' ', target.subgroup, ' ', target.shared_bytes, ' ', rows, 'x',
                        columns, 'x', depth, ' ', target.has_int64, target.has_fp64, target.stores_8_bits,
                        target.stores_16_bits, device.f32.special_values, device.f32.subnormals,
-                       device.f64.special_values, device.f64.subnormals);
+                       device.f64.special_values, device.f64.subnormals, device.f32.nearest,
+                       device.f64.nearest, device.hides_wide_constants);
 }
 
 }  // namespace

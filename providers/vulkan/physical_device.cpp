@@ -29,7 +29,7 @@ std::optional<FragmentShape> choose_fragments(const Instance& vk, VkPhysicalDevi
     return best;
 }
 
-/// On some devices, asking to keep the subnormals of one width binds others.
+/// On some devices, what is asked for one width binds others.
 void read_float_controls(const VkPhysicalDeviceVulkan12Properties& device,
                          codegen::gpu::GlslTarget& shaders) {
     const VkShaderFloatControlsIndependence independence = device.denormBehaviorIndependence;
@@ -40,6 +40,10 @@ void read_float_controls(const VkPhysicalDeviceVulkan12Properties& device,
     shaders.f64 = {device.shaderSignedZeroInfNanPreserveFloat64 != 0,
                    any_apart && device.shaderDenormPreserveFloat64 != 0 &&
                        (!shaders.f16_follows_f64 || device.shaderDenormPreserveFloat16 != 0)};
+    shaders.f32.nearest = device.shaderRoundingModeRTEFloat32 != 0 &&
+                          device.roundingModeIndependence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE;
+    shaders.f64.nearest = device.shaderRoundingModeRTEFloat64 != 0 &&
+                          device.roundingModeIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL;
 }
 
 }  // namespace
@@ -112,7 +116,8 @@ void PhysicalDevice::read_properties() {
         can_fix ? std::int64_t{v13.maxComputeWorkgroupSubgroups} * v11.subgroupSize : target.threads;
     const bool shuffles = (v11.subgroupSupportedOperations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT) != 0 &&
                           (v11.subgroupSupportedStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0;
-    if (!shuffles || most_threads < 128) return;
+    const bool has_known_size = can_fix || v13.minSubgroupSize == v13.maxSubgroupSize;
+    if (!shuffles || !has_known_size || most_threads < 128) return;
     target.subgroup = v11.subgroupSize;
     if (most_threads < target.threads) target.threads = 128;
     fixes_subgroup_size = can_fix;

@@ -77,7 +77,7 @@ Recording::Recording(const Device& device, Pipelines& pipelines, const LaunchPla
 
 Recording::Dispatch Recording::bind(Pipelines& pipelines, const Launch& launch, const Locator& locate,
                                     std::uint64_t arguments_offset) {
-    PipelineKey key = pipeline_for(device_.physical, launch);
+    const PipelineKey key = pipeline_for(device_.physical, launch);
     std::vector<std::int64_t> slots{launch.workgroups};
     slots.insert(slots.end(), launch.arguments.begin(), launch.arguments.end());
     std::vector<VkDescriptorBufferInfo> ranges{
@@ -86,9 +86,6 @@ Recording::Dispatch Recording::bind(Pipelines& pipelines, const Launch& launch, 
         const Region region = place.bytes != 0 ? locate(place) : arguments_.start();
         slots.push_back(static_cast<std::int64_t>(region.address));
         ranges.push_back({region.buffer, region.offset, place.bytes != 0 ? place.bytes : tensor_alignment});
-        // Imported memory starts wherever its owner has put it.
-        if (region.offset % device_.physical.properties.limits.minStorageBufferOffsetAlignment != 0)
-            key.by_address = true;
     }
     std::memcpy(&arguments_.bytes()[arguments_offset], slots.data(), std::span(slots).size_bytes());
     if (key.by_address) ranges.resize(1);

@@ -11,7 +11,7 @@ namespace backplane::vulkan {
 /// Says where one of a plan's places is.
 using Locator = std::function<Region(const codegen::gpu::Place&)>;
 
-/// The form of its shader that a launch needs if all its buffers are aligned.
+/// The form of its shader that a launch needs.
 PipelineKey pipeline_for(const PhysicalDevice& physical, const codegen::gpu::Launch& launch);
 
 /// A plan's launches on particular buffers, as commands that can be submitted again and again.

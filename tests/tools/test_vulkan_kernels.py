@@ -63,6 +63,12 @@ class Products(KernelTest):
             sweep.add(x.astype(np.int32) @ w.astype(np.int32), "MatMulInteger", sweep.input(x), w)
         self.check(sweep, ways=[VULKAN])
 
+    def test_a_deep_product_is_cut_into_pieces(self):
+        x, w = np.full((2, 4, 100_001), 0.1, np.float32), np.ones((100_001, 8), np.float32)
+        sweep = Sweep()
+        sweep.add(product(x, w), "MatMul", sweep.input(x), sweep.input(w))
+        self.check(sweep, rtol=2e-5, ways=[VULKAN])
+
     def test_a_convolution_and_its_epilogue_are_one_dispatch(self):
         image, taps, bias = self.normal(2, 5, 9, 11), self.normal(7, 5, 3, 3), self.normal(7)
         padded = np.pad(image, [(0, 0), (0, 0), (1, 1), (1, 1)])
@@ -100,7 +106,14 @@ class Attention(KernelTest):
 
     def test_any_size_with_keys_that_are_masked(self):
         sweep = Sweep()
-        for sizes in (5, 7, 8), (33, 200, 40), (40, 64, 150), (70, 130, 20, True):
+        for sizes in (
+            (5, 7, 8),
+            (33, 200, 40),
+            (40, 64, 150),
+            (70, 130, 20, True),
+            (2, 600, 24, True),
+            (4, 9, 140, True),
+        ):
             self.attend(sweep, *sizes)
         self.check_everywhere(sweep, atol=2e-5)
 
@@ -109,6 +122,16 @@ class Attention(KernelTest):
         self.attend(sweep, 50, 70, 32)
         (step,) = self.steps_of(sweep)
         self.assertIn("attention", step)
+
+    def test_scores_that_only_some_heads_have_are_computed_apart(self):
+        q, k, v = self.normal(2, 9, 8), self.normal(2, 8, 20), self.normal(3, 20, 8)
+        others = self.normal(1, 9, 20)
+        sweep = Sweep()
+        scores = sweep.node("MatMul", sweep.input(q), sweep.input(k))
+        weights = sweep.node("Softmax", sweep.node("Concat", sweep.input(others), scores, axis=0))
+        sweep.add(product(softmax(np.concatenate([others, product(q, k)])), v), "MatMul", weights, v)
+        self.check_everywhere(sweep, atol=2e-5)
+        self.assertEqual([step.split(",")[0] for step in self.steps_of(sweep)], ["product", "attention"])
 
     def test_logits_that_are_an_input(self):
         logits, v = self.normal(9, 100) * 30, self.normal(100, 6)
@@ -213,6 +236,8 @@ class Arithmetic(KernelTest):
             ):
                 sweep.add(function(x, y), op, left, right)
             sweep.add(x * near_one, "Mul", left, sweep.input(near_one))
+            squares = np.arange(4096, dtype=dtype) ** 2
+            sweep.add(np.sqrt(squares), "Sqrt", sweep.input(squares))
             sweep.add(np.fmod(x, y), "Mod", left, right, fmod=1)
             for other in np.float16, np.float32, np.float64:
                 sweep.expect(sweep.cast(left, other), x.astype(other))

@@ -7,21 +7,39 @@ namespace {
 
 using ir::Value;
 
+/// Improves an estimate by Newton's method. Vulkan promises only the precision of f32, so f64 takes two
+/// steps.
+Value refined(Value x, Value estimate, const std::function<Value(Value)>& correction) {
+    Value corrected = estimate;
+    for (int step = by_width(x, 1, 2); step > 0; --step) corrected = corrected + correction(corrected);
+    const Value least = x.like(std::ldexp(1, (2 * fraction_bits_of(x)) - bias_of(x) + 4));
+    return select(is_finite(corrected) & (least < magnitude(x)) & (least < magnitude(estimate)), corrected,
+                  estimate);
+}
+
 /// A GPU's quotient can be off by 2.5 units, so that 6 / 3 rounds down to 1, and is 0 for the largest
 /// divisors.
 Value refined_quotient(Value x, Value y) {
     const Value scale = select(y.like(std::ldexp(1, bias_of(y) - 1)) < magnitude(y), y.like(0.25), y.like(1));
-    const Value estimate = x / (y * scale) * scale;
-    const Value corrected = estimate + (residual(x, y, estimate) / y);
-    const Value least = x.like(std::ldexp(1, (2 * fraction_bits_of(x)) - bias_of(x) + 4));
-    const Value is_safe = is_finite(corrected) & (least < magnitude(x)) & (least < magnitude(estimate));
-    return select(is_safe, corrected, estimate);
+    return refined(x, x / (y * scale) * scale, [&](Value quotient) { return residual(x, y, quotient) / y; });
+}
+
+/// The same goes for its root, which is undefined below zero.
+Value refined_root(Value x) {
+    const Value root = refined(x, x.builder->compute(Op::sqrt, {x}), [&](Value estimate) {
+        return residual(x, estimate, estimate) / (estimate + estimate);
+    });
+    return select(is_zero(x), x, select(has_sign(x), x.like(NAN), select(is_finite(x), root, x)));
 }
 
 }  // namespace
 
 Value divide(Value x, Value y) {
     return flushes(x) ? gradual_quotient(x, y, refined_quotient) : refined_quotient(x, y);
+}
+
+Value sqrt(Value x) {
+    return flushes(x) ? gradual_root(x, refined_root) : refined_root(x);
 }
 
 /// Long division of the mantissas, eight bits at a time, which is exact.

@@ -1,6 +1,8 @@
+#include <bit>
 #include <cmath>
 
 #include "codegen/arithmetic.hpp"
+#include "codegen/gpu/lowering.hpp"
 #include "codegen/gpu/team.hpp"
 #include "codegen/gpu/tiles.hpp"
 #include "codegen/math.hpp"
@@ -18,13 +20,55 @@ constexpr std::int64_t tile_keys = 64;
 constexpr std::int64_t slice_depth = 16;
 /// With more columns than this, several workgroups work out the same logits.
 constexpr std::int64_t most_columns = 128;
-/// The threads that have the same rows.
-constexpr TeamShape row_team{ThreadGrid::side, 1};
 
-std::int64_t tile_columns_for(const Dim& columns) {
-    const Dim padded = ceil_div(columns, ThreadGrid::side) * ThreadGrid::side;
-    return columns.is_constant() ? std::min(padded.offset(), most_columns) : most_columns / 2;
+Value variable_from(ir::Builder& code, std::string name, double initial) {
+    const Value made = code.variable(std::move(name), {DataType::f32});
+    code.write(made, made.like(initial));
+    return made;
 }
+
+/// The softmax of one row so far, of whose keys each member of a team has some.
+class RunningSoftmax {
+public:
+    RunningSoftmax(Workbench& bench, TeamShape team)
+        : bench_(bench),
+          team_(team),
+          greatest_(variable_from(bench.code, "greatest", -HUGE_VAL)),
+          total_(variable_from(bench.code, "total", 0)) {}
+
+    /// Turns this thread's next logits into weights, and gives the factor for all that earlier ones have
+    /// summed.
+    Value weigh(std::vector<Value>& logits) const {
+        ir::Builder& code = bench_.code;
+        const Value before = code.read(greatest_);
+        Value greatest = before;
+        for (const Value& logit : logits) greatest = combine(Combiner::max, greatest, logit);
+        greatest = combine_across(bench_, team_, Combiner::max, greatest);
+        code.write(greatest_, greatest);
+        // While all keys so far are masked, their weights must be 0 and not NaN.
+        const Value base = select(equal(greatest, greatest.like(-HUGE_VAL)), greatest.like(0), greatest);
+        const Value fading = exp_of_nonpositive_f32(before - base);
+        Value total = code.read(total_) * fading;
+        for (Value& logit : logits) {
+            logit = exp_of_nonpositive_f32(logit - base);
+            total = total + logit;
+        }
+        code.write(total_, total);
+        return fading;
+    }
+
+    /// The last factor for the sums.
+    [[nodiscard]] Value finish(const Dim& keys) const {
+        const Value total = combine_across(bench_, team_, Combiner::add, bench_.code.read(total_));
+        return select(bench_.is_below(0, keys), total.like(1) / total, total);
+    }
+
+private:
+    Workbench& bench_;
+    TeamShape team_;
+    Value greatest_;
+    Value total_;  ///< Of this thread's weights alone.
+};
 
 class AttentionSchedule {
 public:
@@ -35,121 +79,153 @@ public:
           result_(bench, bench.group.frame.size() - 2),
           logit_(logit_position(bench.graph, node_)),
           keys_(bench.graph.shape(node_.inputs[0]).back()),
-          tile_columns_(tile_columns_for(result_.columns())),
-          threads_(ThreadGrid::of(bench, false)),
-          sums_(bench, threads_, DataType::f32, tile_rows, tile_columns_),
-          weights_(bench, DataType::f32, tile_rows, tile_keys) {}
+          values_(Factor::right(bench.graph, node_.inputs[1], result_.batch())) {
+        const Node* product = bench.group.scores;
+        if (product == nullptr) return;
+        const Coordinates batch(bench.group.scores_at.begin(), bench.group.scores_at.end() - 2);
+        scores_ = {Factor::left(bench.graph, product->inputs[0], batch, 1),
+                   Factor::right(bench.graph, product->inputs[1], batch)};
+    }
 
-    Dispatch write() {
-        const Shape grid{result_.batches(), ceil_div(result_.rows(), tile_rows),
-                         ceil_div(result_.columns(), tile_columns_)};
-        const Coordinates place = bench_.workgroup_in(grid);
-        bench_.cursor.place(result_.batch(), place[0]);
-        bench_.cursor.place({logit_.begin(), logit_.end() - 2}, place[0]);
-        first_row_ = place[1] * tile_rows;
-        const Dim first_column = place[2] * tile_columns_;
-        for (std::int64_t own = 0; own < sums_.own_rows(); ++own)
-            rows_.push_back({own, variable("greatest", -HUGE_VAL), variable("total", 0)});
+    Dispatch write_tiles() {
+        const std::int64_t columns =
+            ceil_div(Dim(columns_at_once()), ThreadGrid::side).offset() * ThreadGrid::side;
+        const Dim workgroups = take_place(tile_rows, columns);
+        const ThreadGrid threads = ThreadGrid::of(bench_, false);
+        const RegisterTile sums(bench_, threads, DataType::f32, tile_rows, columns);
+        const Panel weights(bench_, DataType::f32, tile_rows, tile_keys);
+        std::vector<RunningSoftmax> rows;
+        while (std::ssize(rows) < sums.own_rows()) rows.emplace_back(bench_, TeamShape{ThreadGrid::side, 1});
 
         bench_.cursor.loop("keys", ceil_div(keys_, tile_keys), [&](const Dim& tile) {
-            const RegisterTile scores = score(tile * tile_keys);
-            for (const Row& row : rows_) weigh(row, logits_of(row, scores, tile * tile_keys));
-            add_values(tile * tile_keys, first_column);
+            const Dim first_key = tile * tile_keys;
+            const RegisterTile scores = score_tile(threads, first_key);
+            for (std::int64_t row = 0; const RunningSoftmax& softmax : rows) {
+                std::vector<Value> logits;
+                logits.reserve(static_cast<std::size_t>(scores.own_columns()));
+                for (std::int64_t own = 0; own < scores.own_columns(); ++own)
+                    logits.push_back(logit_at(first_row_ + scores.row(row), first_key + scores.column(own),
+                                              code_.read(scores.sum(row, own))));
+                scale_row(sums, row, softmax.weigh(logits));
+                for (std::int64_t own = 0; const Value& weight : logits)
+                    bench_.store(weights.memory(), weights.offset_of(scores.row(row), scores.column(own++)),
+                                 weight);
+                ++row;
+            }
+            const Panel panel(bench_, DataType::f32, columns, slice_depth);
+            for_each_slice(
+                bench_, tile_keys, slice_depth,
+                [&](const Dim& first) { panel.fill(values_, first_column_, first_key + first); },
+                [&](const Dim& first) { sums.add_products(weights, first, panel); });
         });
-        for (const Row& row : rows_) {
-            const Value total = combine_across(bench_, row_team, Combiner::add, code_.read(row.total));
-            scale_sums(row, select(bench_.is_below(0, keys_), total.like(1) / total, total));
-        }
-        sums_.drain([&](const Dim& row, const Dim& column, Value sum) {
-            result_.write(first_row_ + row, first_column + column, sum);
+        for (std::int64_t row = 0; const RunningSoftmax& softmax : rows)
+            scale_row(sums, row++, softmax.finish(keys_));
+        sums.drain([&](const Dim& row, const Dim& column, Value sum) {
+            result_.write(first_row_ + row, first_column_ + column, sum);
         });
-        return {product(grid), concatenate("attention, tiles of ", tile_rows, " x ", tile_keys)};
+        return {workgroups, concatenate("attention, tiles of ", tile_rows, " x ", tile_keys)};
+    }
+
+    /// For decoding. Each thread weighs one key, and then a team sums each column.
+    Dispatch write_rows() {
+        const std::int64_t threads = bench_.threads;
+        const auto columns =
+            static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(columns_at_once())));
+        const Dim workgroups = take_place(1, columns);
+        const TeamShape team{threads / columns, columns};
+        const Dim thread = bench_.thread();
+        const Dim column = first_column_ + team.team_of(thread);
+        const RunningSoftmax softmax(bench_, {threads, 1});
+        const Value weights = code_.shared("weights", DataType::f32, threads);
+        const Value sum = variable_from(code_, "sum", 0);
+
+        bench_.cursor.loop("keys", ceil_div(keys_, threads), [&](const Dim& tile) {
+            const Dim first_key = tile * threads;
+            std::vector logits{
+                logit_at(first_row_, first_key + thread, score_key(bench_.clamp(first_key + thread, keys_)))};
+            code_.write(sum, softmax.weigh(logits) * code_.read(sum));
+            bench_.store(weights, thread, logits.front());
+            code_.barrier();
+            bench_.cursor.loop("key", columns, [&](const Dim& trip) {
+                const Dim own = (trip * team.size) + team.member_of(thread);
+                bench_.if_below(first_key + own, keys_, [&](const Dim& key) {
+                    const Value value =
+                        values_.evaluate(bench_, bench_.clamp(column, result_.columns()), key);
+                    code_.write(sum, code_.multiply_add(bench_.load(weights, own), value, code_.read(sum)));
+                });
+            });
+            code_.barrier();
+        });
+        const Value factor = softmax.finish(keys_);
+        const Value whole = combine_across(bench_, team, Combiner::add, code_.read(sum)) * factor;
+        bench_.if_below(team.member_of(thread), 1,
+                        [&](const Dim&) { result_.write(first_row_, column, whole); });
+        return {workgroups, "attention of few rows"};
     }
 
 private:
-    /// One of this thread's rows, and its variables.
-    struct Row {
-        std::int64_t own;
-        Value greatest;
-        Value total;  ///< Of this thread's weights alone.
-    };
-
-    Value variable(std::string name, double initial) {
-        const Value made = code_.variable(std::move(name), {DataType::f32});
-        code_.write(made, made.like(initial));
-        return made;
+    [[nodiscard]] std::int64_t columns_at_once() const {
+        return result_.columns().is_constant() ? std::min(result_.columns().offset(), most_columns)
+                                               : most_columns / 2;
     }
 
-    RegisterTile score(const Dim& first_key) {
-        RegisterTile scores(bench_, threads_, DataType::f32, tile_rows, tile_keys);
-        const Node* product = bench_.group.scores;
-        if (product == nullptr) return scores;
-        const Coordinates batch(bench_.group.scores_at.begin(), bench_.group.scores_at.end() - 2);
-        const Factor queries = Factor::left(bench_.graph, product->inputs[0], batch, 1);
-        const Factor keys = Factor::right(bench_.graph, product->inputs[1], batch);
+    /// Finds this workgroup's part of the result, and gives the number of workgroups.
+    Dim take_place(std::int64_t rows, std::int64_t columns) {
+        const Shape grid{result_.batches(), ceil_div(result_.rows(), rows),
+                         ceil_div(result_.columns(), columns)};
+        const Coordinates place = bench_.workgroup_in(grid);
+        bench_.cursor.place(result_.batch(), place[0]);
+        bench_.cursor.place({logit_.begin(), logit_.end() - 2}, place[0]);
+        first_row_ = place[1] * rows;
+        first_column_ = place[2] * columns;
+        return product(grid);
+    }
+
+    RegisterTile score_tile(const ThreadGrid& threads, const Dim& first_key) {
+        RegisterTile scores(bench_, threads, DataType::f32, tile_rows, tile_keys);
+        if (!scores_) return scores;
         const Panel left(bench_, DataType::f32, tile_rows, slice_depth);
         const Panel right(bench_, DataType::f32, tile_keys, slice_depth);
         const auto fill = [&](const Dim& first) {
-            left.fill(queries, first_row_, first);
-            right.fill(keys, first_key, first);
+            left.fill(scores_->queries, first_row_, first);
+            right.fill(scores_->keys, first_key, first);
         };
-        for_each_slice(bench_, extent_of(keys.depth), slice_depth, fill,
+        for_each_slice(bench_, extent_of(scores_->keys.depth), slice_depth, fill,
                        [&](const Dim&) { scores.add_products(left, 0, right); });
         return scores;
     }
 
-    std::vector<Value> logits_of(const Row& row, const RegisterTile& scores, const Dim& first_key) {
-        std::vector<Value> logits;
-        bench_.cursor.place({logit_.end()[-2]},
-                            bench_.clamp(first_row_ + scores.row(row.own), result_.rows()));
-        for (std::int64_t own = 0; own < scores.own_columns(); ++own) {
-            const Dim key = first_key + scores.column(own);
-            bench_.cursor.place({logit_.back()}, bench_.clamp(key, keys_));
-            bench_.elements.scoped([&] {
-                if (const Node* product = bench_.group.scores)
-                    bench_.elements.define(product->output(), code_.read(scores.sum(row.own, own)));
-                const Value logit = bench_.elements.evaluate({node_.inputs[0], logit_, {}});
-                logits.push_back(select(bench_.is_below(key, keys_), logit, logit.like(-HUGE_VAL)));
-            });
-        }
-        return logits;
+    Value score_key(const Dim& key) {
+        const Value score = variable_from(code_, "score", 0);
+        bench_.cursor.loop("step", scores_ ? extent_of(scores_->keys.depth) : 0, [&](const Dim& step) {
+            const Value query = scores_->queries.evaluate(bench_, first_row_, step);
+            code_.write(score, code_.multiply_add(query, scores_->keys.evaluate(bench_, key, step),
+                                                  code_.read(score)));
+        });
+        return code_.read(score);
     }
 
-    void weigh(const Row& row, const std::vector<Value>& logits) {
-        const Value before = code_.read(row.greatest);
-        Value greatest = before;
-        for (const Value& logit : logits) greatest = combine(Combiner::max, greatest, logit);
-        greatest = combine_across(bench_, row_team, Combiner::max, greatest);
-        code_.write(row.greatest, greatest);
-        // While all keys so far are masked, their weights must be 0 and not NaN.
-        const Value base = select(equal(greatest, greatest.like(-HUGE_VAL)), greatest.like(0), greatest);
-        const Value fading = exp_of_nonpositive_f32(before - base);
-        scale_sums(row, fading);
-        Value total = code_.read(row.total) * fading;
-        for (std::int64_t own = 0; const Value& logit : logits) {
-            const Value weight = exp_of_nonpositive_f32(logit - base);
-            bench_.store(weights_.memory(), weights_.offset_of(sums_.row(row.own), sums_.column(own++)),
-                         weight);
-            total = total + weight;
-        }
-        code_.write(row.total, total);
+    /// Beyond the last key it is minus infinity. `score` counts only if the group has the scores.
+    Value logit_at(const Dim& row, const Dim& key, Value score) {
+        bench_.cursor.place({logit_.end()[-2]}, bench_.clamp(row, result_.rows()));
+        bench_.cursor.place({logit_.back()}, bench_.clamp(key, keys_));
+        Value logit = score;
+        bench_.elements.scoped([&] {
+            if (scores_) bench_.elements.define(bench_.group.scores->output(), score);
+            logit = bench_.elements.evaluate({node_.inputs[0], logit_, {}});
+        });
+        return select(bench_.is_below(key, keys_), logit, logit.like(-HUGE_VAL));
     }
 
-    void scale_sums(const Row& row, Value factor) {
-        for (std::int64_t own = 0; own < sums_.own_columns(); ++own) {
-            const Value sum = sums_.sum(row.own, own);
-            code_.write(sum, code_.read(sum) * factor);
-        }
+    void scale_row(const RegisterTile& sums, std::int64_t row, Value factor) {
+        for (std::int64_t own = 0; own < sums.own_columns(); ++own)
+            code_.write(sums.sum(row, own), code_.read(sums.sum(row, own)) * factor);
     }
 
-    void add_values(const Dim& first_key, const Dim& first_column) {
-        const Factor values = Factor::right(bench_.graph, node_.inputs[1], result_.batch());
-        const Panel panel(bench_, DataType::f32, tile_columns_, slice_depth);
-        for_each_slice(
-            bench_, tile_keys, slice_depth,
-            [&](const Dim& first) { panel.fill(values, first_column, first_key + first); },
-            [&](const Dim& first) { sums_.add_products(weights_, first, panel); });
-    }
+    struct Scores {
+        Factor queries;
+        Factor keys;
+    };
 
     Workbench& bench_;
     ir::Builder& code_;
@@ -157,18 +233,22 @@ private:
     TiledResult result_;
     Coordinates logit_;
     Dim keys_;
-    std::int64_t tile_columns_;
-    ThreadGrid threads_;
-    RegisterTile sums_;
-    Panel weights_;
+    Factor values_;
+    std::optional<Scores> scores_;
     Dim first_row_;
-    std::vector<Row> rows_;
+    Dim first_column_;
 };
 
 }  // namespace
 
-Dispatch schedule_attention(Workbench& bench) {
-    return AttentionSchedule(bench).write();
+std::vector<Schedule> attention_schedules(const Group& group) {
+    const Dim has_many_rows = exceeds(group.frame.end()[-2], few_rows);
+    std::vector<Schedule> schedules;
+    add_alternative(schedules, 1 - has_many_rows,
+                    [](Workbench& bench) { return AttentionSchedule(bench).write_rows(); });
+    add_alternative(schedules, has_many_rows,
+                    [](Workbench& bench) { return AttentionSchedule(bench).write_tiles(); });
+    return schedules;
 }
 
 }  // namespace backplane::codegen::gpu

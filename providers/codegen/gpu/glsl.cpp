@@ -80,6 +80,7 @@ std::string execution_modes(const FloatControls& controls, int bits) {
     };
     if (controls.special_values) ask_for(4466, 4461, "SignedZeroInfNanPreserve");
     if (controls.subnormals) ask_for(4464, 4459, "DenormPreserve");
+    if (controls.nearest) ask_for(4467, 4462, "RoundingModeRTE");
     return text;
 }
 

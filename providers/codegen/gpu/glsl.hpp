@@ -6,7 +6,7 @@
 //
 // Binding 0 is a uniform buffer of 64-bit slots: the number of workgroups, the scalars, and then each
 // buffer's address. The buffers are bindings 1 and up, unless `glsl_address_macro` is defined: then the
-// addresses are used, which no limit on ranges, offsets or bindings holds back. Workgroups are numbered along
+// addresses are used, which no limit on ranges or bindings holds back. Workgroups are numbered along
 // x and then y.
 
 namespace backplane::codegen::gpu {
@@ -17,6 +17,7 @@ inline constexpr std::string_view glsl_address_macro = "BY_ADDRESS";
 struct FloatControls {
     bool special_values = false;  ///< NaN, infinities and the sign of zero.
     bool subnormals = false;
+    bool nearest = false;  ///< Rounding to nearest.
 };
 
 struct GlslTarget {

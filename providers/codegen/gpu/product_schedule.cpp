@@ -61,11 +61,6 @@ Tile choose_tile(const Extents& extents, const Target& target) {
     return tile;
 }
 
-/// 1 if `count` is more than `limit`, and 0 if not.
-Dim exceeds(const Dim& count, std::int64_t limit) {
-    return provably_less(limit, count) ? Dim(1) : min(max(count - limit, 0), 1);
-}
-
 class ProductSchedule {
 public:
     explicit ProductSchedule(Workbench& bench)
@@ -89,8 +84,8 @@ public:
         bench_.cursor.place(result_.batch(), at[0]);
         const Value sum =
             team.reduce(depth_, false, Combiner::add, element_, [&](Value total, const Dim& step) {
-                const Value factor = element_of(left_, at[1], step);
-                return bench_.code.multiply_add(factor, element_of(right_, at[2], step), total);
+                const Value factor = left_.evaluate(bench_, at[1], step);
+                return bench_.code.multiply_add(factor, right_.evaluate(bench_, at[2], step), total);
             });
         team.if_first([&] { result_.write(at[1], at[2], sum); });
         return {team.workgroups(), concatenate("product of few rows, teams of ", team.shape().size)};
@@ -152,14 +147,6 @@ public:
     }
 
 private:
-    Value element_of(const Factor& factor, const Dim& line, const Dim& step) {
-        bench_.cursor.place(factor.line, line);
-        bench_.cursor.place(factor.depth, step);
-        std::optional<Value> element;
-        bench_.elements.scoped([&] { element = bench_.elements.evaluate(factor.element); });
-        return element.value();
-    }
-
     [[nodiscard]] Shape grid_for(const Tile& tile) const { return Extents::of(bench_.group).grid(tile); }
 
     /// Finds this workgroup's tile, emits `multiply` for each slice, and gives what takes the tile's results.
@@ -206,12 +193,9 @@ private:
 std::vector<Schedule> product_schedules(const Graph& graph, const Group& group, const Tuning& tuning) {
     std::vector<Schedule> schedules;
     const auto add_if = [&](const Dim& holds, const auto& write) {
-        if (holds == 0) return;
-        schedules.emplace_back([=](Workbench& bench) {
+        add_alternative(schedules, holds, [=](Workbench& bench) {
             ProductSchedule schedule(bench);
-            const Dispatch dispatch = write(schedule);
-            return Dispatch{dispatch.workgroups * holds,
-                            dispatch.description + (holds == 1 ? "" : ", for some sizes")};
+            return write(schedule);
         });
     };
     const Extents extents = Extents::of(group);

@@ -14,6 +14,9 @@ namespace {
 /// With fewer columns or less depth, most of a tile would be padding.
 constexpr std::int64_t least_columns = 5;
 constexpr std::int64_t least_depth = 4;
+/// A product with fewer results leaves multiprocessors idle, unless its depth is cut into pieces.
+constexpr std::int64_t enough_results = 1 << 16;
+constexpr std::int64_t depth_piece = 1024;
 /// What the attention schedule's panels take at most.
 constexpr std::int64_t attention_shared_bytes = 24 << 10;
 /// Smaller weights stay in the cache, so halving them would gain nothing.
@@ -120,6 +123,9 @@ private:
                               !provably_at_most(product(kept.subspan(batch_axes)), few_rows) &&
                               !provably_less(columns, least_columns) &&
                               !provably_less(product(std::span(factor).last(depth_axes)), least_depth);
+        if (is_tiled && depth_axes == 1 && typical_value(factor.back()) >= 8 * depth_piece &&
+            typical_value(result.element_count()) < enough_results)
+            return build_.reshape(multiply_in_pieces(left, right, batch_axes), result.shape);
         if (is_tiled) {
             const Contraction form{
                 .batch_axes = batch_axes, .depth_axes = depth_axes, .tile_rows = 0, .staged = true};
@@ -132,6 +138,22 @@ private:
         Integers depth(depth_axes);
         std::iota(depth.begin(), depth.end(), std::ssize(kept));
         return build_.reshape(build_.reduce(products, depth, Combiner::add), result.shape);
+    }
+
+    /// The pieces of the depth become one more batch axis, which is then summed.
+    ValueId multiply_in_pieces(ValueId left, ValueId right, std::size_t batch_axes) {
+        const auto in_pieces = [&](ValueId x, std::size_t axis) {
+            Shape shape = build_.shape(x);
+            const Dim pieces = ceil_div(shape[axis], depth_piece);
+            Shape padding(shape.size(), 0);
+            padding[axis] = (pieces * depth_piece) - std::exchange(shape[axis], depth_piece);
+            x = build_.pad(x, build_.scalar(build_.element(x), 0), Shape(shape.size(), 0), padding);
+            shape.insert(shape.begin() + static_cast<std::ptrdiff_t>(axis), pieces);
+            return build_.transpose(build_.reshape(x, shape), moving_axis(shape.size(), axis, batch_axes));
+        };
+        left = in_pieces(left, build_.rank(left) - 1);
+        const ValueId parts = multiply(left, in_pieces(right, batch_axes), batch_axes + 1);
+        return build_.reduce(parts, {static_cast<std::int64_t>(batch_axes)}, Combiner::add);
     }
 
     /// Where the caller allows it, weights are kept as f16.

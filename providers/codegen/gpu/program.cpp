@@ -47,7 +47,7 @@ std::vector<Schedule> schedules_for(Graph& graph, const Group& group, const Tuni
     if (graph.type(group.root).element_count() == 0) return {};
     switch (group.kind) {
         case Group::Kind::contraction: return product_schedules(graph, group, tuning);
-        case Group::Kind::attention: return {schedule_attention};
+        case Group::Kind::attention: return attention_schedules(group);
         case Group::Kind::scan: return {schedule_scan};
         case Group::Kind::ranking:
         case Group::Kind::grouping: return sort_schedules(graph, group, tuning);

@@ -32,6 +32,14 @@ Factor Factor::right(const Graph& graph, ValueId value, const Coordinates& batch
     return factor;
 }
 
+Value Factor::evaluate(Workbench& bench, const Dim& at_line, const Dim& at_depth) const {
+    bench.cursor.place(line, at_line);
+    bench.cursor.place(depth, at_depth);
+    std::optional<Value> result;
+    bench.elements.scoped([&] { result = bench.elements.evaluate(element); });
+    return result.value();
+}
+
 Panel::Panel(Workbench& bench, DataType element, std::int64_t lines, std::int64_t depth)
     : bench_(bench),
       lines_(lines),
@@ -53,9 +61,8 @@ void Panel::fill(const Factor& factor, const Dim& first_line, const Dim& first_d
         const Dim line = along_depth ? floor_div(item, depth_) : floor_mod(item, lines_);
         const Dim step = along_depth ? floor_mod(item, depth_) : floor_div(item, lines_);
         bench_.if_below(item, lines_ * depth_, [&](const Dim&) {
-            bench_.cursor.place(factor.line, bench_.clamp(first_line + line, lines));
-            bench_.cursor.place(factor.depth, bench_.clamp(first_depth + step, depth));
-            const Value element = bench_.elements.evaluate(factor.element);
+            const Dim inside = bench_.clamp(first_line + line, lines);
+            const Value element = factor.evaluate(bench_, inside, bench_.clamp(first_depth + step, depth));
             const Value value = select(bench_.is_below(first_depth + step, depth), element, element.like(0));
             bench_.store(memory_, offset_of(line, step), bench_.code.cast(value, memory_.type.element));
         });

@@ -17,6 +17,9 @@ struct Factor {
     /// `batch` stands for the leading axes.
     static Factor left(const Graph& graph, ValueId value, const Coordinates& batch, std::size_t depth_axes);
     static Factor right(const Graph& graph, ValueId value, const Coordinates& batch);
+
+    /// Both positions must be in range.
+    ir::Value evaluate(Workbench& bench, const Dim& at_line, const Dim& at_depth) const;
 };
 
 /// Some lines by some of the depth, in shared memory.

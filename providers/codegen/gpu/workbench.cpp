@@ -76,4 +76,17 @@ std::int64_t Workbench::stride_of(Access element, std::span<const Dim> indices) 
     return no_stride;
 }
 
+Dim exceeds(const Dim& count, std::int64_t limit) {
+    return provably_less(limit, count) ? Dim(1) : min(max(count - limit, 0), 1);
+}
+
+void add_alternative(std::vector<Schedule>& schedules, const Dim& holds, Schedule schedule) {
+    if (holds == 0) return;
+    schedules.emplace_back([holds, write = std::move(schedule)](Workbench& bench) {
+        const Dispatch dispatch = write(bench);
+        return Dispatch{dispatch.workgroups * holds,
+                        dispatch.description + (holds == 1 ? "" : ", for some sizes")};
+    });
+}
+
 }  // namespace backplane::codegen::gpu

@@ -65,12 +65,17 @@ struct Dispatch {
 /// Writes one shader.
 using Schedule = std::function<Dispatch(Workbench&)>;
 
+/// 1 if `count` is more than `limit`, and 0 if not.
+Dim exceeds(const Dim& count, std::int64_t limit);
+/// Adds a schedule that is launched only for sizes where `holds` is 1 rather than 0.
+void add_alternative(std::vector<Schedule>& schedules, const Dim& holds, Schedule schedule);
+
 /// Pointwise work, reductions of rows and of segments.
 Dispatch schedule_loops(Workbench& bench);
 Dispatch schedule_scan(Workbench& bench);
-Dispatch schedule_attention(Workbench& bench);
 /// Where sizes are not known yet there are several, of which any sizes launch one.
 std::vector<Schedule> product_schedules(const Graph& graph, const Group& group, const Tuning& tuning);
+std::vector<Schedule> attention_schedules(const Group& group);
 /// For a ranking or a `Grouping`. It adds their working memory to the graph.
 std::vector<Schedule> sort_schedules(Graph& graph, const Group& group, const Tuning& tuning);
 

@@ -54,23 +54,26 @@ TEST_CASE_METHOD(OnVulkan, "a lost device fails its runs and can be opened again
     CHECK(run_with(reopened, {2}, {2}) == Floats{8});
 }
 
-TEST_CASE_METHOD(OnVulkan, "the host's memory is used in place, wherever in a page it starts") {
-    const std::size_t start = GENERATE(0, 1, 1021);
+TEST_CASE_METHOD(OnVulkan, "the host's memory is used in place, also across the end of a page") {
     const Device device = runtime.open("vulkan");
-    Floats memory(3000, 2);
+    alignas(4096) std::array<float, 2048> pages{};
+    const std::span memory = std::span(pages).subspan(GENERATE(0, 4, 1012), 24);
+    std::ranges::fill(memory, 2);
     const auto imported = [&](std::size_t first) {
-        return Tensor::import_to(device, {4}, std::span(memory).subspan(start + first, 4));
+        return Tensor::import_to(device, {6}, memory.subspan(first, 6));
     };
+    CHECK_THROWS_WITH(imported(1), ContainsSubstring("starts at a multiple of 16 bytes"));
     Context context(compile());
+    make_driver("no_compiler");
     context.bind_input("a", imported(0));
     context.bind_input("b", imported(0));
-    context.bind_output("sum", imported(5));
-    context.bind_output("result", imported(10));
+    context.bind_output("sum", imported(8));
+    context.bind_output("result", imported(16));
     context.run();
-    memory[start] = 3;
+    memory[0] = 3;
     context.run();
-    CHECK(Floats(&memory[start], &memory[start + 15]) ==
-          Floats{3, 2, 2, 2, 2, 6, 4, 4, 4, 2, 18, 8, 8, 8, 2});
+    CHECK(Floats(memory.begin() + 8, memory.end()) ==
+          Floats{6, 4, 4, 4, 4, 4, 2, 2, 18, 8, 8, 8, 8, 8, 2, 2});
     CHECK(device.statistics().bytes_to_device == 0);
     CHECK(device.statistics().bytes_from_device == 0);
 }
