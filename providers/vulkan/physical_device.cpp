@@ -14,7 +14,7 @@ std::optional<FragmentShape> choose_fragments(const Instance& vk, VkPhysicalDevi
             check(vk.vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR(device, list...),
                   "list its matrix shapes");
         },
-        {VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR});
+        {.sType = VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR, .scope = VK_SCOPE_SUBGROUP_KHR});
     std::optional<FragmentShape> best;
     for (const VkCooperativeMatrixPropertiesKHR& shape : shapes) {
         const auto fits = [](std::uint32_t side) { return side == longest_side || side == longest_side / 2; };
@@ -85,6 +85,7 @@ void PhysicalDevice::find_queue() {
 
 void PhysicalDevice::read_properties() {
     VkPhysicalDeviceVulkan13Properties v13{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_PROPERTIES};
+    // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): the driver fills it in.
     VkPhysicalDeviceVulkan12Properties v12{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES, &v13};
     VkPhysicalDeviceVulkan11Properties v11{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES, &v12};
     VkPhysicalDeviceProperties2 all{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &v11};
