@@ -103,9 +103,7 @@ void PhysicalDevice::read_properties() {
     largest_buffer = std::min(v11.maxMemoryAllocationSize, v13.maxBufferSize);
     import_alignment = import.minImportedHostPointerAlignment;
     read_float_controls(v12, shaders);
-    // With 16 lanes, lavapipe overruns its stack in `lp_build_pack` when it splits such an operation into
-    // halves.
-    shaders.hides_wide_constants = v12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE && v11.subgroupSize > 8;
+    is_wide_lavapipe_ = v12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE && v11.subgroupSize > 8;
 
     Target& target = shaders.target;
     const VkPhysicalDeviceLimits& limits = properties.limits;
@@ -129,12 +127,12 @@ void PhysicalDevice::read_features() {
     vk.vkGetPhysicalDeviceFeatures2(handle, &features.all);
     Target& target = shaders.target;
     target.has_int64 = features.all.features.shaderInt64 != 0;
-    shaders.hides_wide_constants &= target.has_int64;
+    shaders.hides_wide_constants = is_wide_lavapipe_ && target.has_int64;
     target.has_fp64 = features.all.features.shaderFloat64 != 0;
     target.stores_8_bits = features.v12.storageBuffer8BitAccess != 0;
     target.stores_16_bits = features.v11.storageBuffer16BitAccess != 0;
-    if (features.matrices.cooperativeMatrix != 0 && features.v12.shaderFloat16 != 0 && target.subgroup > 1 &&
-        4 * target.subgroup <= target.threads && target.shared_bytes >= 32 << 10)
+    if (features.matrices.cooperativeMatrix != 0 && !is_wide_lavapipe_ && features.v12.shaderFloat16 != 0 &&
+        target.subgroup > 1 && 4 * target.subgroup <= target.threads && target.shared_bytes >= 32 << 10)
         target.fragments = choose_fragments(vk, handle);
 }
 

@@ -59,6 +59,10 @@ private:
     void find_queue();
     void read_properties();
     void read_features();
+
+    /// With 16 lanes, lavapipe's compiler crashes on cooperative matrices, and in `lp_build_pack` when it
+    /// splits a 64-bit operation on a constant into halves.
+    bool is_wide_lavapipe_ = false;
 };
 
 }  // namespace backplane::vulkan
