@@ -1,3 +1,3 @@
-add_subdirectory(codegen)
-add_subdirectory(cpu)
-add_subdirectory(vulkan)
+foreach(folder codegen common cpu gpu_runtime cuda hip vulkan)
+    add_subdirectory(${folder})
+endforeach()

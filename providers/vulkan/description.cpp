@@ -2,9 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <backplane/graph/operations.hpp>
-
 #include "codegen/gpu/support.hpp"
+#include "common/uuid.hpp"
 #include "vulkan/options.hpp"
 
 namespace backplane::vulkan {
@@ -22,13 +21,6 @@ std::string vendor_name(std::uint32_t id) {
                                                                             {VK_VENDOR_ID_MESA, "Mesa"}}};
     const auto* const found = std::ranges::find(vendors, id, [](const auto& vendor) { return vendor.first; });
     return found != vendors.end() ? found->second : fmt::format("vendor {:#x}", id);
-}
-
-std::string uuid_text(std::span<const std::uint8_t> bytes) {
-    std::string text;
-    for (std::size_t i = 0; i < bytes.size(); ++i)
-        text += fmt::format("{}{:02x}", i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "", bytes[i]);
-    return text;
 }
 
 std::vector<std::string> features_of(const PhysicalDevice& physical) {
@@ -58,21 +50,8 @@ std::vector<std::string> features_of(const PhysicalDevice& physical) {
 
 void describe_abilities(HardwareCapability& capability, const PhysicalDevice& physical) {
     const codegen::gpu::GlslTarget& shaders = physical.shaders;
-    for (const DataTypeInfo& type : data_types) {
-        if (why_not(shaders.target, type.type).empty()) capability.data_types.push_back(type.type);
-    }
-    for (const OpInfo& op : operations) {
-        if (is_primitive(op.op) || op.op == Op::convolution || op.op == Op::softmax)
-            capability.operations.emplace_back(op.name);
-    }
     capability.features = features_of(physical);
-    capability.exact = true;
-    capability.deterministic = true;
-    capability.options = option_names(shaders.target);
-    capability.largest_baked_weight_bytes = sizeof(double);  // A single number becomes part of the code.
-    capability.layouts = {"row-major"};
-    capability.precision_losses = {
-        "exp, tanh, erf, log, pow, sin, cos and atan2 are within a few units in the last place"};
+    capability.options.emplace_back(subnormals_key);
     if (!shaders.f32.subnormals)
         capability.precision_losses.emplace_back(
             "sums and products of many terms may take subnormal f32 for zero");
@@ -88,6 +67,7 @@ void describe_abilities(HardwareCapability& capability, const PhysicalDevice& ph
 HardwareDevice describe(const PhysicalDevice& physical) {
     const VkPhysicalDeviceProperties& properties = physical.properties;
     HardwareDevice device;
+    if (physical.problem.empty()) device.capability = capability_of(physical.shaders.target);
     device.capability.model = device.name = properties.deviceName;
     device.capability.vendor = device.vendor = vendor_name(properties.vendorID);
     device.capability.architecture = concatenate("Vulkan ", VK_API_VERSION_MAJOR(properties.apiVersion), '.',

@@ -4,7 +4,7 @@
 
 #include <vulkan/vulkan_core.h>
 
-#include "vulkan/shared_library.hpp"
+#include "common/shared_library.hpp"
 
 // clang-format off
 #define BACKPLANE_VULKAN_FUNCTIONS(X) \

@@ -3,33 +3,18 @@
 #include <list>
 #include <numeric>
 
-#include <backplane/sdk/traffic.hpp>
-
 namespace backplane::vulkan {
 namespace {
 
 using codegen::Phase;
+using codegen::gpu::FixedTensors;
 using codegen::gpu::Launch;
 using codegen::gpu::LaunchPlan;
 using codegen::gpu::Place;
-using codegen::gpu::Program;
 using codegen::gpu::Step;
 
 /// A caller may take turns with a few sets of buffers, as a loop's body does.
 constexpr std::size_t most_recordings = 4;
-
-std::vector<KernelStep> describe_steps(const std::string& kernel, const Program& program) {
-    std::vector<KernelStep> steps;
-    for (std::size_t in_runs = 0; const Step& step : program.steps) {
-        KernelStep& described = steps.emplace_back();
-        if (step.phase != Phase::run) continue;
-        described.name = concatenate(kernel, '.', in_runs++);
-        described.description = concatenate(step.description, " (shader ", step.shader, ')');
-        for (const Origin& origin : step.origins) described.nodes.push_back(origin.name);
-        if (!step.saving.rule.empty()) credit_fusion(described, step.saving.rule, step.saving.bytes);
-    }
-    return steps;
-}
 
 /// 0 if it depends on symbols.
 std::uint64_t known_bytes(const Graph& graph, ValueId value) {
@@ -47,9 +32,7 @@ struct VulkanKernel::State final : KernelState {
     };
 
     State(VulkanKernel& owner, SymbolValues sizes)
-        : kernel(owner),
-          symbols(std::move(sizes)),
-          fixed(owner.fixed_, owner.pipelines_, owner.image_.program, symbols) {
+        : kernel(owner), symbols(std::move(sizes)), fixed(owner.fixed_, symbols) {
         kernel.states_bytes_ += fixed.owned_bytes();
     }
     State(const State&) = delete;
@@ -73,15 +56,12 @@ VulkanKernel::VulkanKernel(Backend& backend, KernelImage image, bool keeps_sourc
     : backend_(backend),
       image_(std::move(image)),
       pipelines_(backend.device, backend.compiler, image_.program, std::exchange(image_.code, {})),
-      fixed_(backend, pipelines_, image_.program, services),
-      name_(concatenate("vulkan", backend.kernels_made++)),
-      steps_(describe_steps(name_, image_.program)),
+      fixed_(image_.program, backend.memory, *std::make_unique<VulkanStream>(backend.queue),
+             std::bind_front(&VulkanKernel::run_once, this), services),
+      report_(concatenate("vulkan", backend.kernels_made++), image_.program),
       keeps_source_(keeps_source) {
     compile_shaders(services);
-    // Without its weight, a constant still says that its value is fixed.
-    for (Node& constant : image_.program.graph.nodes) {
-        if (constant.output() < image_.subgraph_values) constant.weight = nullptr;
-    }
+    release_weights(image_.program, image_.subgraph_values);
 }
 
 void VulkanKernel::compile_shaders(const Services& services) {
@@ -95,6 +75,20 @@ void VulkanKernel::compile_shaders(const Services& services) {
         keys.push_back({&step, exceeds_bindings(backend_.device.physical, step.operands.size(), largest)});
     }
     pipelines_.prepare(keys, services);
+}
+
+void VulkanKernel::run_once(const LaunchPlan& plan, const FixedTensors& fixed, const DeviceBuffer& scratch) {
+    const Buffer faults = Buffer::on_host(backend_.device, plan.fault_bytes);
+    const auto locate = [&](const Place& place) {
+        if (place.base == Place::Base::fixed)
+            return backend_.memory.region_of(fixed.buffer_of(place), place.bytes);
+        return (place.base == Place::Base::faults ? faults.start()
+                                                  : backend_.memory.region_of(scratch, scratch.size)) +
+               place.number;
+    };
+    const Recording recording(backend_.device, pipelines_, plan, locate, false);
+    on_stream(backend_.queue, nullptr, [&](VulkanStream& stream) { stream.submit({recording.commands()}); });
+    plan.report_faults(faults.bytes());
 }
 
 std::unique_ptr<KernelState> VulkanKernel::prepare(std::span<const std::int64_t> symbols,
@@ -137,7 +131,7 @@ Recording& VulkanKernel::recording_for(State& state, const Execution& execution)
             case Place::Base::scratch:
                 return backend_.memory.region_of(execution.scratch, state.scratch_bytes) + place.number;
             case Place::Base::faults: return state.faults.value().start() + place.number;
-            default: return state.fixed.locate(place);
+            default: return backend_.memory.region_of(state.fixed.buffer_of(place), place.bytes);
         }
     };
     if (state.replays.size() == most_recordings) state.replays.pop_back();
@@ -170,16 +164,8 @@ void VulkanKernel::finish(State& state) {
     const auto total = times.empty() ? std::nullopt : std::optional(std::reduce(times.begin(), times.end()));
     runs_.record(total);
     backend_.runs.record(total);
-    for (std::size_t i = 0; replay.is_profiled && i < times.size(); ++i) {
-        const Step* step = state.plan.launches[i].step;
-        const KernelStep& described = steps_[static_cast<std::size_t>(step - image_.program.steps.data())];
-        backend_.profiler.record(
-            {.name = described.name,
-             .nodes = described.nodes,
-             .total_ms = std::chrono::duration<double, std::milli>(times[i]).count(),
-             .vendor_metrics = {{"multiply_adds", evaluate(step->work.multiply_adds, state.symbols)},
-                                {"bytes", evaluate(step->work.bytes, state.symbols)}}});
-    }
+    for (std::size_t i = 0; replay.is_profiled && i < times.size(); ++i)
+        backend_.profiler.record(report_.profile_of(*state.plan.launches[i].step, times[i], state.symbols));
     if (!state.faults) return;
     try {
         state.plan.report_faults(state.faults->bytes());
@@ -190,14 +176,9 @@ void VulkanKernel::finish(State& state) {
 }
 
 KernelInfo VulkanKernel::info() const {
-    KernelInfo info;
-    info.name = name_;
-    std::ranges::copy_if(steps_, std::back_inserter(info.steps),
-                         [](const KernelStep& step) { return !step.name.empty(); });
+    KernelInfo info = report_.info(keeps_source_);
     info.optimization_level = image_.level;
     info.code_bytes = pipelines_.code_bytes();
-    for (std::size_t i = 0; keeps_source_ && i < image_.program.shaders.size(); ++i)
-        info.source += concatenate("// shader ", i, '\n', image_.program.shaders[i].source, '\n');
     return info;
 }
 

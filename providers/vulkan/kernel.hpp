@@ -2,7 +2,9 @@
 
 #include <backplane/sdk/kernel.hpp>
 
-#include "vulkan/fixed_tensors.hpp"
+#include "codegen/gpu/fixed_tensors.hpp"
+#include "codegen/gpu/report.hpp"
+#include "vulkan/backend.hpp"
 #include "vulkan/recording.hpp"
 
 namespace backplane::vulkan {
@@ -33,16 +35,17 @@ private:
     struct State;
 
     void compile_shaders(const Services& services);
+    void run_once(const codegen::gpu::LaunchPlan& plan, const codegen::gpu::FixedTensors& fixed,
+                  const DeviceBuffer& scratch);
     Recording& recording_for(State& state, const Execution& execution);
     void finish(State& state);
 
     Backend& backend_;
     KernelImage image_;
     Pipelines pipelines_;
-    FixedTensors fixed_;
+    codegen::gpu::FixedTensors fixed_;
     std::atomic<std::uint64_t> states_bytes_ = 0;
-    std::string name_;
-    std::vector<KernelStep> steps_;  ///< By step of the program.
+    codegen::gpu::Report report_;
     bool keeps_source_;
     RunStatistics runs_;
 };

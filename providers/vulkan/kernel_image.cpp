@@ -1,20 +1,10 @@
 #include "vulkan/kernel_image.hpp"
 
-#include "codegen/saved_program.hpp"
+#include "codegen/gpu/saved_program.hpp"
 #include "vulkan/options.hpp"
 
 namespace backplane::codegen {
 
-template <>
-constexpr auto members_of<gpu::Step> =
-    std::tuple{&gpu::Step::shader,     &gpu::Step::operands,     &gpu::Step::written, &gpu::Step::arguments,
-               &gpu::Step::workgroups, &gpu::Step::merges_up_to, &gpu::Step::phase,   &gpu::Step::description,
-               &gpu::Step::origins,    &gpu::Step::checks,       &gpu::Step::saving,  &gpu::Step::work};
-template <>
-constexpr auto members_of<gpu::Shader> = std::tuple{&gpu::Shader::source, &gpu::Shader::uses_subgroups};
-template <>
-constexpr auto members_of<gpu::IndexedAxis> =
-    std::tuple{&gpu::IndexedAxis::extent, &gpu::IndexedAxis::indices, &gpu::IndexedAxis::origins};
 template <>
 constexpr auto members_of<vulkan::CompiledShader> =
     std::tuple{&vulkan::CompiledShader::by_binding, &vulkan::CompiledShader::by_address};
@@ -49,38 +39,30 @@ KernelImage generate_image(const Graph& subgraph, const GlslTarget& target,
     const auto print = [&](const codegen::ir::Function& function, std::int64_t threads) {
         return print_glsl(function, threads, target);
     };
-    KernelImage image{generate_program(subgraph, tuning_for(target, options), print),
+    KernelImage image{generate_program(subgraph, vulkan_tuning(target, options), print),
                       subgraph.values.size(),
                       signature_of(target),
                       options.optimization_level,
                       {}};
-    codegen::keep_only_constants(image.program.graph, codegen::values_in_use(image.program.steps));
     image.code.shaders.resize(image.program.shaders.size());
     return image;
 }
 
 std::vector<std::byte> serialize_image(const KernelImage& image, const ShaderCode& code) {
-    const codegen::gpu::Program& program = image.program;
     codegen::ArchiveWriter archive;
-    archive.write_each(
-        format_version, image.target, image.level,
-        codegen::save_graph(program.graph, image.subgraph_values, codegen::values_in_use(program.steps)),
-        program.symbols, program.shaders, program.steps, program.narrow_counts, program.indexed_axes, code);
+    archive.write_each(format_version, image.target, image.level, code);
+    write_program(archive, image.program, image.subgraph_values);
     return codegen::seal(std::move(archive));
 }
 
 KernelImage deserialize_image(std::span<const std::byte> bytes, const Graph& subgraph,
                               const GlslTarget& target) {
     codegen::ArchiveReader archive = codegen::unseal(bytes, format_version);
-    KernelImage image;
-    codegen::gpu::Program& program = image.program;
-    codegen::SavedGraph graph;
-    archive.fill_each(image.target, image.level, graph, program.symbols, program.shaders, program.steps,
-                      program.narrow_counts, program.indexed_axes, image.code);
+    KernelImage image{.subgraph_values = subgraph.values.size()};
+    archive.fill_each(image.target, image.level, image.code);
     if (image.target != signature_of(target))
         fail(ErrorCode::unsupported, "the kernel is for a device with other features");
-    image.subgraph_values = graph.subgraph_values;
-    program.graph = restore_graph(std::move(graph), subgraph);
+    image.program = codegen::gpu::read_program(archive, subgraph);
     return image;
 }
 

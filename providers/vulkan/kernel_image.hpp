@@ -22,7 +22,6 @@ struct ShaderCode {
 
 /// All of a kernel that can be saved.
 struct KernelImage {
-    /// Of its graph's nodes it has only the constants that steps read.
     codegen::gpu::Program program;
     std::size_t subgraph_values = 0;  ///< The values after these are the generator's own.
     std::string target;               ///< All that the program assumes of a device.

@@ -4,7 +4,7 @@
 
 #include <shaderc/shaderc.h>
 
-#include "vulkan/shared_library.hpp"
+#include "common/shared_library.hpp"
 
 namespace backplane::vulkan {
 

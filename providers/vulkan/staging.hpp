@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/staging_pool.hpp"
 #include "vulkan/buffer.hpp"
 #include "vulkan/commands.hpp"
 #include "vulkan/stream.hpp"
@@ -10,7 +11,7 @@ namespace backplane::vulkan {
 /// it.
 class Staging {
 public:
-    Staging(const Device& device, Queue& queue) : device_(device), queue_(queue) {}
+    Staging(const Device& device, Queue& queue);
     Staging(const Staging&) = delete;
     Staging& operator=(const Staging&) = delete;
     ~Staging() { queue_.drain(queue_.latest()); }
@@ -26,17 +27,13 @@ private:
         Commands commands;
     };
 
-    /// It returns to the pool with its last owner.
     std::shared_ptr<Transfer> borrow(std::uint64_t size);
     VkCommandBuffer record(Transfer& transfer, const Region& from, const Region& to,
                            std::uint64_t size) const;
 
     const Device& device_;
     Queue& queue_;
-    std::mutex mutex_;
-    std::vector<std::unique_ptr<Transfer>> idle_;
-    std::size_t transfers_ = 0;
-    std::atomic<std::uint64_t> borrowed_bytes_ = 0;
+    StagingPool<Transfer> pool_;
 };
 
 }  // namespace backplane::vulkan

@@ -21,3 +21,8 @@ add_test(NAME "vulkan: embedding"
 set_tests_properties("vulkan: embedding" PROPERTIES
     ENVIRONMENT "BACKPLANE_CACHE_LIMIT_MB=0;MESA_SHADER_CACHE_DISABLE=true"
     FAIL_REGULAR_EXPRESSION "Validation (Error|Warning)")
+
+backplane_add_tests(gpu_runtime
+    SOURCES gpu_runtime/embedding_test.cpp
+    LIBRARIES Backplane::backplane backplane_stand_ins)
+add_dependencies(gpu_runtime_tests backplane_cuda backplane_hip)

@@ -16,6 +16,7 @@ backplane_add_plugin(stand_in_custom NAME custom VERSION 1.0.0 OUTPUT_DIRECTORY 
 # What `backplane conform` must catch. A variable chooses the fault, so it is compiled once.
 backplane_add_plugin(stand_in_flawed NAME flawed VERSION 1.0.0 OUTPUT_DIRECTORY flawed SOURCES flawed/plugin.cpp)
 
+add_subdirectory(gpu)
 add_subdirectory(isolation)
 
 add_library(stand_in_vulkan_loader MODULE vulkan_loader.cpp)

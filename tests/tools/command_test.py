@@ -16,6 +16,11 @@ from lavapipe import lavapipe_environment
 ROOT = Path(__file__).resolve().parents[2]
 COMMAND = os.environ["TEST_COMMAND"]
 DEVICE = os.environ.get("TEST_DEVICE", "cpu")
+# The variables that name a plugin's driver and its compiler.
+GPU_LIBRARIES = {
+    "cuda": ("BACKPLANE_CUDA_DRIVER", "BACKPLANE_NVRTC"),
+    "hip": ("BACKPLANE_HIP_RUNTIME", "BACKPLANE_HIPRTC"),
+}
 
 # y = relu(x @ w + b)
 LAYER = """
@@ -66,6 +71,13 @@ class CommandTest(unittest.TestCase):
         } | {"HOME": str(self.folder), "VK_DRIVER_FILES": os.devnull}
         if DEVICE == "vulkan":
             self.use_lavapipe()
+        if DEVICE in GPU_LIBRARIES:
+            self.use_gpu_stand_in(DEVICE)
+
+    def use_gpu_stand_in(self, plugin, pretending=""):
+        """`pretending` has words for stand_ins/gpu."""
+        library = f"{os.environ['TEST_BUILD_FOLDER']}/tests/stand_ins/gpu/libstand_in_{plugin}.so"
+        self.environment |= dict.fromkeys(GPU_LIBRARIES[plugin], library) | {"STAND_IN_GPU": pretending}
 
     def use_lavapipe(self, subgroup=8, pretending=""):
         """With the validation layer, whose every message fails the test. `pretending` has words for

@@ -62,6 +62,14 @@ class Devices(CommandTest):
         self.use_lavapipe(pretending="bare tight")
         self.assertIn("dot", self.conform("--device", "vulkan")["operations"]["claimed"])
 
+    def test_cuda(self):
+        self.use_gpu_stand_in("cuda")
+        self.assert_complete(self.conform("--device", "cuda"))
+
+    def test_hip(self):
+        self.use_gpu_stand_in("hip")
+        self.assert_complete(self.conform("--device", "hip"))
+
     def test_sim(self):
         for index in range(4):
             with self.subTest(index):

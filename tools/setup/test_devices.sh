@@ -14,11 +14,25 @@ set_up_vulkan() {
         >"$folder/layers/validation.json"
 }
 
+# Links the vendors' real compilers into build/vendors. Their packages are for x86-64.
+set_up_gpu_compilers() {
+    local name
+    [[ $(uname -m) == x86_64 ]] || return 0
+    mkdir -p -- "$build/vendors"
+    for name in nvrtc hiprtc; do
+        ln -sfn -- "$(cached "$name" make_conda_environment "$root/tools/setup/$name.yml")" "$build/vendors/$name"
+    done
+}
+
 write_test_devices() {
+    local stand_in=$build/tests/stand_ins/gpu/libstand_in
     set_up_vulkan
+    set_up_gpu_compilers
     cat >"$build/test-devices.env" <<END
 # Source this file to make the software devices and stand-in drivers of the test suite visible.
 export BACKPLANE_PLUGIN_PATH=$(printf %q "$build/tests/stand_ins/sim:$build/plugins/npu_example")\${BACKPLANE_PLUGIN_PATH:+:\$BACKPLANE_PLUGIN_PATH}
+export BACKPLANE_CUDA_DRIVER=$(printf %q "${stand_in}_cuda.so") BACKPLANE_NVRTC=$(printf %q "${stand_in}_cuda.so")
+export BACKPLANE_HIP_RUNTIME=$(printf %q "${stand_in}_hip.so") BACKPLANE_HIPRTC=$(printf %q "${stand_in}_hip.so")
 export BACKPLANE_VULKAN_LOADER=$(printf %q "$build/vulkan/lib/libvulkan.so.1")
 export BACKPLANE_SHADERC=$(printf %q "$environment/lib/libshaderc.so.1")
 export VK_DRIVER_FILES=$(printf %q "$build/vulkan/lavapipe.json")

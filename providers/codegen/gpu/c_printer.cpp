@@ -7,6 +7,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <backplane/graph/operations.hpp>
+
 namespace backplane::codegen::gpu {
 namespace {
 
@@ -33,6 +35,9 @@ constexpr std::array<std::pair<Comparison, std::string_view>, 4> comparisons{
      {Comparison::not_equal, "!="},
      {Comparison::less, "<"},
      {Comparison::less_equal, "<="}}};
+
+constexpr std::array arithmetic{Op::add, Op::sub, Op::mul, Op::div};
+constexpr std::array overflowing{Op::add, Op::sub, Op::mul, Op::shift_left};
 
 template <typename Table, typename Key>
 std::string_view look_up(const Table& table, Key key) {
@@ -177,10 +182,18 @@ private:
             case Op::cast: return wrap(convert(x, type), type);
             case Op::bitcast: return bitcast(x, type_of(instruction.operands[0]), type);
             case Op::select: return format("{} ? {} : {}", x, names_[instruction.operands[1]], y);
-            case Op::floor: return format("floor({})", x);
-            case Op::sqrt: return format("sqrt({})", x);
             case Op::round: return format(runtime(dialect_.round), x);
             default: break;
+        }
+        if (is_floating(type) && std::ranges::count(arithmetic, instruction.op) == 0) {
+            const std::string_view function = instruction.op == Op::rem ? "fmod" : info(instruction.op).name;
+            return format("{}({})", function, instruction.operands.size() == 1 ? x : format("{}, {}", x, y));
+        }
+        if (is_signed_integer(type) && size_of(type) >= 4 && !dialect_.wraps_signed_integers &&
+            std::ranges::count(overflowing, instruction.op) != 0) {
+            const DataType natural = type == DataType::i32 ? DataType::u32 : DataType::u64;
+            return convert(format("{} {} {}", convert(x, natural), look_up(operators, instruction.op), y),
+                           type);
         }
         if (type == DataType::boolean)
             return format("{} {} {}", x, look_up(logical_operators, instruction.op), y);
@@ -237,10 +250,23 @@ private:
         line(format("{} = {};", element(instruction), value));
     }
 
+    /// For the loop that is being printed.
+    [[nodiscard]] bool has_barrier() const {
+        int depth = 1;
+        for (std::size_t next = names_.size() + 1; depth > 0; ++next) {
+            const Opcode opcode = code_[next].opcode;
+            if (opcode == Opcode::barrier) return true;
+            if (opcode == Opcode::loop || opcode == Opcode::branch) ++depth;
+            if (opcode == Opcode::end) --depth;
+        }
+        return false;
+    }
+
     std::string begin_loop(const Instruction& instruction) {
+        std::string_view hint = has_barrier() ? dialect_.rolled : "";
+        if (instruction.immediate == ir::unrolled) hint = dialect_.unrolled;
         std::string counter = fresh(instruction.name);
-        open(format("{0}for ({1} {2} = {3}; {2} < {4}; ++{2}) {{",
-                    instruction.immediate == ir::unrolled ? dialect_.unrolled : "",
+        open(format("{0}for ({1} {2} = {3}; {2} < {4}; ++{2}) {{", hint,
                     dialect_.of(instruction.type.element).held, counter, names_[instruction.operands[0]],
                     names_[instruction.operands[1]]));
         return counter;
@@ -279,8 +305,9 @@ PrintedBody print_body(const ir::Function& function, const Dialect& dialect) {
         parameters.reserve(own.scalars.size());
         for (const Declared& scalar : own.scalars)
             parameters.push_back(format("{} {}", dialect.of(scalar.element).held, scalar.name));
-        body.helpers += format("\n{} {}({}) {{\n{}}}\n", dialect.of(helper.code.back().type.element).held,
-                               helper.name, fmt::join(parameters, ", "), own.statements);
+        body.helpers += format("\n{}{} {}({}) {{\n{}}}\n", dialect.helper,
+                               dialect.of(helper.code.back().type.element).held, helper.name,
+                               fmt::join(parameters, ", "), own.statements);
     }
     return body;
 }

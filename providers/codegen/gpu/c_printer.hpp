@@ -27,6 +27,9 @@ struct Dialect {
     std::string_view barrier;
     std::string_view shuffle_xor;                    ///< (value, distance)
     std::array<std::string_view, 5> fragment_steps;  ///< By `FragmentStep`. (result, operands...)
+    std::string_view rolled = {};                    ///< Before a loop that has a barrier.
+    std::string_view helper = {};                    ///< Before a helper's type.
+    bool wraps_signed_integers = true;               ///< If not, they are computed as unsigned ones.
     std::string_view wide_integer = "{}";            ///< (a literal of 64 bits)
 
     [[nodiscard]] const TypeSpelling& of(DataType type) const;

@@ -7,6 +7,7 @@
 #include "codegen/gpu/workbench.hpp"
 #include "codegen/halves.hpp"
 #include "codegen/ranking.hpp"
+#include "codegen/saved_program.hpp"
 #include "codegen/segment_lowering.hpp"
 #include "codegen/users_names.hpp"
 #include "codegen/wide_concats.hpp"
@@ -151,7 +152,7 @@ Program generate_program(Graph subgraph, Tuning tuning, const Printer& print) {
             Step& step = program.steps.emplace_back(step_of(bench, std::move(dispatch), function));
             const auto [shader, is_new] =
                 shader_numbers.emplace(print(function, bench.threads), program.shaders.size());
-            if (is_new) program.shaders.push_back({shader->first, uses_subgroups(function)});
+            if (is_new) program.shaders.push_back({shader->first, bench.threads, uses_subgroups(function)});
             step.shader = shader->second;
             if (std::ranges::count(step.written, group.root) == 0) continue;
             const Group* only = &group;
@@ -161,6 +162,7 @@ Program generate_program(Graph subgraph, Tuning tuning, const Printer& print) {
         }
     }
     assign_phases(program, plan);
+    keep_only_constants(graph, values_in_use(program.steps));
     return program;
 }
 

@@ -42,11 +42,13 @@ struct IndexedAxis {
 
 struct Shader {
     std::string source;
+    std::int64_t threads = 0;     ///< Of a workgroup.
     bool uses_subgroups = false;  ///< They must all be full, and of the target's size.
 };
 
 struct Program {
-    /// The subgraph as it was scheduled. It has more values than the original, and symbols of its own.
+    /// It has more values than the subgraph, and symbols of its own. Its only nodes are the constants that
+    /// steps read.
     Graph graph;
     std::vector<std::string> symbols;  ///< Their names, in the order of the original's.
     std::vector<Shader> shaders;       ///< Steps that have the same code share one.
@@ -63,5 +65,12 @@ using Printer = std::function<std::string(const ir::Function& function, std::int
 
 /// Schedules a subgraph of nodes that `support_for` takes.
 Program generate_program(Graph subgraph, Tuning tuning, const Printer& print);
+
+/// Once the subgraph's weights are on the device. Their nodes stay, to say that the values are fixed.
+inline void release_weights(Program& program, std::size_t subgraph_values) {
+    for (Node& constant : program.graph.nodes) {
+        if (constant.output() < subgraph_values) constant.weight = nullptr;
+    }
+}
 
 }  // namespace backplane::codegen::gpu

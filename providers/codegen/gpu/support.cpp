@@ -2,6 +2,7 @@
 
 #include <backplane/graph/operations.hpp>
 
+#include "codegen/gpu/options.hpp"
 #include "codegen/halves.hpp"
 
 namespace backplane::codegen::gpu {
@@ -17,6 +18,26 @@ std::string why_not(const Target& target, DataType type) {
     if (size_of(type) == 2 && !target.stores_16_bits) return lacks("16-bit storage");
     if (size_of(type) == 1 && !target.stores_8_bits) return lacks("8-bit storage");
     return {};
+}
+
+HardwareCapability capability_of(const Target& target) {
+    HardwareCapability capability;
+    for (const DataTypeInfo& type : data_types) {
+        if (why_not(target, type.type).empty()) capability.data_types.push_back(type.type);
+    }
+    for (const OpInfo& op : operations) {
+        if (is_primitive(op.op) || op.op == Op::convolution || op.op == Op::softmax)
+            capability.operations.emplace_back(op.name);
+    }
+    capability.exact = true;
+    capability.deterministic = true;
+    capability.options = {std::string(indices_key)};
+    if (target.stores_16_bits || target.fragments) capability.options.emplace_back("precision=fp16");
+    capability.largest_baked_weight_bytes = sizeof(double);  // A single number becomes part of the code.
+    capability.layouts = {"row-major"};
+    capability.precision_losses = {
+        "exp, tanh, erf, log, pow, sin, cos and atan2 are within a few units in the last place"};
+    return capability;
 }
 
 Support support_for(const Target& target, const Graph& graph, const Node& node) {

@@ -19,6 +19,7 @@ struct Target {
     std::int64_t subgroup = 1;      ///< The threads that can shuffle values among them: a power of two.
     std::int64_t shared_bytes = 0;  ///< 16 KiB or more.
     std::optional<FragmentShape> fragments;
+    bool has_math_library = false;  ///< See `ir::Abilities`.
     bool has_int64 = false;
     bool has_fp64 = false;
     bool stores_8_bits = false;
@@ -38,7 +39,7 @@ struct Tuning {
     [[nodiscard]] bool fuses() const { return level >= 1; }
     [[nodiscard]] ir::Abilities abilities() const {
         return {.saturates_casts = false,
-                .has_math_library = false,
+                .has_math_library = target.has_math_library,
                 .runs_on_many_threads = true,
                 .flushes_f32 = flushes_f32,
                 .flushes_f64 = flushes_f64,

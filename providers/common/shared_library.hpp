@@ -6,7 +6,7 @@
 
 #include <backplane/error.hpp>
 
-namespace backplane::vulkan {
+namespace backplane {
 
 /// A library that is opened at run time and stays loaded, since drivers leave threads and exit handlers
 /// behind.
@@ -28,4 +28,4 @@ private:
     std::string name_;
 };
 
-}  // namespace backplane::vulkan
+}  // namespace backplane

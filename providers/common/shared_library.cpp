@@ -1,10 +1,10 @@
-#include "vulkan/shared_library.hpp"
+#include "common/shared_library.hpp"
 
 #include <cstdlib>
 
 #include <dlfcn.h>
 
-namespace backplane::vulkan {
+namespace backplane {
 
 SharedLibrary::SharedLibrary(const char* variable, std::initializer_list<const char*> names,
                              std::string_view advice) {
@@ -34,4 +34,4 @@ void* SharedLibrary::address_of(const char* name) const {
     return address;
 }
 
-}  // namespace backplane::vulkan
+}  // namespace backplane

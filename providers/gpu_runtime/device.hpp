@@ -1,0 +1,77 @@
+#pragma once
+
+#include <atomic>
+
+#include "gpu_runtime/vendor.hpp"
+
+namespace backplane::gpu_runtime {
+
+/// An object of a device, which it destroys.
+using Owned = std::unique_ptr<void, std::function<void(Handle)>>;
+
+/// An opened device. It is current only during its own calls, so the host's threads keep theirs.
+class Device {
+public:
+    Device(const Driver& its_driver, int its_number)
+        : driver(its_driver),
+          number(its_number),
+          facts(driver.facts_of(number)),
+          enter_(driver.open(number)) {}
+
+    /// Calls one of the driver's functions, and gives its result.
+    template <typename Function, typename... Arguments>
+    Result attempt(Function Functions::* function, Arguments... arguments) const {
+        const std::function<void()> leave = enter_();
+        const Result result = (driver.*function)(arguments...);
+        leave();
+        if (is_fatal(result)) is_lost_ = true;
+        return result;
+    }
+
+    /// Throws instead. `action` completes "could not".
+    template <typename Function, typename... Arguments>
+    void call(std::string_view action, Function Functions::* function, Arguments... arguments) const {
+        if (is_lost_) fail(ErrorCode::device_lost, "the device was lost, so the driver could not ", action);
+        driver.check(attempt(function, arguments...), action);
+    }
+
+    using Destroy = Result (*Functions::*)(Handle);
+
+    [[nodiscard]] Owned own(Handle object, Destroy destroy) const {
+        return {object, [this, destroy](Handle owned) { attempt(destroy, owned); }};
+    }
+
+    /// For a function that gives a new object in its first parameter.
+    template <typename Function, typename... Arguments>
+    Owned make(std::string_view action, Function Functions::* create, Destroy destroy,
+               Arguments... arguments) const {
+        Handle object = nullptr;
+        call(action, create, &object, arguments...);
+        return own(object, destroy);
+    }
+
+    [[nodiscard]] Owned make_stream() const {
+        return make("create a stream", &Functions::create_stream, &Functions::destroy_stream,
+                    non_blocking_stream);
+    }
+    [[nodiscard]] Owned make_event(unsigned flags) const {
+        return make("create an event", &Functions::create_event, &Functions::destroy_event, flags);
+    }
+    /// Host memory that the device reaches directly.
+    [[nodiscard]] Owned make_pinned(Size size) const {
+        return make("pin host memory", &Functions::allocate_pinned, &Functions::free_pinned, size,
+                    mapped_memory);
+    }
+
+    [[nodiscard]] bool is_lost() const { return is_lost_; }
+
+    const Driver& driver;
+    const int number;
+    const DeviceFacts facts;
+
+private:
+    Entrance enter_;
+    mutable std::atomic<bool> is_lost_ = false;
+};
+
+}  // namespace backplane::gpu_runtime

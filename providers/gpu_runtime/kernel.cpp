@@ -1,0 +1,187 @@
+#include "gpu_runtime/kernel.hpp"
+
+#include <list>
+
+namespace backplane::gpu_runtime {
+namespace {
+
+using codegen::gpu::FixedTensors;
+using codegen::gpu::Launch;
+using codegen::gpu::LaunchPlan;
+using codegen::gpu::Place;
+
+/// A caller may take turns with a few sets of buffers, as a loop's body does.
+constexpr std::size_t most_graphs = 4;
+
+std::vector<std::string> resources_of(const KernelImage& image) {
+    std::vector<std::string> notes;
+    notes.reserve(image.binaries.size());
+    for (const Binary& binary : image.binaries) notes.push_back(binary.resources);
+    return notes;
+}
+
+Locator locator_for(const FixedTensors& fixed, const Faults& faults, const Execution& execution) {
+    return [&](const Place& place) {
+        const auto checked = [&](const DeviceBuffer& buffer, std::uint64_t offset) {
+            if (offset + place.bytes > buffer.size)
+                fail(ErrorCode::invalid_argument, offset + place.bytes, " bytes do not fit a buffer of ",
+                     buffer.size);
+            return address_of(buffer) + offset;
+        };
+        switch (place.base) {
+            case Place::Base::input: return checked(execution.inputs[place.number], 0);
+            case Place::Base::output: return checked(execution.outputs[place.number], 0);
+            case Place::Base::scratch: return checked(execution.scratch, place.number);
+            case Place::Base::faults: return faults.address() + place.number;
+            default: return address_of(fixed.buffer_of(place));
+        }
+    };
+}
+
+}  // namespace
+
+KernelForFile::KernelForFile(std::string name, KernelImage image, bool keeps_source)
+    : image_(std::move(image)),
+      report_(std::move(name), image_.program, resources_of(image_)),
+      keeps_source_(keeps_source) {}
+
+void KernelForFile::execute(const Execution& /*execution*/) {
+    fail(ErrorCode::unsupported, "a kernel for a target can only be saved");
+}
+
+KernelInfo KernelForFile::info() const {
+    KernelInfo info = report_.info(keeps_source_);
+    info.optimization_level = image_.level;
+    info.code_bytes = 0;
+    for (const Binary& binary : image_.binaries) *info.code_bytes += binary.code.size();
+    return info;
+}
+
+struct GpuKernel::State final : KernelState {
+    struct Replay {
+        std::vector<Address> buffers;
+        Owned graph;
+    };
+
+    State(GpuKernel& owner, SymbolValues sizes)
+        : kernel(owner),
+          symbols(std::move(sizes)),
+          fixed(owner.fixed_, symbols),
+          plan(plan_launches(owner.image_.program, codegen::Phase::run, symbols)),
+          faults(owner.backend_.device, plan) {
+        scratch_bytes = plan.scratch_bytes;
+        kernel.states_bytes_ += fixed.owned_bytes();
+    }
+    State(const State&) = delete;
+    State& operator=(const State&) = delete;
+    ~State() override {
+        if (const std::shared_ptr<Queue> queue = last_queue.lock()) queue->drain();
+        kernel.states_bytes_ -= fixed.owned_bytes();
+    }
+
+    GpuKernel& kernel;
+    SymbolValues symbols;
+    FixedTensors fixed;
+    LaunchPlan plan;
+    Faults faults;
+    std::vector<Address> buffers;  ///< The inputs, the outputs and the scratch memory.
+    std::list<Replay> replays;     ///< The latest first.
+    /// Before the launches, and after each of them or after all.
+    std::vector<Owned> clocks;
+    bool times_each = false;
+    std::weak_ptr<Queue> last_queue;
+    Ticket last_use = 0;
+};
+
+GpuKernel::GpuKernel(Backend& backend, KernelImage image, bool keeps_source, const Services& services)
+    : KernelForFile(concatenate(backend.device.driver.plugin(), backend.kernels_made++), std::move(image),
+                    keeps_source),
+      backend_(backend),
+      modules_(backend.device, image_),
+      fixed_(image_.program, backend.memory, *backend.streams.create(),
+             std::bind_front(&GpuKernel::run_once, this), services) {
+    release_weights(image_.program, image_.subgraph_values);
+}
+
+void GpuKernel::run_once(const LaunchPlan& plan, const FixedTensors& fixed, const DeviceBuffer& scratch) {
+    const Faults faults(backend_.device, plan);
+    const Execution execution{.scratch = scratch};
+    backend_.streams.use(nullptr, [&](const std::shared_ptr<Queue>& queue) {
+        for (const Launch& launch : plan.launches)
+            modules_.launch(launch, locator_for(fixed, faults, execution), queue->stream());
+    });
+    faults.report();
+}
+
+std::unique_ptr<KernelState> GpuKernel::prepare(std::span<const std::int64_t> symbols,
+                                                const Services& /*services*/) {
+    return std::make_unique<State>(*this, bind_symbols(image_.program.symbols, symbols));
+}
+
+/// Null the first time that these buffers are seen: sizes that change with every run would never replay a
+/// graph.
+Handle GpuKernel::graph_for(State& state, const Execution& execution, const Locator& locate) const {
+    state.buffers.assign(1, address_of(execution.scratch));
+    std::ranges::transform(execution.inputs, std::back_inserter(state.buffers), address_of);
+    std::ranges::transform(execution.outputs, std::back_inserter(state.buffers), address_of);
+    const auto known = std::ranges::find(state.replays, state.buffers, &State::Replay::buffers);
+    if (known == state.replays.end()) {
+        if (state.replays.size() == most_graphs) state.replays.pop_back();
+        state.replays.push_front({state.buffers, nullptr});
+        return nullptr;
+    }
+    state.replays.splice(state.replays.begin(), state.replays, known);
+    if (!known->graph) known->graph = modules_.capture(state.plan, locate);
+    return known->graph.get();
+}
+
+void GpuKernel::execute(const Execution& execution) {
+    if (execution.state == nullptr) fail(ErrorCode::invalid_argument, "the kernel was not prepared");
+    auto& state = static_cast<State&>(*execution.state);
+    execution.services.cancellation.throw_if_requested();
+    // Its clocks and faults serve one execution at a time.
+    if (const std::shared_ptr<Queue> queue = state.last_queue.lock()) queue->wait(state.last_use);
+    const Device& device = backend_.device;
+    const std::vector<Launch>& launches = state.plan.launches;
+    const Locator locate = locator_for(state.fixed, state.faults, execution);
+    state.times_each = backend_.profiler.is_recording() && !launches.empty();
+    while (state.clocks.size() <= (state.times_each ? launches.size() : 1))
+        state.clocks.push_back(device.make_event(0));
+    Handle graph = state.times_each || launches.size() < 2 ? nullptr : graph_for(state, execution, locate);
+
+    backend_.streams.use(execution.stream, [&](const std::shared_ptr<Queue>& queue) {
+        const auto read_clock = [&](std::size_t number) {
+            device.call("record an event", &Functions::record_event, state.clocks[number].get(),
+                        queue->stream());
+        };
+        state.last_queue = queue;
+        read_clock(0);
+        if (graph != nullptr) device.call("replay a graph", &Functions::replay, graph, queue->stream());
+        for (std::size_t done = 0; graph == nullptr && done < launches.size(); ++done) {
+            modules_.launch(launches[done], locate, queue->stream());
+            if (state.times_each) read_clock(done + 1);
+        }
+        if (!state.times_each) read_clock(1);
+        state.last_use = queue->mark([this, &state] { finish(state); });
+        backend_.launches += launches.size();
+    });
+}
+
+void GpuKernel::finish(const State& state) {
+    const auto time_between = [&](std::size_t start, std::size_t end) {
+        float milliseconds = 0;
+        backend_.device.call("read its clock", &Functions::time_between, &milliseconds,
+                             state.clocks[start].get(), state.clocks[end].get());
+        return std::chrono::round<std::chrono::nanoseconds>(
+            std::chrono::duration<double, std::milli>(milliseconds));
+    };
+    const std::chrono::nanoseconds total = time_between(0, state.times_each ? state.plan.launches.size() : 1);
+    runs_.record(total);
+    backend_.runs.record(total);
+    for (std::size_t i = 0; state.times_each && i < state.plan.launches.size(); ++i)
+        backend_.profiler.record(
+            report_.profile_of(*state.plan.launches[i].step, time_between(i, i + 1), state.symbols));
+    state.faults.report();
+}
+
+}  // namespace backplane::gpu_runtime

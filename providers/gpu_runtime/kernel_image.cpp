@@ -1,0 +1,71 @@
+#include "gpu_runtime/kernel_image.hpp"
+
+#include "codegen/gpu/options.hpp"
+#include "codegen/gpu/saved_program.hpp"
+
+namespace backplane::codegen {
+
+template <>
+constexpr auto members_of<gpu_runtime::Binary> =
+    std::tuple{&gpu_runtime::Binary::code, &gpu_runtime::Binary::resources};
+
+}  // namespace backplane::codegen
+
+namespace backplane::gpu_runtime {
+namespace {
+
+/// It changes with the bytes, and with what a kernel expects of its caller.
+constexpr std::uint64_t format_version = 1;
+
+std::vector<std::string> flags_of(const CompilationOptions& options) {
+    std::vector<std::string> flags = options.flags;
+    for (const std::string& define : options.defines) flags.push_back("-D" + define);
+    for (const std::string& path : options.include_paths) flags.push_back("-I" + path);
+    return flags;
+}
+
+}  // namespace
+
+codegen::gpu::Target target_for(const Compiler& compiler, const std::string& architecture) {
+    return {.subgroup = compiler.subgroup_of(architecture),
+            .shared_bytes = 48 << 10,
+            .has_math_library = true,
+            .has_int64 = true,
+            .has_fp64 = true,
+            .stores_8_bits = true,
+            .stores_16_bits = true};
+}
+
+KernelImage compile_image(const Graph& subgraph, const Compiler& compiler, const std::string& architecture,
+                          const CompilationOptions& options, const Services& services) {
+    KernelImage image{generate_program(subgraph, tuning_for(target_for(compiler, architecture), options),
+                                       compiler.printer()),
+                      subgraph.values.size(),
+                      architecture,
+                      options.optimization_level,
+                      {}};
+    image.binaries.resize(image.program.shaders.size());
+    services.executor.parallel_for(image.binaries.size(), [&](std::size_t index) {
+        services.cancellation.throw_if_requested();
+        image.binaries[index] =
+            compiler.compile(image.program.shaders[index].source, architecture, flags_of(options));
+    });
+    return image;
+}
+
+std::vector<std::byte> serialize_image(const KernelImage& image) {
+    codegen::ArchiveWriter archive;
+    archive.write_each(format_version, image.architecture, image.level, image.binaries);
+    write_program(archive, image.program, image.subgraph_values);
+    return codegen::seal(std::move(archive));
+}
+
+KernelImage deserialize_image(std::span<const std::byte> bytes, const Graph& subgraph) {
+    codegen::ArchiveReader archive = codegen::unseal(bytes, format_version);
+    KernelImage image{.subgraph_values = subgraph.values.size()};
+    archive.fill_each(image.architecture, image.level, image.binaries);
+    image.program = codegen::gpu::read_program(archive, subgraph);
+    return image;
+}
+
+}  // namespace backplane::gpu_runtime

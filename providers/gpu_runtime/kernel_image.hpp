@@ -1,0 +1,29 @@
+#pragma once
+
+#include <backplane/sdk/services.hpp>
+
+#include "gpu_runtime/vendor.hpp"
+
+namespace backplane::gpu_runtime {
+
+/// The host sets it when it compiles for a file.
+inline constexpr std::string_view target_key = "target";
+
+/// All that compiling gives, before anything is loaded.
+struct KernelImage {
+    codegen::gpu::Program program;
+    std::size_t subgraph_values = 0;  ///< The values after these are the generator's own.
+    std::string architecture;
+    int level = 0;
+    std::vector<Binary> binaries;  ///< By shader.
+};
+
+codegen::gpu::Target target_for(const Compiler& compiler, const std::string& architecture);
+
+KernelImage compile_image(const Graph& subgraph, const Compiler& compiler, const std::string& architecture,
+                          const CompilationOptions& options, const Services& services);
+
+std::vector<std::byte> serialize_image(const KernelImage& image);
+KernelImage deserialize_image(std::span<const std::byte> bytes, const Graph& subgraph);
+
+}  // namespace backplane::gpu_runtime

@@ -1,0 +1,124 @@
+#include "gpu_runtime/memory.hpp"
+
+#include <cstring>
+
+namespace backplane::gpu_runtime {
+namespace {
+
+/// Both drivers promise this.
+constexpr std::uint64_t natural_alignment = 256;
+
+Owned make_pool(const Device& device) {
+    if (!device.facts.has_pools) return nullptr;
+    const PoolProperties properties{.device = device.number};
+    Owned pool =
+        device.make("create a memory pool", &Functions::create_pool, &Functions::destroy_pool, &properties);
+    // Enough for new sizes to find their memory at hand, and little enough to leave the device to others.
+    std::uint64_t kept_bytes = 256 << 20;
+    device.call("create a memory pool", &Functions::set_pool_attribute, pool.get(), pool_release_threshold,
+                &kept_bytes);
+    return pool;
+}
+
+void expect_room(std::uint64_t size, std::uint64_t room) {
+    if (size > room) fail(ErrorCode::invalid_argument, size, " bytes do not fit a buffer of ", room);
+}
+
+}  // namespace
+
+GpuMemory::GpuMemory(const Device& device, Streams& streams, std::uint32_t index)
+    : device_(device),
+      streams_(streams),
+      index_(index),
+      pool_(make_pool(device)),
+      pool_queue_(device),
+      staging_([&device](std::uint64_t capacity) { return device.make_pinned(capacity); }) {}
+
+DeviceBuffer GpuMemory::allocate(std::uint64_t size, std::uint64_t alignment) {
+    if (!std::has_single_bit(alignment))
+        fail(ErrorCode::invalid_argument, "an alignment of ", alignment, " is no power of two");
+    const std::string action = concatenate("allocate ", size, " bytes");
+    if (std::max(size, alignment) > INT64_MAX / 2) device_.driver.check(out_of_memory, action);
+    const Size padded = std::max<std::uint64_t>(size, 1) + (alignment > natural_alignment ? alignment : 0);
+    Address start = 0;
+    if (pool_) {
+        device_.call(action, &Functions::allocate_from_pool, &start, padded, pool_.get(),
+                     pool_queue_.stream());
+        // Any stream may be the first to use it.
+        pool_queue_.synchronize();
+    } else {
+        device_.call(action, &Functions::allocate, &start, padded);
+    }
+    void* handle = std::bit_cast<void*>((start + alignment - 1) / alignment * alignment);
+    const std::scoped_lock lock(mutex_);
+    allocations_.emplace(handle, Allocation{start, size});
+    allocated_bytes_ += size;
+    peak_bytes_ = std::max(peak_bytes_, allocated_bytes_);
+    return {
+        .handle = handle, .size = size, .alignment = alignment, .device = index_, .space = BP_MEMORY_DEVICE};
+}
+
+void GpuMemory::free(const DeviceBuffer& buffer) noexcept {
+    const std::scoped_lock lock(mutex_);
+    const auto freed = allocations_.extract(buffer.handle);
+    if (!freed) return;
+    allocated_bytes_ -= freed.mapped().size;
+    if (pool_) {
+        device_.attempt(&Functions::free_to_pool, freed.mapped().start, pool_queue_.stream());
+    } else {
+        device_.attempt(&Functions::free, freed.mapped().start);
+    }
+}
+
+std::shared_ptr<Owned> GpuMemory::borrow(std::uint64_t size, Queue& queue) {
+    if (staging_.is_exhausted()) queue.wait();
+    return staging_.borrow(size);
+}
+
+void GpuMemory::copy_to_device(std::span<const std::byte> from, const DeviceBuffer& to, Stream* stream) {
+    expect_room(from.size(), to.size);
+    streams_.use(stream, [&](const std::shared_ptr<Queue>& queue) {
+        queue->wait_until_filled(from);
+        StagingPool<Owned>::for_each_piece(from, [&](auto piece, std::uint64_t done) {
+            const std::shared_ptr<Owned> pinned = borrow(piece.size(), *queue);
+            std::memcpy(pinned->get(), piece.data(), piece.size());
+            device_.call("copy to the device", &Functions::upload, address_of(to) + done, pinned->get(),
+                         piece.size(), queue->stream());
+            queue->mark([pinned] {});
+        });
+    });
+}
+
+void GpuMemory::copy_from_device(const DeviceBuffer& from, std::span<std::byte> to, Stream* stream) {
+    expect_room(from.size, to.size());
+    streams_.use(stream, [&](const std::shared_ptr<Queue>& queue) {
+        StagingPool<Owned>::for_each_piece(to.first(from.size), [&](auto piece, std::uint64_t done) {
+            const std::shared_ptr<Owned> pinned = borrow(piece.size(), *queue);
+            device_.call("copy from the device", &Functions::download, pinned->get(), address_of(from) + done,
+                         piece.size(), queue->stream());
+            queue->mark([pinned, piece] { std::memcpy(piece.data(), pinned->get(), piece.size()); }, piece);
+        });
+    });
+}
+
+void GpuMemory::copy_between(const DeviceBuffer& from, const DeviceBuffer& to, Stream* stream) {
+    expect_room(from.size, to.size);
+    if (from.size == 0 || address_of(from) == address_of(to)) return;
+    streams_.use(stream, [&](const std::shared_ptr<Queue>& queue) {
+        device_.call("copy on the device", &Functions::copy, address_of(to), address_of(from), from.size,
+                     queue->stream());
+        queue->mark();
+    });
+}
+
+MemoryInfo GpuMemory::info() const {
+    MemoryInfo info;
+    if (Size unused = 0, total = 0; device_.attempt(&Functions::memory_info, &unused, &total) == success)
+        info = {total, unused};
+    const std::scoped_lock lock(mutex_);
+    info.allocated_bytes = allocated_bytes_;
+    info.peak_allocated_bytes = peak_bytes_;
+    return info;
+}
+
+}  // namespace backplane::gpu_runtime

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <backplane/sdk/memory.hpp>
+
+#include "common/staging_pool.hpp"
+#include "gpu_runtime/streams.hpp"
+
+namespace backplane::gpu_runtime {
+
+/// A buffer's handle is its address on the device.
+inline Address address_of(const DeviceBuffer& buffer) {
+    return reinterpret_cast<std::uintptr_t>(buffer.handle) + buffer.offset;
+}
+
+/// It allocates from a pool of its own, so the settings of the host's pools stay as they are.
+class GpuMemory final : public DeviceMemory {
+public:
+    GpuMemory(const Device& device, Streams& streams, std::uint32_t index);
+
+    DeviceBuffer allocate(std::uint64_t size, std::uint64_t alignment) override;
+    void free(const DeviceBuffer& buffer) noexcept override;
+
+    void copy_to_device(std::span<const std::byte> from, const DeviceBuffer& to, Stream* stream) override;
+    void copy_from_device(const DeviceBuffer& from, std::span<std::byte> to, Stream* stream) override;
+    void copy_between(const DeviceBuffer& from, const DeviceBuffer& to, Stream* stream) override;
+    void synchronize() override { streams_.wait_for_all(); }
+    [[nodiscard]] MemoryInfo info() const override;
+
+private:
+    struct Allocation {
+        Address start;
+        std::uint64_t size;
+    };
+
+    std::shared_ptr<Owned> borrow(std::uint64_t size, Queue& queue);
+
+    const Device& device_;
+    Streams& streams_;
+    std::uint32_t index_;
+    Owned pool_;  ///< Null if the device has no pools.
+    Queue pool_queue_;
+    StagingPool<Owned> staging_;
+    mutable std::mutex mutex_;
+    std::map<const void*, Allocation> allocations_;
+    std::uint64_t allocated_bytes_ = 0;
+    std::uint64_t peak_bytes_ = 0;
+};
+
+}  // namespace backplane::gpu_runtime

@@ -1,0 +1,78 @@
+#include "gpu_runtime/modules.hpp"
+
+#include <bit>
+#include <cstring>
+
+#include "codegen/gpu/cuda_cpp.hpp"
+
+namespace backplane::gpu_runtime {
+
+using codegen::gpu::Launch;
+using codegen::gpu::LaunchPlan;
+
+Modules::Modules(const Device& device, const KernelImage& image) : device_(device), program_(image.program) {
+    for (const Binary& binary : image.binaries) {
+        modules_.push_back(device.make("load a kernel", &Functions::load_module, &Functions::unload_module,
+                                       binary.code.data()));
+        device.call("load a kernel", &Functions::find_function, &functions_.emplace_back(),
+                    modules_.back().get(), codegen::gpu::cuda_kernel_name);
+    }
+}
+
+void Modules::launch(const Launch& launch, const Locator& locate, Handle stream) const {
+    // HIP counts the threads along an axis in 32 bits.
+    constexpr std::int64_t most_columns = 1 << 23;
+    if (launch.workgroups > INT32_MAX)
+        fail(ErrorCode::unsupported, launch.workgroups, " blocks are more than one launch can have");
+    // A parameter of 32 bits is the first half of its slot.
+    static_assert(std::endian::native == std::endian::little);
+    std::vector<std::int64_t> slots{launch.workgroups};
+    slots.insert(slots.end(), launch.arguments.begin(), launch.arguments.end());
+    for (const codegen::gpu::Place& place : launch.places)
+        slots.push_back(place.bytes != 0 ? static_cast<std::int64_t>(locate(place)) : 0);
+    std::vector<void*> parameters;
+    parameters.reserve(slots.size());
+    for (std::int64_t& slot : slots) parameters.push_back(&slot);
+    const std::int64_t rows = (launch.workgroups + most_columns - 1) / most_columns;
+    const std::size_t shader = launch.step->shader;
+    device_.call("launch a kernel", &Functions::launch, functions_[shader],
+                 static_cast<unsigned>((launch.workgroups + rows - 1) / rows), static_cast<unsigned>(rows),
+                 1U, static_cast<unsigned>(program_.shaders[shader].threads), 1U, 1U, 0U, stream,
+                 parameters.data(), nullptr);
+}
+
+Owned Modules::capture(const LaunchPlan& plan, const Locator& locate) const {
+    const Owned stream = device_.make_stream();
+    device_.call("record a graph", &Functions::begin_capture, stream.get(), thread_local_capture);
+    std::exception_ptr failure;
+    try {
+        for (const Launch& one : plan.launches) launch(one, locate, stream.get());
+    } catch (...) {
+        failure = std::current_exception();
+    }
+    Handle captured = nullptr;
+    const Result result = device_.attempt(&Functions::end_capture, stream.get(), &captured);
+    const Owned graph = device_.own(captured, &Functions::destroy_graph);
+    if (failure) std::rethrow_exception(failure);
+    device_.driver.check(result, "record a graph");
+    return device_.make("record a graph", &Functions::instantiate, &Functions::destroy_executable,
+                        graph.get(), 0ULL);
+}
+
+Faults::Faults(const Device& device, const LaunchPlan& plan) : plan_(plan) {
+    if (plan.fault_bytes == 0) return;
+    memory_ = device.make_pinned(plan.fault_bytes);
+    std::memset(memory_.get(), 0, plan.fault_bytes);
+    device.call("map host memory", &Functions::address_of_pinned, &address_, memory_.get(), 0U);
+}
+
+void Faults::report() const {
+    try {
+        plan_.report_faults({static_cast<const std::byte*>(memory_.get()), plan_.fault_bytes});
+    } catch (const Error&) {
+        std::memset(memory_.get(), 0, plan_.fault_bytes);
+        throw;
+    }
+}
+
+}  // namespace backplane::gpu_runtime

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "codegen/gpu/launch_plan.hpp"
+#include "gpu_runtime/device.hpp"
+#include "gpu_runtime/kernel_image.hpp"
+
+namespace backplane::gpu_runtime {
+
+/// Says where one of a plan's places is.
+using Locator = std::function<Address(const codegen::gpu::Place&)>;
+
+/// An image's kernels, loaded on a device. Any thread may use it.
+class Modules {
+public:
+    /// Both must outlast it.
+    Modules(const Device& device, const KernelImage& image);
+
+    void launch(const codegen::gpu::Launch& launch, const Locator& locate, Handle stream) const;
+    /// A graph of all of a plan's launches, ready to be replayed.
+    [[nodiscard]] Owned capture(const codegen::gpu::LaunchPlan& plan, const Locator& locate) const;
+
+private:
+    const Device& device_;
+    const codegen::gpu::Program& program_;
+    std::vector<Owned> modules_;
+    std::vector<Handle> functions_;
+};
+
+/// Host memory that kernels write their `IndexFault`s to.
+class Faults {
+public:
+    Faults(const Device& device, const codegen::gpu::LaunchPlan& plan);
+
+    [[nodiscard]] Address address() const { return address_; }
+    /// Throws the first, and forgets all.
+    void report() const;
+
+private:
+    const codegen::gpu::LaunchPlan& plan_;
+    Owned memory_;
+    Address address_ = 0;
+};
+
+}  // namespace backplane::gpu_runtime

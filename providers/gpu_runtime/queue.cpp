@@ -1,0 +1,88 @@
+#include "gpu_runtime/queue.hpp"
+
+namespace backplane::gpu_runtime {
+
+Ticket Queue::mark(std::function<void()> finish, std::span<const std::byte> fills) {
+    const std::scoped_lock lock(mutex_);
+    try {
+        if (idle_events_.empty()) idle_events_.push_back(device_.make_event(untimed_event));
+        device_.call("record an event", &Functions::record_event, idle_events_.back().get(), stream());
+    } catch (...) {
+        // What `finish` holds is about to be freed, and the stream may still use it.
+        device_.attempt(&Functions::wait_for_stream, stream());
+        throw;
+    }
+    pending_.push_back({++marks_, std::move(idle_events_.back()), std::move(finish), fills});
+    idle_events_.pop_back();
+    return marks_;
+}
+
+void Queue::wait_until_filled(std::span<const std::byte> memory) {
+    Ticket last = 0;
+    {
+        const std::scoped_lock lock(mutex_);
+        for (const Pending& work : pending_) {
+            if (std::less()(work.fills.data(), std::to_address(memory.end())) &&
+                std::less()(memory.data(), std::to_address(work.fills.end())))
+                last = work.ticket;
+        }
+    }
+    wait(last);
+}
+
+bool Queue::is_done(Ticket ticket) {
+    {
+        const std::scoped_lock lock(mutex_);
+        const auto found = std::ranges::find(pending_, ticket, &Pending::ticket);
+        if (found == pending_.end()) return true;
+        const Result result = device_.attempt(&Functions::query_event, found->event.get());
+        if (result != success) return result != not_ready;
+    }
+    wait(ticket);
+    return true;
+}
+
+void Queue::wait(Ticket ticket) {
+    const std::scoped_lock lock(mutex_);
+    for (; !pending_.empty() && pending_.front().ticket <= ticket; pending_.pop_front()) {
+        Pending& work = pending_.front();
+        device_.call("finish its work", &Functions::wait_for_event, work.event.get());
+        try {
+            if (work.finish) work.finish();
+        } catch (...) {
+            if (!outcome_->failure) *outcome_ = {std::current_exception(), work.ticket};
+        }
+        idle_events_.push_back(std::move(work.event));
+    }
+}
+
+void Queue::drain() noexcept {
+    device_.attempt(&Functions::wait_for_stream, stream());
+    try {
+        wait();
+    } catch (...) {
+        const std::scoped_lock lock(mutex_);
+        pending_.clear();
+    }
+}
+
+std::shared_ptr<const Outcome> Queue::outcome() const {
+    const std::scoped_lock lock(mutex_);
+    return outcome_;
+}
+
+void Queue::throw_failure(const Outcome& outcome, Ticket ticket) const {
+    const std::scoped_lock lock(mutex_);
+    if (outcome.failure && outcome.failed_at <= ticket) std::rethrow_exception(outcome.failure);
+}
+
+void Queue::synchronize() {
+    device_.call("finish its work", &Functions::wait_for_stream, stream());
+    wait();
+    const std::scoped_lock lock(mutex_);
+    // Events that were recorded before keep the old one.
+    if (outcome_->failure)
+        std::rethrow_exception(std::exchange(outcome_, std::make_shared<Outcome>())->failure);
+}
+
+}  // namespace backplane::gpu_runtime

@@ -1,0 +1,25 @@
+#include "gpu_runtime/vendor.hpp"
+
+namespace backplane::gpu_runtime {
+
+bool is_fatal(Result result) {
+    // An error of the memory's code, an illegal address, a timeout, a destroyed context, a trap of any kind,
+    // and the unknown.
+    constexpr std::array fatal{214, 700, 702, 709, 710, 714, 715, 716, 717, 718, 719, 999};
+    return std::ranges::count(fatal, result) != 0;
+}
+
+void Driver::check(Result result, std::string_view action) const {
+    if (result == success) return;
+    ErrorCode code = is_fatal(result) ? ErrorCode::device_lost : ErrorCode::internal;
+    if (result == out_of_memory) code = ErrorCode::out_of_memory;
+    fail(code, "the driver could not ", action, ": ", text_of(result));
+}
+
+int Driver::read_attribute(int which, int device) const {
+    int value = 0;
+    check(attribute(&value, which, device), "describe a device");
+    return value;
+}
+
+}  // namespace backplane::gpu_runtime

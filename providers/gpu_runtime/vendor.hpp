@@ -1,0 +1,66 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include <backplane/options.hpp>
+
+#include "codegen/gpu/program.hpp"
+#include "gpu_runtime/functions.hpp"
+
+namespace backplane::gpu_runtime {
+
+/// What one kernel was compiled to.
+struct Binary {
+    std::string code;
+    std::string resources;  ///< Registers, shared memory and spills, as the compiler told them.
+};
+
+/// A vendor's run-time compiler. Any thread may use it.
+class Compiler {
+public:
+    virtual ~Compiler() = default;
+
+    [[nodiscard]] virtual std::string version() const = 0;
+    /// Fails unless it is the name of an architecture.
+    [[nodiscard]] virtual std::int64_t subgroup_of(const std::string& architecture) const = 0;
+    [[nodiscard]] virtual codegen::gpu::Printer printer() const = 0;
+    /// `flags` are the caller's.
+    [[nodiscard]] virtual Binary compile(const std::string& source, const std::string& architecture,
+                                         std::vector<std::string> flags) const = 0;
+};
+
+struct DeviceFacts {
+    std::string architecture;
+    int multiprocessors = 0;
+    bool is_integrated = false;
+    bool has_pools = false;
+};
+
+/// Makes a device the calling thread's current one, and gives what restores the one before.
+using Entrance = std::function<std::function<void()>()>;
+
+/// A vendor's driver: the functions that all have, and what differs. Any thread may use it.
+class Driver : public Functions {
+public:
+    virtual ~Driver() = default;
+
+    [[nodiscard]] virtual std::string plugin() const = 0;
+    [[nodiscard]] virtual std::string vendor() const = 0;
+    [[nodiscard]] virtual std::string version() const = 0;
+    [[nodiscard]] virtual std::string text_of(Result result) const = 0;
+    [[nodiscard]] virtual DeviceFacts facts_of(int device) const = 0;
+    /// Whether code for the first architecture runs on the second.
+    [[nodiscard]] virtual bool runs_on(const std::string& compiled_for, const std::string& device) const = 0;
+    /// The device stays open while a copy of the result lives.
+    [[nodiscard]] virtual Entrance open(int device) const = 0;
+
+    /// Throws an `Error` whose code suits a result that is one. `action` completes "could not".
+    void check(Result result, std::string_view action) const;
+    [[nodiscard]] int read_attribute(int which, int device) const;
+};
+
+/// Whether the device can do nothing more after this result.
+bool is_fatal(Result result);
+
+}  // namespace backplane::gpu_runtime

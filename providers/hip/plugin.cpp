@@ -1,0 +1,118 @@
+#include <regex>
+
+#include <backplane/sdk.hpp>
+
+#include "codegen/gpu/cuda_cpp.hpp"
+#include "gpu_runtime/provider.hpp"
+#include "gpu_runtime/runtime_compiler.hpp"
+
+namespace backplane::hip {
+namespace {
+
+using gpu_runtime::Result;
+
+/// The numbers of `hipDeviceAttribute_t`.
+enum Attribute : std::uint8_t { is_integrated = 16, multiprocessors = 63, has_pools = 88 };
+
+/// `hipDeviceProp_t` as it was before HIP 6, which the function without a version in its name still fills.
+struct alignas(8) Properties {
+    std::array<char, 396> before;
+    std::array<char, 256> architecture;
+    std::array<char, 140> after;
+};
+
+class Hiprtc final : public gpu_runtime::Compiler {
+public:
+    [[nodiscard]] std::string version() const override { return compiler_.version(); }
+    /// HIP has waves of 32 from gfx10 on.
+    [[nodiscard]] std::int64_t subgroup_of(const std::string& architecture) const override {
+        std::smatch match;
+        if (!std::regex_match(architecture, match, std::regex(R"(gfx(\d{1,2})[0-9a-f]{2})")))
+            fail(ErrorCode::invalid_argument, "'", architecture,
+                 "' is no architecture of HIP, such as gfx942");
+        return std::stoi(match.str(1)) >= 10 ? 32 : 64;
+    }
+    [[nodiscard]] codegen::gpu::Printer printer() const override { return codegen::gpu::print_hip; }
+
+    [[nodiscard]] gpu_runtime::Binary compile(const std::string& source, const std::string& architecture,
+                                              std::vector<std::string> flags) const override {
+        flags.insert(flags.begin(), {"--offload-arch=" + architecture, "-ffp-contract=off",
+                                     "-Rpass-analysis=kernel-resource-usage"});
+        auto [code, log] = compiler_.compile(source, flags);
+        return {std::move(code),
+                gpu_runtime::resources_in(log, {R"( VGPRs: (\d+))", R"(LDS Size \[bytes/block\]: (\d+))",
+                                                R"(VGPRs Spill: (\d+))"})};
+    }
+
+private:
+    gpu_runtime::RuntimeCompiler compiler_{
+        {"BACKPLANE_HIPRTC", {"libhiprtc.so.7", "libhiprtc.so.6", "libhiprtc.so"}, "Install ROCm"},
+        "hiprtc",
+        "Code"};
+};
+
+class HipDriver final : public gpu_runtime::Driver {
+public:
+    HipDriver() {
+        const SharedLibrary library("BACKPLANE_HIP_RUNTIME",
+                                    {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so"},
+                                    "Install ROCm");
+#define BACKPLANE_FIND(name, cuda, hip, parameters) library.find(name, #hip);
+        BACKPLANE_GPU_FUNCTIONS(BACKPLANE_FIND)
+#undef BACKPLANE_FIND
+        library.find(error_text_, "hipGetErrorString");
+        library.find(properties_, "hipGetDeviceProperties");
+        library.find(current_, "hipGetDevice");
+        library.find(make_current_, "hipSetDevice");
+    }
+
+    [[nodiscard]] std::string plugin() const override { return "hip"; }
+    [[nodiscard]] std::string vendor() const override { return "AMD"; }
+
+    [[nodiscard]] std::string version() const override {
+        int number = 0;
+        check(driver_version(&number), "tell its version");
+        return concatenate("HIP ", number / 10'000'000, '.', number / 100'000 % 100, '.', number % 100'000);
+    }
+
+    [[nodiscard]] std::string text_of(Result result) const override { return error_text_(result); }
+
+    [[nodiscard]] gpu_runtime::DeviceFacts facts_of(int device) const override {
+        Properties properties{};
+        check(properties_(&properties, device), "describe a device");
+        // Code that names none of the features after the colon runs with any of them.
+        const std::string name = properties.architecture.data();
+        return {name.substr(0, name.find(':')), read_attribute(multiprocessors, device),
+                read_attribute(is_integrated, device) != 0, read_attribute(has_pools, device) != 0};
+    }
+
+    [[nodiscard]] bool runs_on(const std::string& compiled_for, const std::string& device) const override {
+        return compiled_for == device;
+    }
+
+    [[nodiscard]] gpu_runtime::Entrance open(int device) const override {
+        return [this, device]() -> std::function<void()> {
+            int before = device;
+            current_(&before);
+            make_current_(device);
+            return [this, before] { make_current_(before); };
+        };
+    }
+
+private:
+    const char* (*error_text_)(Result) = nullptr;
+    Result (*properties_)(Properties*, int) = nullptr;
+    Result (*current_)(int*) = nullptr;
+    Result (*make_current_)(int) = nullptr;
+};
+
+class HipDiscovery final : public gpu_runtime::GpuDiscovery {
+    gpu_runtime::Vendor open_libraries() override {
+        return {std::make_unique<HipDriver>(), std::make_unique<Hiprtc>()};
+    }
+};
+
+}  // namespace
+}  // namespace backplane::hip
+
+BACKPLANE_EXPORT_PLUGIN(backplane::hip::HipDiscovery);

@@ -1,0 +1,20 @@
+#pragma once
+
+// Between the stand-in driver and a kernel that is compiled for the host. It includes nothing, to compile
+// quickly.
+
+struct StandInIndex {
+    unsigned x;
+    unsigned y;
+};
+
+struct StandInLaunch {
+    void** parameters;
+    StandInIndex grid;
+    StandInIndex block;
+    StandInIndex thread;
+    void (*barrier)();
+    unsigned long long (*shuffle_xor)(unsigned long long bits, int distance);
+    /// Where the host finds an address of the device.
+    void* (*translate)(unsigned long long address);
+};
