@@ -118,7 +118,7 @@ bp_code bp_compiled_model_verification(const bp_compiled_model* compiled, const 
 
 bp_code bp_compile_file(const bp_runtime* runtime, const char* model_path, const bp_file_target* target,
                         const bp_compilation_options* options, const bp_monitor* monitor,
-                        const char* output_path, const bp_sink* error) {
+                        const char* output_path, const bp_record_writer* writer, const bp_sink* error) {
     return guarded(error, [&] {
         const std::shared_ptr<Runtime>& host = required(runtime, "runtime").runtime;
         const bp_file_target wanted = read_sized(&required(target, "target"));
@@ -130,8 +130,9 @@ bp_code bp_compile_file(const bp_runtime* runtime, const char* model_path, const
                                   wanted.carries_state != 0
                                       ? std::optional(names_from(wanted.pairs, wanted.pair_count))
                                       : std::nullopt};
-        compile_to_file(host, request,
-                        WatchedTerms(CompileTerms::Mode::allowed, host->executor(), monitor).get());
+        const ModelStats compiled = compile_to_file(
+            host, request, WatchedTerms(CompileTerms::Mode::allowed, host->executor(), monitor).get());
+        if (writer != nullptr) write_record(*writer, compiled);
     });
 }
 
@@ -177,6 +178,11 @@ bp_code bp_context_warm_up(bp_context* context, const bp_monitor* monitor, const
         Context& warmed = idle(context);
         warmed.warm_up(WatchedTerms(CompileTerms::Mode::warm_up, warmed.model().executor(), monitor).get());
     });
+}
+
+bp_code bp_context_use_stream(bp_context* context, const bp_device* device, void* stream,
+                              const bp_sink* error) {
+    return guarded(error, [&] { idle(context).use_stream(required(device, "device").device, stream); });
 }
 
 bp_code bp_context_reset_state(bp_context* context, const bp_sink* error) {

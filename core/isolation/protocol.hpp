@@ -130,6 +130,7 @@ inline constexpr Call<OperatorList()> list_operators{"list_operators", Pace::bri
 inline constexpr Call<WholeGraph(WholeGraph, std::int64_t)> define_operator{"define_operator"};
 /// A server has one provider at most.
 inline constexpr Call<void(uint32_t)> create_provider{"create_provider"};
+inline constexpr Call<void(string)> create_compiler{"create_compiler"};
 
 inline constexpr Call<string()> name{"name"};
 inline constexpr Call<HardwareCapability()> capability{"capability"};

@@ -88,6 +88,10 @@ public:
         return id != 0 ? std::make_unique<RemoteStream>(*link_, id) : nullptr;
     }
 
+    std::unique_ptr<Stream> borrow_stream(void* /*native*/) override {
+        fail(ErrorCode::unsupported, "an isolated device cannot use the caller's stream");
+    }
+
     HardwareProfiler* profiler() override { return link_->call(calls::has_profiler) ? &profiler_ : nullptr; }
 
     [[nodiscard]] ProviderStats statistics() const override { return link_->call(calls::statistics); }
@@ -128,6 +132,11 @@ public:
     std::unique_ptr<CustomHardwareProvider> create_provider(std::uint32_t index) override {
         link_->call(calls::create_provider, index);
         return std::make_unique<RemoteProvider>(link_, index);
+    }
+
+    std::unique_ptr<CustomHardwareProvider> create_compiler(std::string_view architecture) override {
+        link_->call(calls::create_compiler, architecture);
+        return std::make_unique<RemoteProvider>(link_, 0);
     }
 
     OperatorLibrary* operators() override { return this; }

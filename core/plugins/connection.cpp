@@ -73,6 +73,7 @@ void Connection::copy_tables(const bp_plugin& plugin) {
     profiling = optional_table<bp_profiling_table>(extension(BP_PROFILING_EXTENSION, BP_PROFILING_VERSION));
     serialization = optional_table<bp_serialization_table>(
         extension(BP_SERIALIZATION_EXTENSION, BP_SERIALIZATION_VERSION));
+    targets = optional_table<bp_targets_table>(extension(BP_TARGETS_EXTENSION, BP_TARGETS_VERSION));
     operators = optional_table<bp_operators_table>(extension(BP_OPERATORS_EXTENSION, BP_OPERATORS_VERSION));
 
     require("discovery", "discover_devices, create_provider", discovery.discover_devices,
@@ -95,6 +96,7 @@ void Connection::copy_tables(const bp_plugin& plugin) {
         require("serialization", "serialize, deserialize", serialization->serialize,
                 serialization->deserialize);
     }
+    if (targets) require("targets", "create_compiler", targets->create_compiler);
     if (operators) require("operators", "list", operators->list);
 }
 

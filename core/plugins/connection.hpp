@@ -33,6 +33,7 @@ public:
     std::optional<bp_streams_table> streams;
     std::optional<bp_profiling_table> profiling;
     std::optional<bp_serialization_table> serialization;
+    std::optional<bp_targets_table> targets;
     std::optional<bp_operators_table> operators;
 
 private:

@@ -131,6 +131,17 @@ std::shared_ptr<CustomHardwareProvider> DeviceSource::open(std::uint32_t index) 
     return share(latest, lock);
 }
 
+std::shared_ptr<CustomHardwareProvider> DeviceSource::open_compiler(std::string_view architecture) try {
+    if (!manifest_.problem.empty()) fail(ErrorCode::unavailable, manifest_.problem);
+    std::unique_lock lock(mutex_);
+    auto opened = std::make_shared<Opened>();
+    opened->provider = discovery_for(*opened).create_compiler(architecture);
+    opened->provider->initialize();
+    return share(std::move(opened), lock);
+} catch (const Error& error) {
+    fail(error.code(), "cannot compile for '", manifest_.name, ':', architecture, "': ", error.what());
+}
+
 std::shared_ptr<CustomHardwareProvider> DeviceSource::share(std::shared_ptr<Opened> opened,
                                                             std::unique_lock<std::mutex>& lock) {
     ++opened->users;
@@ -152,10 +163,15 @@ void DeviceSource::retire_if_lost(std::uint32_t index) {
     if (opened_[index] == latest) opened_[index].reset();
 }
 
+HardwareDiscovery& DeviceSource::discovery_for(Opened& opened) {
+    if (isolation_ != Isolation::full) return *resident().discovery;
+    opened.child = load(true);
+    return *opened.child.discovery;
+}
+
 void DeviceSource::start(Opened& opened, std::uint32_t index) try {
     const bool is_isolated = isolation_ == Isolation::full;
-    if (is_isolated) opened.child = load(true);
-    HardwareDiscovery& discovery = *(is_isolated ? opened.child : resident()).discovery;
+    HardwareDiscovery& discovery = discovery_for(opened);
     // A plugin may count on having looked for its devices itself.
     if (is_isolated || !has_resident_discovered_) discovery.discover_devices();
     has_resident_discovered_ = !is_isolated;

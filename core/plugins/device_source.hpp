@@ -34,6 +34,8 @@ public:
     const Findings& findings();
     /// See `Registry::open`.
     std::shared_ptr<CustomHardwareProvider> open(std::uint32_t index);
+    /// See `Registry::open_compiler`.
+    std::shared_ptr<CustomHardwareProvider> open_compiler(std::string_view architecture);
     /// See `Registry::operators_of`.
     std::shared_ptr<OperatorLibrary> operators();
 
@@ -55,6 +57,8 @@ private:
     std::shared_ptr<CustomHardwareProvider> share(std::shared_ptr<Opened> opened,
                                                   std::unique_lock<std::mutex>& lock);
     void retire_if_lost(std::uint32_t index);
+    /// The one from which its provider must come.
+    HardwareDiscovery& discovery_for(Opened& opened);
     void start(Opened& opened, std::uint32_t index);
     void release(Opened& opened) noexcept;
 

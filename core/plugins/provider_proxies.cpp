@@ -140,6 +140,14 @@ public:
         return stream != nullptr ? make_stream_proxy(*connection_->streams, stream) : nullptr;
     }
 
+    std::unique_ptr<Stream> borrow_stream(void* native) override {
+        if (!connection_->streams || connection_->streams->borrow == nullptr)
+            return CustomHardwareProvider::borrow_stream(native);
+        bp_stream* stream = nullptr;
+        call_checked(connection_->streams->borrow, handle_.get(), native, &stream);
+        return make_stream_proxy(*connection_->streams, stream);
+    }
+
     HardwareProfiler* profiler() override {
         if (!profiler_) return nullptr;
         const auto has_profiler = connection_->profiling->has_profiler;
@@ -187,6 +195,14 @@ public:
         bp_provider* provider = nullptr;
         call_checked(table_.create_provider, connection_->discovery_handle(), index, &provider);
         return std::make_unique<ProviderProxy>(connection_, provider, std::move(discovered));
+    }
+
+    std::unique_ptr<CustomHardwareProvider> create_compiler(std::string_view architecture) override {
+        if (!connection_->targets) return HardwareDiscovery::create_compiler(architecture);
+        bp_provider* provider = nullptr;
+        call_checked(connection_->targets->create_compiler, connection_->discovery_handle(),
+                     std::string(architecture).c_str(), &provider);
+        return std::make_unique<ProviderProxy>(connection_, provider, HardwareCapability());
     }
 
     HardwareDevice device_details(std::uint32_t index) override {

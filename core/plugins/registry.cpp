@@ -291,4 +291,13 @@ std::shared_ptr<CustomHardwareProvider> Registry::open(const HardwareDevice& dev
     return source_named(plugin_part(known.id))->open(known.index);
 }
 
+std::shared_ptr<CustomHardwareProvider> Registry::open_compiler(std::string_view plugin,
+                                                                std::string_view architecture) {
+    DeviceSource* source = source_named(plugin);
+    if (source == nullptr)
+        fail(ErrorCode::not_found, "there is no plugin '", plugin, "'. There are ",
+             list_text(plugin_names(false)));
+    return source->open_compiler(architecture);
+}
+
 }  // namespace backplane::core

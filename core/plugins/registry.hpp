@@ -81,6 +81,10 @@ public:
     /// let go, so hold it longer than its kernels, streams and buffers. It may outlive the registry.
     /// One that is lost is not shared any further.
     std::shared_ptr<CustomHardwareProvider> open(const HardwareDevice& device);
+    /// The same from `HardwareDiscovery::create_compiler`, but for this caller alone. No device is looked
+    /// for.
+    std::shared_ptr<CustomHardwareProvider> open_compiler(std::string_view plugin,
+                                                          std::string_view architecture);
 
 private:
     /// Has the child processes look at the same time, so that several hung drivers cost one time limit.

@@ -108,6 +108,7 @@ bool Activation::is_planned_for(const SymbolValues& symbols) {
                               {static_cast<std::int64_t>(tensor.element), std::ssize(tensor.shape)});
         current_types_.insert(current_types_.end(), tensor.shape.begin(), tensor.shape.end());
     }
+    if (!elements_.empty()) state_.workspace.wait_for_the_caller();
     return plan_ && current_types_ == open_types_ && symbols == given_symbols_ &&
            std::ranges::all_of(elements_, [&](const auto& told) {
                current_elements_.resize(told.second->bytes().size());
@@ -119,6 +120,7 @@ bool Activation::is_planned_for(const SymbolValues& symbols) {
 void Activation::make_plan(const SymbolValues& symbols, const CompileTerms& terms) {
     plan_.reset();
     program_.reset();
+    state_.workspace.wait_for_the_caller();
     Choice choice = routine_.choose(arguments(), symbols, terms);
     if (choice.variant != variant_) adopt(std::move(choice.variant));
 
@@ -174,6 +176,7 @@ void Activation::run_piece(const SymbolValues& symbols, const CompileTerms& term
     with_plan(symbols, terms, [&] {
         run_graph(terms.services, variant_->piece().is_whole() ? targets : std::span<const SharedTensor>());
     });
+    state_.workspace.wait_for_the_caller();
     const Piece& piece = variant_->piece();
 
     readers_left_ = readers_;

@@ -14,25 +14,46 @@ CompiledFile contents_of(const std::string& subject, const std::filesystem::path
     return is_compiled_file(bytes->bytes()) ? parse_compiled_file(subject, bytes) : CompiledFile{bytes};
 }
 
-void expect_target(Runtime& runtime, const std::string& target) {
+/// Null if the target names no architecture, and so means the plugin's best device.
+std::shared_ptr<Device> open_target(Runtime& runtime, const std::string& target) {
     const std::string plugin = plugin_part(target);
     if (!is_plugin_name(plugin) || target.ends_with(':'))
         fail(ErrorCode::invalid_argument, "the target '", target,
              "' should have the form PLUGIN or PLUGIN:ARCHITECTURE");
-    const std::shared_ptr<Device> device = runtime.open(runtime.registry().find(plugin));
-    if (target != plugin && std::ranges::count(device->capability().options, "target") == 0)
-        fail(ErrorCode::unsupported, plugin, " compiles only for its own device. Use the target '", plugin,
-             "'");
+    if (target == plugin) return nullptr;
+    return std::make_shared<Device>(
+        HardwareDevice{.id = target},
+        runtime.registry().open_compiler(plugin, target.substr(plugin.size() + 1)));
+}
+
+/// Compiles what follows a size that is computed from data, and the bodies that the host drives.
+void anticipate_runs(const Routine& first, const CompileTerms& terms) {
+    for (std::vector<const Routine*> ahead{&first}; !ahead.empty();) {
+        const Routine& routine = *ahead.back();
+        ahead.pop_back();
+        try {
+            routine.anticipate(terms);
+        } catch (const Error& error) {
+            // No run may ever come here.
+            if (error.code() != ErrorCode::unsupported) throw;
+        }
+        for (const std::shared_ptr<const Variant>& variant : routine.variants()) {
+            if (variant->next() != nullptr) ahead.push_back(variant->next());
+            for (const std::deque<Routine>& bodies : variant->bodies()) {
+                for (const Routine& body : bodies) ahead.push_back(&body);
+            }
+        }
+    }
 }
 
 }  // namespace
 
-void compile_to_file(const std::shared_ptr<Runtime>& runtime, const FileRequest& request,
-                     const CompileTerms& terms) {
+ModelStats compile_to_file(const std::shared_ptr<Runtime>& runtime, const FileRequest& request,
+                           const CompileTerms& terms) {
     if (std::error_code ignored; std::filesystem::equivalent(request.model, request.output, ignored))
         fail(ErrorCode::invalid_argument, "'", request.output.string(),
              "' is the model itself. Name another file");
-    expect_target(*runtime, request.target);
+    const std::shared_ptr<Device> target = open_target(*runtime, request.target);
     const std::string subject = concatenate("model '", request.model.string(), "'");
     CompiledFile file = contents_of(subject, request.model);
     const ExternalData data(request.model.parent_path(), file.data_files);
@@ -43,11 +64,14 @@ void compile_to_file(const std::shared_ptr<Runtime>& runtime, const FileRequest&
     file.data_files = data.files();
     file.precompiled = {request.target, request.options, {}};
 
-    const CompiledModel compiled(
-        runtime, model,
-        {.devices = plugin_part(request.target), .options = request.options, .collected = &file.precompiled},
-        terms);
+    const CompiledModel compiled(runtime, model,
+                                 {.devices = plugin_part(request.target),
+                                  .options = request.options,
+                                  .collected = &file.precompiled,
+                                  .target = target},
+                                 terms);
     if (!request.ranges.empty()) compiled.warm_up(request.ranges, terms);
+    anticipate_runs(compiled.routine(), terms);
     const Survey found = survey(compiled.routine(), Variants::all);
     if (!found.unreached.empty()) {
         runtime->logger().warning(found.unreached.size(),
@@ -57,6 +81,7 @@ void compile_to_file(const std::shared_ptr<Runtime>& runtime, const FileRequest&
             "the file has no kernels. A device that takes only fixed shapes needs the sizes to compile for");
     }
     write_compiled_file(request.output, file);
+    return compiled.statistics();
 }
 
 }  // namespace backplane::core

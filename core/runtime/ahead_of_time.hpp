@@ -14,7 +14,7 @@ struct FileRequest {
     std::optional<CarriedNames> carry;
 };
 
-void compile_to_file(const std::shared_ptr<Runtime>& runtime, const FileRequest& request,
-                     const CompileTerms& terms);
+ModelStats compile_to_file(const std::shared_ptr<Runtime>& runtime, const FileRequest& request,
+                           const CompileTerms& terms);
 
 }  // namespace backplane::core

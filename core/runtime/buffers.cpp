@@ -150,7 +150,10 @@ void copy_buffer(Place source, const DeviceBuffer& from, Place target, const Dev
         source->memory().copy_from_device(from, {host_address(to), to.size}, stream);
         source->bytes_sent.fetch_add(from.size, std::memory_order_relaxed);
     } else {
-        source->memory().copy_between(from, to, stream);
+        target->memory().copy_between(from, to, stream);
+        if (source == target) return;
+        source->bytes_sent.fetch_add(from.size, std::memory_order_relaxed);
+        target->bytes_received.fetch_add(from.size, std::memory_order_relaxed);
     }
 }
 
@@ -164,7 +167,7 @@ void copy_tensor(const UserTensor& from, const UserTensor& to) {
              type_text(to.element, to.shape));
     }
     if (from.place() == nullptr || to.place() == nullptr ||
-        (from.place() == to.place() && !overlap(from, to))) {
+        (from.place() == to.place() ? !overlap(from, to) : to.place()->copies_from(*from.place()))) {
         copy_buffer(from.place(), from.buffer, to.place(), to.buffer, nullptr);
         return;
     }

@@ -2,6 +2,8 @@
 
 #include <random>
 
+#include "support/blame.hpp"
+
 namespace backplane::core {
 
 Context::Context(std::shared_ptr<const CompiledModel> model)
@@ -83,6 +85,19 @@ void Context::run() {
     deliver_results();
     if (!carried_.empty()) advance_state();
     has_results_ = true;
+}
+
+void Context::use_stream(const std::shared_ptr<const Device>& device, void* native) {
+    Workspace& workspace = state_.workspace;
+    const auto known = workspace.borrowed.find(device.get());
+    if (known != workspace.borrowed.end() && known->second == native) return;
+    std::unique_ptr<Stream> stream =
+        blaming("using a stream of", device->id(), [&] { return device->provider().borrow_stream(native); });
+    // Its plans have the stream before in their schedules.
+    activation_ = std::make_unique<Activation>(model_->routine(), state_);
+    if (!workspace.streams.contains(device.get())) workspace.devices.push_back(device);
+    workspace.streams[device.get()] = std::move(stream);
+    workspace.borrowed[device.get()] = native;
 }
 
 void Context::reset_state() {

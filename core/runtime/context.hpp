@@ -23,6 +23,7 @@ public:
     std::pair<DataType, std::span<const std::int64_t>> output_type(std::string_view name);
     void warm_up(const CompileTerms& terms);
 
+    void use_stream(const std::shared_ptr<const Device>& device, void* native);
     void reset_state();
 
     void run();

@@ -1,6 +1,10 @@
 #include "runtime/device.hpp"
 
+#include <backplane/boundary.hpp>
+#include <backplane/sdk/owned_buffer.hpp>
+
 #include "isolation/isolation.hpp"
+#include "plugins/names.hpp"
 
 namespace backplane::core {
 
@@ -16,6 +20,21 @@ Device::Device(HardwareDevice details, std::shared_ptr<CustomHardwareProvider> p
 
 bool Device::computes_on_host() const {
     return is_on_host_ || isolation::is_host_memory_of_a_child(memory_);
+}
+
+bool Device::copies_from(const Device& other) const {
+    if (plugin_part(id()) != plugin_part(other.id()) || id() == other.id()) return false;
+    const std::scoped_lock lock(peers_mutex_);
+    if (const auto known = peers_.find(other.id()); known != peers_.end()) return known->second;
+    bool are_compatible = false;
+    // A device that fails here has its turn to say so when the run needs it.
+    const bp_code code = guarded(nullptr, [&] {
+        const OwnedBuffer theirs(other.memory(), 0, 1);
+        const OwnedBuffer ours(memory_, 0, 1);
+        are_compatible = memory_.are_compatible(theirs.get(), ours.get());
+    });
+    if (code == BP_OK) peers_.emplace(other.id(), are_compatible);
+    return are_compatible;
 }
 
 HardwareProfiler& Device::profiler() const {

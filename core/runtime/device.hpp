@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mutex>
+
 #include <backplane/sdk/provider.hpp>
 #include <backplane/sdk/run_statistics.hpp>
 
@@ -23,6 +25,8 @@ public:
     [[nodiscard]] bool is_on_host() const { return is_on_host_; }
     /// Also true for one that is isolated, and so needs its tensors copied into shared memory.
     [[nodiscard]] bool computes_on_host() const;
+    /// Whether its `copy_between` takes the buffers of another device. Neither is on the host.
+    [[nodiscard]] bool copies_from(const Device& other) const;
     /// Throws if the provider has none.
     [[nodiscard]] HardwareProfiler& profiler() const;
     /// The provider's figures, completed with the host's.
@@ -38,6 +42,8 @@ private:
     DeviceMemory& memory_;
     std::shared_ptr<MemoryBudget> budget_;
     bool is_on_host_;
+    mutable std::mutex peers_mutex_;
+    mutable std::map<std::string, bool> peers_;  ///< By id: those that it was asked about.
 };
 
 /// Whose memory a buffer is in. Null is the host's, which all devices that compute there share.

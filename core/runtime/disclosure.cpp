@@ -15,6 +15,10 @@ std::optional<std::int64_t> start_of_range(std::int64_t number) {
     return number < 0 ? -2 : 0;
 }
 
+bool can_be_sizes(DataType element, std::int64_t count) {
+    return (element == DataType::i64 || element == DataType::i32) && count <= most_sizes_as_symbols;
+}
+
 /// It states its length, so that the parts of a key cannot run together.
 void append_bytes(Integers& key, std::span<const std::byte> bytes) {
     key.push_back(std::ssize(bytes));
@@ -114,24 +118,40 @@ bool Disclosure::tell_elements(std::size_t parameter, bool as_sizes) {
     tell_symbols(of_shape);
 
     const Weight& elements = elements_[parameter] = snapshot(tensor);
-    key_.push_back(-1 - static_cast<std::int64_t>(parameter));
-    if (!as_sizes || (tensor.element != DataType::i64 && tensor.element != DataType::i32) ||
-        element_count(tensor.shape) > most_sizes_as_symbols) {
-        facts.elements = elements;
-        append_bytes(key_, elements->bytes());
+    if (as_sizes && can_be_sizes(tensor.element, element_count(tensor.shape))) {
+        tell_sizes(parameter,
+                   load_all<std::int64_t>({tensor.element, tensor.shape, elements->bytes().data()}));
         return true;
     }
-    Shape& sizes = facts.sizes.emplace();
-    key_.push_back(varies);
-    for (const std::int64_t size :
-         load_all<std::int64_t>({tensor.element, tensor.shape, elements->bytes().data()})) {
+    facts.elements = elements;
+    key_.push_back(-1 - static_cast<std::int64_t>(parameter));
+    append_bytes(key_, elements->bytes());
+    return true;
+}
+
+bool Disclosure::assume_counts(const Wants& wants) {
+    if (!wants.symbols.empty() || !wants.numbers.empty()) return false;
+    bool is_new = false;
+    for (const std::size_t parameter : wants.sizes) {
+        const TensorType& type = scope_.known.type(std::get<ValueId>(scope_.parameters[parameter]));
+        if (!type.is_static() || !can_be_sizes(type.element, type.element_count().offset())) return false;
+        if (facts_.parameters[parameter].sizes) continue;
+        tell_sizes(parameter, Integers(static_cast<std::size_t>(type.element_count().offset()), 0));
+        is_new = true;
+    }
+    return is_new;
+}
+
+void Disclosure::tell_sizes(std::size_t parameter, const Integers& numbers) {
+    Shape& sizes = facts_.parameters[parameter].sizes.emplace();
+    key_.insert(key_.end(), {-1 - static_cast<std::int64_t>(parameter), varies});
+    for (const std::int64_t size : numbers) {
         const std::optional<std::int64_t> start = start_of_range(size);
         key_.push_back(start.value_or(size));
         const Dim distance =
             start ? new_symbol(parameter, "_element", sizes.size(), std::abs(size - *start)) : 0;
         sizes.push_back(size < 0 ? key_.back() - distance : key_.back() + distance);
     }
-    return true;
 }
 
 const UserValue& Disclosure::argument(std::size_t parameter) const {

@@ -44,11 +44,15 @@ public:
     // These return whether anything was new.
     bool tell(const Wants& wants);
     bool tell_symbols_of(const Dim& broken_requirement);
+    /// Without arguments or open parameters: takes the sizes that are wanted for any from 0 up, as counts
+    /// are. False if more is wanted, or nothing new.
+    bool assume_counts(const Wants& wants);
 
 private:
     bool tell_symbols(const std::set<std::string>& names);
     bool tell_all_symbols();
     bool tell_elements(std::size_t parameter, bool as_sizes);
+    void tell_sizes(std::size_t parameter, const Integers& numbers);
     [[nodiscard]] const UserValue& argument(std::size_t parameter) const;
     Dim new_symbol(std::size_t parameter, std::string_view kind, std::size_t index, std::int64_t value);
 

@@ -40,34 +40,32 @@ KernelCompiler::KernelCompiler(std::shared_ptr<Runtime> runtime, CompilationOpti
     : runtime_(std::move(runtime)),
       options_(std::move(options)),
       given_(std::move(given)),
-      collected_(collected) {
-    if (options_.provider_options.contains("target"))
-        fail(ErrorCode::invalid_argument, "the option 'target' is set only by compiling to a file");
-}
+      collected_(collected) {}
 
 std::unique_ptr<CustomKernel> KernelCompiler::obtain(const Device& device, const Graph& subgraph,
                                                      const Services& services) {
     Job job{device, subgraph, services, plugin_part(device.id()), options_for(device, options_)};
     if (collected_ != nullptr && plugin_part(collected_->target) == job.plugin) return compile_for_file(job);
     // Only compiling gives the generated code.
-    if (options_.debug) return compile(job, job.options);
+    if (options_.debug) return compile(job);
     std::unique_ptr<CustomKernel> kernel = from_file(job);
     // A difference is traced by compiling parts, so the whole must come from the same compiler.
-    if (!kernel && options_.verify) return compile(job, job.options);
+    if (!kernel && options_.verify) return compile(job);
     if (!kernel) kernel = from_cache(job);
     if (kernel) {
         count({.cache_hits = 1});
         return kernel;
     }
-    kernel = compile(job, job.options);
+    kernel = compile(job);
     add_to_cache(job, *kernel);
     return kernel;
 }
 
-std::unique_ptr<CustomKernel> KernelCompiler::compile(const Job& job, const CompilationOptions& options) {
+std::unique_ptr<CustomKernel> KernelCompiler::compile(const Job& job) {
     count({.compilations = 1});
     const auto start = std::chrono::steady_clock::now();
-    std::unique_ptr<CustomKernel> kernel = job.device.provider().compile(job.subgraph, options, job.services);
+    std::unique_ptr<CustomKernel> kernel =
+        job.device.provider().compile(job.subgraph, job.options, job.services);
     if (!kernel) fail(ErrorCode::compile_failed, "its provider returned no kernel");
     const auto time = std::chrono::ceil<std::chrono::microseconds>(std::chrono::steady_clock::now() - start);
     const KernelInfo info = kernel->info();
@@ -78,10 +76,7 @@ std::unique_ptr<CustomKernel> KernelCompiler::compile(const Job& job, const Comp
 }
 
 std::unique_ptr<CustomKernel> KernelCompiler::compile_for_file(Job& job) {
-    CompilationOptions options = job.options;
-    if (collected_->target != job.plugin)
-        options.provider_options["target"] = collected_->target.substr(job.plugin.size() + 1);
-    std::unique_ptr<CustomKernel> kernel = compile(job, options);
+    std::unique_ptr<CustomKernel> kernel = compile(job);
     Weight bytes = make_weight(kernel->serialize());
     const std::scoped_lock lock(mutex_);
     collected_->kernels.insert_or_assign(job.key(), std::move(bytes));

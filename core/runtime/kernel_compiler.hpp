@@ -14,8 +14,7 @@ class Runtime;
 /// providers. Any thread may call any method.
 class KernelCompiler {
 public:
-    /// `given` may be null. If `collected` is not, each kernel of its target is compiled for that, and added
-    /// to it.
+    /// `given` may be null. If `collected` is not, each kernel of its target's plugin is added to it.
     KernelCompiler(std::shared_ptr<Runtime> runtime, CompilationOptions options,
                    std::shared_ptr<const Precompiled> given, Precompiled* collected);
 
@@ -32,7 +31,7 @@ public:
 private:
     struct Job;
 
-    std::unique_ptr<CustomKernel> compile(const Job& job, const CompilationOptions& options);
+    std::unique_ptr<CustomKernel> compile(const Job& job);
     std::unique_ptr<CustomKernel> compile_for_file(Job& job);
     /// These give null if they have none that can be restored.
     std::unique_ptr<CustomKernel> from_file(Job& job);

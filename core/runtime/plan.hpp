@@ -11,6 +11,12 @@ struct Workspace {
     std::uint64_t growths = 0;                           ///< Each moves an arena.
     std::vector<std::shared_ptr<const Device>> devices;  ///< Those of `streams`.
     Streams streams;
+    std::map<const Device*, void*> borrowed;  ///< The caller's own streams, behind some of `streams`.
+
+    /// Before the host touches a tensor by any other way than those streams.
+    void wait_for_the_caller() const {
+        for (const auto& entry : borrowed) streams.at(entry.first)->synchronize();
+    }
 
     /// Plans allocate them again when they next run.
     void release_arenas() {

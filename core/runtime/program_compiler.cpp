@@ -134,7 +134,8 @@ ProgramCompiler::ProgramCompiler(std::shared_ptr<Runtime> runtime, const Scope& 
       is_for_a_file_(request.collected != nullptr),
       mode_in_runs_(request.no_compiling_in_runs ? CompileTerms::Mode::forbidden
                                                  : CompileTerms::Mode::allowed),
-      wanted_(open_wanted(*runtime_, request.devices, weight_bytes(*source_))),
+      wanted_(request.target ? Devices{request.target}
+                             : open_wanted(*runtime_, request.devices, weight_bytes(*source_))),
       host_(make_host_device()),
       interpreter_(open_interpreter(*runtime_)) {
     Devices chosen = wanted_;

@@ -15,7 +15,8 @@ struct CompileRequest {
     CompilationOptions options;
     bool no_options_from_file = false;
     std::shared_ptr<const Precompiled> precompiled = {};
-    Precompiled* collected = nullptr;  ///< See `KernelCompiler`.
+    Precompiled* collected = nullptr;     ///< See `KernelCompiler`.
+    std::shared_ptr<Device> target = {};  ///< One that only compiles, instead of `devices`.
 };
 
 /// Turns the lowerings of one model into programs. Any thread may call any method.

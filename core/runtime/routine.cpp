@@ -23,6 +23,23 @@ void Routine::start_from(Piece general, const CompileTerms& terms) const {
                                [&] { return std::make_shared<const Lowering>(variant); });
 }
 
+void Routine::anticipate(const CompileTerms& terms) const {
+    const auto is_open = [](const Parameter& parameter) {
+        return !std::holds_alternative<ValueId>(parameter);
+    };
+    if (!variants().empty() || std::ranges::any_of(scope_->parameters, is_open)) return;
+    Disclosure disclosure(*scope_, {}, {});
+    for (;;) {
+        const auto lowering =
+            lowerings_.find_or_compile(disclosure.key(), {CompileTerms::Mode::warm_up, terms.services, {}},
+                                       [&] { return lower_for(disclosure.facts()); });
+        if (const auto* variant = std::get_if<std::shared_ptr<const Variant>>(lowering.get()))
+            (*variant)->programs().program_for({}, terms);
+        const auto* need = std::get_if<NeedsSpecialization>(lowering.get());
+        if (need == nullptr || !disclosure.assume_counts(need->wants)) return;
+    }
+}
+
 std::shared_ptr<const Routine::Lowering> Routine::lower_for(const Specialization& facts) const {
     try {
         return std::make_shared<const Lowering>(

@@ -48,6 +48,8 @@ public:
 
     /// Compiles and keeps what lowering the scope gave when it was told nothing.
     void start_from(Piece general, const CompileTerms& terms) const;
+    /// The same for a scope that no run has reached, if lowering it needs to be told nothing but counts.
+    void anticipate(const CompileTerms& terms) const;
     /// Finds or compiles what these arguments need. There are none if only the symbols are known.
     [[nodiscard]] Choice choose(std::span<const UserValue> arguments, const SymbolValues& symbols,
                                 const CompileTerms& terms) const;

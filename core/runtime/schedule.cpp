@@ -5,8 +5,8 @@
 namespace backplane::core {
 namespace {
 
-/// A device's own memory is touched by its one stream alone, in order. Only host memory is shared, so
-/// only there does queued work make readers wait and keep a slot from being reused.
+/// A device's own stream touches its memory in order. Only in memory that is not the stream's own, the host's
+/// or a peer's, does queued work make readers wait and keep a slot from being reused.
 class Scheduler {
 public:
     /// Without `symbols`, every size is 0.
@@ -87,10 +87,12 @@ private:
                                             : add_slot(Slot::Source::arena, place, size_of(value));
     }
 
-    /// A slot in `place` that holds `value`. Between two devices the way leads through the host.
+    /// A slot in `place` that holds `value`. Unless two devices are peers, the way leads through the host.
     std::size_t fetch(ValueId value, Place place) {
         if (const auto found = copies_.find({value, place}); found != copies_.end()) return found->second;
-        const std::size_t from = place == nullptr ? homes_.at(value) : fetch(value, nullptr);
+        const Place home = schedule_.slots[homes_.at(value)].place;
+        const bool is_direct = place == nullptr || (home != nullptr && place->copies_from(*home));
+        const std::size_t from = is_direct ? homes_.at(value) : fetch(value, nullptr);
         const std::size_t to = destination_of(value, place);
         copy(value, from, to);
         define(value, to);
@@ -98,18 +100,23 @@ private:
     }
 
     [[nodiscard]] const Device* device_between(std::size_t from, std::size_t to) const {
-        const Place source = schedule_.slots[from].place;
-        return source != nullptr ? source : schedule_.slots[to].place;
+        const Place target = schedule_.slots[to].place;
+        return target != nullptr ? target : schedule_.slots[from].place;
     }
 
     void copy(ValueId value, std::size_t from, std::size_t to) {
         const Device* device = device_between(from, to);
+        const Place source = schedule_.slots[from].place;
+        const bool is_from_peer = source != nullptr && source != device;
+        // Even one that has no work of ours, since it may be the caller's.
+        if (is_from_peer && stream_of(source) != nullptr) wait_for(stream_of(source));
         append({.kind = Step::Kind::copy,
                 .stream = stream_of(device),
                 .device = device,
                 .reads = {from},
                 .writes = {to},
                 .value = value});
+        if (is_from_peer && stream_of(device) != nullptr) in_flight_[stream_of(device)].push_back(from);
     }
 
     void append(Step step) {
@@ -134,7 +141,7 @@ private:
     }
 
     void wait_for(Stream* stream) {
-        for (const std::size_t slot : in_flight_.at(stream)) {
+        for (const std::size_t slot : in_flight_[stream]) {
             touch(slot, nullptr);
             if (uses_[slot].queued_writer == stream) uses_[slot].queued_writer = nullptr;
         }
@@ -200,7 +207,7 @@ private:
     std::map<ValueId, std::size_t> homes_;  ///< The slot in which each value first appears.
     std::map<std::pair<ValueId, Place>, std::size_t> copies_;
     std::map<std::pair<ValueId, Place>, std::size_t> destinations_;
-    /// The streams with work that nobody has waited for, and the host slots which that work uses.
+    /// The streams with work that nobody has waited for, and the slots of others which that work uses.
     std::map<Stream*, std::vector<std::size_t>> in_flight_;
 };
 

@@ -360,11 +360,12 @@ typedef struct bp_file_target {
 
 /* Writes a file that holds a model, its weights and its kernels. Once that is loaded, `bp_compile` restores
    the kernels, and takes the file's device and options unless it is given others. It is BP_UNAVAILABLE if
-   that device cannot run them. The file holds machine code, so trust it as you would a program. `options` and
-   `monitor` may be null. */
+   that device cannot run them. The file holds machine code, so trust it as you would a program. `writer` gets
+   the `ModelStats` of what was compiled. It, `options` and `monitor` may be null. */
 BP_API bp_code bp_compile_file(const bp_runtime* runtime, const char* model_path,
                                const bp_file_target* target, const bp_compilation_options* options,
-                               const bp_monitor* monitor, const char* output_path, const bp_sink* error);
+                               const bp_monitor* monitor, const char* output_path,
+                               const bp_record_writer* writer, const bp_sink* error);
 
 /* ---- Context: all that a run changes ---- */
 
@@ -389,6 +390,12 @@ BP_API bp_code bp_context_output_type(bp_context* context, const char* name, bp_
 /* Compiles, and keeps, all that a run with the bound inputs needs. Where that depends on what the model
    computes, it runs the model, without writing the bound outputs. `monitor` may be null. */
 BP_API bp_code bp_context_warm_up(bp_context* context, const bp_monitor* monitor, const bp_sink* error);
+
+/* Has runs queue the work of `device` on a stream of the caller's, such as a CUstream, and so after what the
+   caller has queued there. Null is the driver's default stream. It must stay valid until the context is
+   released or given another. BP_UNSUPPORTED if the driver has no streams, or the device is isolated. */
+BP_API bp_code bp_context_use_stream(bp_context* context, const bp_device* device, void* stream,
+                                     const bp_sink* error);
 
 /* Forgets the state of a model from `bp_model_carry`. */
 BP_API bp_code bp_context_reset_state(bp_context* context, const bp_sink* error);

@@ -141,7 +141,8 @@ typedef struct bp_memory_table {
     /* Optional: goes through the host. */
     bp_code (*copy_between)(bp_provider* provider, const bp_buffer* from, const bp_buffer* to,
                             bp_stream* stream, const bp_sink* error);
-    /* Optional: those of one device are. Whether one copy or kernel can use both of these buffers. */
+    /* Optional: those of one device are. Whether `copy_between` takes these buffers, which may be of two of
+       the plugin's devices. The host asks once for each two, and has the receiving one copy. */
     bp_code (*are_compatible)(bp_provider* provider, const bp_buffer* first, const bp_buffer* second,
                               int32_t* compatible, const bp_sink* error);
     /* Optional. Waits for all of the device's queued work. */
@@ -241,6 +242,9 @@ typedef struct bp_streams_table {
     bp_code (*wait_for)(bp_stream* stream, bp_event* event, const bp_sink* error);
     /* Optional: `record`, then `wait`. Empties the queue; returns the first failure since the last call. */
     bp_code (*synchronize)(bp_stream* stream, const bp_sink* error);
+    /* Optional: BP_UNSUPPORTED. A stream whose work goes on `native`, which the caller has from the device's
+       own driver and keeps valid until the result is destroyed. */
+    bp_code (*borrow)(bp_provider* provider, void* native, bp_stream** stream, const bp_sink* error);
 } bp_streams_table;
 
 /* Measures a device's work in named sessions, which may overlap. Any thread may call any entry. */
@@ -274,6 +278,19 @@ typedef struct bp_serialization_table {
                            const bp_services* services, bp_kernel** kernel, const bp_sink* error);
 } bp_serialization_table;
 
+/* Compiles for hardware that this machine need not have. It counts as a use of the discovery. */
+#define BP_TARGETS_EXTENSION "backplane.targets"
+#define BP_TARGETS_VERSION UINT32_C(1)
+
+typedef struct bp_targets_table {
+    size_t struct_size;
+    /* A provider with the capability, the answers and the memory space of a device of that architecture.
+       Nothing is allocated on it, and its kernels are described and serialised but never run. The host does
+       not look for devices first. May fail with BP_UNSUPPORTED. */
+    bp_code (*create_compiler)(bp_discovery* discovery, const char* architecture, bp_provider** provider,
+                               const bp_sink* error);
+} bp_targets_table;
+
 /* Fields of version 1 never move: each struct's last one is pinned here, in 64-bit words. */
 #if UINTPTR_MAX == UINT64_MAX
 #define BP_PIN_FIELD(type, field, word) \
@@ -295,9 +312,10 @@ BP_PIN_FIELD(bp_memory_table, import_host_memory, 10);
 BP_PIN_FIELD(bp_execution, services, 14);
 BP_PIN_FIELD(bp_kernel_table, statistics, 8);
 BP_PIN_FIELD(bp_plugin, find_extension, 8);
-BP_PIN_FIELD(bp_streams_table, synchronize, 8);
+BP_PIN_FIELD(bp_streams_table, borrow, 9);
 BP_PIN_FIELD(bp_profiling_table, has_profiler, 5);
 BP_PIN_FIELD(bp_serialization_table, deserialize, 2);
+BP_PIN_FIELD(bp_targets_table, create_compiler, 1);
 BP_PIN_FIELD(bp_graph_sink, take, 2);
 BP_PIN_FIELD(bp_operators_table, define, 2);
 #undef BP_PIN_FIELD

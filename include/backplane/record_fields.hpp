@@ -88,6 +88,7 @@ void describe_fields(RecordOf<KernelStep> auto& step, auto& field) {
     field("rule", step.rule);
     field("saved_bytes", step.saved_bytes);
     field("saved_bytes_formula", step.saved_bytes_formula);
+    field("resources", step.resources);
 }
 
 void describe_fields(RecordOf<KernelInfo> auto& kernel, auto& field) {

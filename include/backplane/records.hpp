@@ -94,6 +94,8 @@ struct KernelStep {
     /// The bytes that one run would also write and read if each operation were a step of its own.
     std::optional<std::uint64_t> saved_bytes;
     std::string saved_bytes_formula;  ///< Instead, if that depends on symbols.
+    /// What its compiler reports, such as "registers", "shared_bytes" and "spilled_bytes".
+    std::map<std::string, std::uint64_t> resources = {};
 };
 
 struct KernelInfo {

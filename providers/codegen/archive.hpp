@@ -1,11 +1,14 @@
 #pragma once
 
 #include <cstring>
+#include <map>
+#include <optional>
 #include <tuple>
 
 #include <backplane/graph/dim.hpp>
 
-// Numbers, texts, lists, dimensions and structs of those as bytes, in this machine's byte order.
+// Numbers, texts, lists, maps, optionals, dimensions and structs of those as bytes, in this machine's byte
+// order.
 
 namespace backplane::codegen {
 
@@ -32,6 +35,15 @@ private:
         } else {
             std::apply([&](auto... members) { write_each(value.*members...); }, members_of<T>);
         }
+    }
+    template <typename T>
+    void write(const std::optional<T>& value) {
+        write(value.has_value());
+        if (value) write(*value);
+    }
+    template <typename Key, typename T>
+    void write(const std::pair<Key, T>& entry) {
+        write_each(entry.first, entry.second);
     }
     void write(const Dim& dim) { write_each(dim.offset(), dim.terms()); }
     void write(const Dim::Term& term) { write_each(term.coefficient, term.factors); }
@@ -70,6 +82,14 @@ private:
         } else {
             std::apply([&](auto... members) { fill_each(value.*members...); }, members_of<T>);
         }
+    }
+    template <typename T>
+    void fill(std::optional<T>& value) {
+        if (read<std::uint8_t>() != 0) fill(value.emplace());
+    }
+    template <typename Key, typename T>
+    void fill(std::map<Key, T>& entries) {
+        for (auto count = read<std::size_t>(); count > 0; --count) fill(entries[read<Key>()]);
     }
     void fill(Dim& dim) {
         dim = read<std::int64_t>();

@@ -131,7 +131,7 @@ inline constexpr std::int64_t matrix_side = 16;
 /// What a subgroup does with the small matrices that its threads hold together.
 enum class FragmentStep : std::uint8_t {
     zeros,       ///< Declares sums of f32.
-    load_left,   ///< (shared, offset, stride) Of f16, stored column by column.
+    load_left,   ///< (shared, offset, stride) Stored column by column.
     load_right,  ///< The same, stored row by row.
     multiply,    ///< (sums, left, right) Adds the product.
     store,       ///< (shared, offset, stride, sums) Row by row.

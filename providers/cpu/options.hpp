@@ -8,13 +8,11 @@ namespace backplane::cpu {
 
 inline constexpr std::string_view isa_key = "isa";
 inline constexpr std::string_view winograd_key = "winograd";
-/// The host sets it when it compiles for a file.
-inline constexpr std::string_view target_key = "target";
 
 /// For `HardwareCapability::options`.
 inline std::vector<std::string> option_names() {
-    return {std::string(isa_key), std::string(winograd_key), std::string(target_key),
-            "precision=bf16",     "precision=fp16",          "precision=int8"};
+    return {std::string(isa_key), std::string(winograd_key), "precision=bf16", "precision=fp16",
+            "precision=int8"};
 }
 
 inline codegen::cpu::Tuning tuning_for(const InstructionSet& instruction_set,

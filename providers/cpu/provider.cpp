@@ -28,6 +28,23 @@ HardwareDevice describe_device() {
     return device;
 }
 
+/// For an instruction set that this processor need not have.
+class CpuCompiler final : public CpuProvider {
+public:
+    explicit CpuCompiler(std::string_view architecture) : target_(portable_instruction_set(architecture)) {}
+
+    std::unique_ptr<CustomKernel> compile(const Graph& subgraph, const CompilationOptions& options,
+                                          const Services& services) override {
+        if (options.provider_options.contains(isa_key))
+            fail(ErrorCode::invalid_argument,
+                 "the target says the instruction set, so leave out the option 'isa'");
+        return std::make_unique<KernelForFile>(compile_image(subgraph, target_, options, services));
+    }
+
+private:
+    InstructionSet target_;
+};
+
 }  // namespace
 
 HardwareCapability CpuProvider::capability() const {
@@ -51,14 +68,6 @@ Support CpuProvider::supports(const Graph& graph, const Node& node, const Compil
 
 std::unique_ptr<CustomKernel> CpuProvider::compile(const Graph& subgraph, const CompilationOptions& options,
                                                    const Services& services) {
-    if (const auto target = options.provider_options.find(target_key);
-        target != options.provider_options.end()) {
-        if (options.provider_options.contains(isa_key))
-            fail(ErrorCode::invalid_argument,
-                 "the target says the instruction set, so leave out the option 'isa'");
-        return std::make_unique<KernelForFile>(
-            compile_image(subgraph, portable_instruction_set(target->second), options, services));
-    }
     const auto isa = options.provider_options.find(isa_key);
     const InstructionSet& instruction_set =
         isa == options.provider_options.end() ? *instruction_set_ : find_instruction_set(isa->second);
@@ -93,6 +102,10 @@ std::vector<HardwareDevice> CpuDiscovery::discover_devices() {
 std::unique_ptr<CustomHardwareProvider> CpuDiscovery::create_provider(std::uint32_t index) {
     if (index != 0) fail(ErrorCode::not_found, "there is no device with index ", index);
     return std::make_unique<CpuProvider>();
+}
+
+std::unique_ptr<CustomHardwareProvider> CpuDiscovery::create_compiler(std::string_view architecture) {
+    return std::make_unique<CpuCompiler>(architecture);
 }
 
 }  // namespace backplane::cpu

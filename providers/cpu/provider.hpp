@@ -11,7 +11,7 @@ namespace backplane::cpu {
 /// Compiles subgraphs for the processor that it runs on.
 ///
 /// Its one setting, `isa`, is also a provider option, and picks one of `host_instruction_sets()`.
-class CpuProvider final : public CustomHardwareProvider {
+class CpuProvider : public CustomHardwareProvider {
 public:
     explicit CpuProvider(const InstructionSet& instruction_set = host_instruction_sets().front())
         : instruction_set_(&instruction_set) {}
@@ -42,6 +42,7 @@ class CpuDiscovery final : public HardwareDiscovery {
 public:
     std::vector<HardwareDevice> discover_devices() override;
     std::unique_ptr<CustomHardwareProvider> create_provider(std::uint32_t index) override;
+    std::unique_ptr<CustomHardwareProvider> create_compiler(std::string_view architecture) override;
 };
 
 }  // namespace backplane::cpu

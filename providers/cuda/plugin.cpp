@@ -2,15 +2,18 @@
 
 #include <backplane/sdk.hpp>
 
-#include "codegen/gpu/cuda_cpp.hpp"
-#include "gpu_runtime/provider.hpp"
+#include "cuda/cublas_lt.hpp"
+#include "cuda/nvml.hpp"
+#include "gpu_runtime/discovery.hpp"
 #include "gpu_runtime/runtime_compiler.hpp"
 
 namespace backplane::cuda {
 namespace {
 
+using gpu_runtime::Address;
 using gpu_runtime::Handle;
 using gpu_runtime::Result;
+using gpu_runtime::Size;
 
 /// The numbers of `CUdevice_attribute`.
 enum Attribute : std::uint8_t {
@@ -31,12 +34,14 @@ int capability_of(const std::string& architecture) {
 
 class Nvrtc final : public gpu_runtime::Compiler {
 public:
+    [[nodiscard]] std::string plugin() const override { return "cuda"; }
+    [[nodiscard]] std::string vendor() const override { return "NVIDIA"; }
     [[nodiscard]] std::string version() const override { return compiler_.version(); }
-    [[nodiscard]] std::int64_t subgroup_of(const std::string& architecture) const override {
-        capability_of(architecture);
-        return 32;
+    [[nodiscard]] bool offers_products() const override { return true; }
+    [[nodiscard]] codegen::gpu::Architecture architecture_named(const std::string& name) const override {
+        return {32, "__shfl_xor_sync(0xffffffffu, {}, {})",
+                codegen::gpu::cuda_matrix_units(capability_of(name))};
     }
-    [[nodiscard]] codegen::gpu::Printer printer() const override { return codegen::gpu::print_cuda; }
 
     /// Machine code loads on a driver that is older than the compiler, which PTX does not.
     [[nodiscard]] gpu_runtime::Binary compile(const std::string& source, const std::string& architecture,
@@ -45,15 +50,45 @@ public:
                      {"--gpu-architecture=" + architecture, "--fmad=false", "--ptxas-options=-v"});
         auto [code, log] = compiler_.compile(source, flags);
         return {std::move(code),
-                gpu_runtime::resources_in(
-                    log, {R"(Used (\d+) registers)", R"((\d+) bytes smem)", R"((\d+ bytes) spill stores)"})};
+                gpu_runtime::figures_in(log, {{"registers", R"(Used (\d+) registers)"},
+                                              {"shared_bytes", R"((\d+) bytes smem)"},
+                                              {"spilled_bytes", R"((\d+) bytes spill stores)"}})};
     }
 
 private:
+    /// The code of an older compiler loads on a newer driver, but not the reverse.
     gpu_runtime::RuntimeCompiler compiler_{
-        {"BACKPLANE_NVRTC", {"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so"}, "Install NVRTC"},
+        {"BACKPLANE_NVRTC", {"libnvrtc.so.12", "libnvrtc.so.13", "libnvrtc.so"}, "Install NVRTC"},
         "nvrtc",
         "CUBIN"};
+};
+
+/// A library that the plugin can do without. It is opened when it is first asked for.
+template <typename Library>
+class Optional {
+public:
+    /// Null if it is missing.
+    const Library* get() const {
+        std::call_once(has_tried_, [this] {
+            try {
+                library_.emplace();
+            } catch (const Error& error) {
+                problem_ = error.what();
+            }
+        });
+        return library_ ? &*library_ : nullptr;
+    }
+
+    [[nodiscard]] std::string feature() const {
+        const Library* library = get();
+        return library != nullptr ? concatenate(Library::name, ' ', library->version())
+                                  : concatenate("no ", Library::name, " (", problem_, ')');
+    }
+
+private:
+    mutable std::once_flag has_tried_;
+    mutable std::optional<Library> library_;
+    mutable std::string problem_;
 };
 
 class CudaDriver final : public gpu_runtime::Driver {
@@ -68,10 +103,8 @@ public:
         library.find(release_, "cuDevicePrimaryCtxRelease_v2");
         library.find(push_, "cuCtxPushCurrent_v2");
         library.find(pop_, "cuCtxPopCurrent_v2");
+        library.find(copy_from_peer_, "cuMemcpyPeerAsync");
     }
-
-    [[nodiscard]] std::string plugin() const override { return "cuda"; }
-    [[nodiscard]] std::string vendor() const override { return "NVIDIA"; }
 
     [[nodiscard]] std::string version() const override {
         int number = 0;
@@ -98,10 +131,7 @@ public:
 
     /// The primary context is the one that the CUDA runtime uses, and with it the host's other libraries.
     [[nodiscard]] gpu_runtime::Entrance open(int device) const override {
-        Handle retained = nullptr;
-        check(retain_(&retained, device), "open the device");
-        const std::shared_ptr<void> context(retained, [this, device](Handle) { release_(device); });
-        return [this, context]() -> std::function<void()> {
+        return [this, context = context_of(device)]() -> std::function<void()> {
             if (push_(context.get()) != gpu_runtime::success) return [] {};
             return [this] {
                 Handle popped = nullptr;
@@ -110,7 +140,38 @@ public:
         };
     }
 
+    [[nodiscard]] Result copy_from_peer(Address to, int device, Address from, int peer, Size size,
+                                        Handle stream) const override {
+        return copy_from_peer_(to, context_of(device).get(), from, context_of(peer).get(), size, stream);
+    }
+
+    void add_details(HardwareDevice& device) const override {
+        // The instances of one GPU have its address, but each has memory of its own.
+        if (is_mig_instance(device)) device.pci_address.clear();
+        if (const Nvml* nvml = nvml_.get()) nvml->add_details(device);
+        device.capability.features.insert(device.capability.features.end(),
+                                          {cublas_.feature(), nvml_.feature()});
+    }
+
+    void add_readings(const HardwareDevice& device, ProviderStats& stats) const override {
+        if (const Nvml* nvml = nvml_.get()) stats.power_watts = nvml->power_of(device);
+    }
+
+    [[nodiscard]] std::unique_ptr<gpu_runtime::Multiplier> open_multiplier() const override {
+        const CublasLt* library = cublas_.get();
+        return library != nullptr ? library->open() : nullptr;
+    }
+
 private:
+    [[nodiscard]] std::shared_ptr<void> context_of(int device) const {
+        Handle retained = nullptr;
+        check(retain_(&retained, device), "open the device");
+        return {retained, [this, device](Handle) { release_(device); }};
+    }
+
+    Optional<CublasLt> cublas_;
+    Optional<Nvml> nvml_;
+    Result (*copy_from_peer_)(Address, Handle, Address, Handle, Size, Handle) = nullptr;
     Result (*error_text_)(Result, const char**) = nullptr;
     Result (*retain_)(Handle*, int) = nullptr;
     Result (*release_)(int) = nullptr;
@@ -119,9 +180,8 @@ private:
 };
 
 class CudaDiscovery final : public gpu_runtime::GpuDiscovery {
-    gpu_runtime::Vendor open_libraries() override {
-        return {std::make_unique<CudaDriver>(), std::make_unique<Nvrtc>()};
-    }
+    std::unique_ptr<gpu_runtime::Driver> open_driver() override { return std::make_unique<CudaDriver>(); }
+    std::unique_ptr<gpu_runtime::Compiler> open_compiler() override { return std::make_unique<Nvrtc>(); }
 };
 
 }  // namespace

@@ -8,9 +8,23 @@
 namespace backplane::gpu_runtime {
 
 /// What the kernels of one opened device share.
-struct Backend {
-    Backend(const Driver& driver, int number, std::uint32_t index)
-        : device(driver, number), streams(device), memory(device, streams, index) {}
+class Backend {
+public:
+    Backend(const Driver& driver, Peers& peers, int number, std::uint32_t index)
+        : device(driver, number), streams(device), memory(device, streams, peers, index) {}
+    Backend(const Backend&) = delete;
+    Backend& operator=(const Backend&) = delete;
+    ~Backend() {
+        device.while_current([&] { multiplier_.reset(); });
+    }
+
+    /// Null if there is none. It is slow to start, so that waits for a product that needs it.
+    const Multiplier* multiplier() {
+        std::call_once(has_sought_multiplier_, [&] {
+            multiplier_ = device.while_current([&] { return device.driver.open_multiplier(); });
+        });
+        return multiplier_.get();
+    }
 
     Device device;
     Streams streams;
@@ -18,7 +32,10 @@ struct Backend {
     HostTimerProfiler profiler;
     RunStatistics runs;
     std::atomic<std::uint64_t> launches = 0;
-    std::atomic<std::uint64_t> kernels_made = 0;
+
+private:
+    std::once_flag has_sought_multiplier_;
+    std::unique_ptr<Multiplier> multiplier_;
 };
 
 }  // namespace backplane::gpu_runtime

@@ -18,19 +18,27 @@ public:
           facts(driver.facts_of(number)),
           enter_(driver.open(number)) {}
 
+    /// Gives the result of `work`.
+    template <typename Work>
+    auto while_current(const Work& work) const {
+        const struct Stay {
+            std::function<void()> leave;
+            ~Stay() { leave(); }
+        } stay{enter_()};
+        return work();
+    }
+
     /// Calls one of the driver's functions, and gives its result.
     template <typename Function, typename... Arguments>
-    Result attempt(Function Functions::* function, Arguments... arguments) const {
-        const std::function<void()> leave = enter_();
-        const Result result = (driver.*function)(arguments...);
-        leave();
+    Result attempt(Function function, Arguments... arguments) const {
+        const Result result = while_current([&] { return (driver.*function)(arguments...); });
         if (is_fatal(result)) is_lost_ = true;
         return result;
     }
 
     /// Throws instead. `action` completes "could not".
     template <typename Function, typename... Arguments>
-    void call(std::string_view action, Function Functions::* function, Arguments... arguments) const {
+    void call(std::string_view action, Function function, Arguments... arguments) const {
         if (is_lost_) fail(ErrorCode::device_lost, "the device was lost, so the driver could not ", action);
         driver.check(attempt(function, arguments...), action);
     }

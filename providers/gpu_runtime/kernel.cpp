@@ -13,11 +13,11 @@ using codegen::gpu::Place;
 /// A caller may take turns with a few sets of buffers, as a loop's body does.
 constexpr std::size_t most_graphs = 4;
 
-std::vector<std::string> resources_of(const KernelImage& image) {
-    std::vector<std::string> notes;
-    notes.reserve(image.binaries.size());
-    for (const Binary& binary : image.binaries) notes.push_back(binary.resources);
-    return notes;
+std::vector<codegen::gpu::Resources> resources_of(const KernelImage& image) {
+    std::vector<codegen::gpu::Resources> resources;
+    resources.reserve(image.binaries.size());
+    for (const Binary& binary : image.binaries) resources.push_back(binary.resources);
+    return resources;
 }
 
 Locator locator_for(const FixedTensors& fixed, const Faults& faults, const Execution& execution) {
@@ -67,7 +67,7 @@ struct GpuKernel::State final : KernelState {
         : kernel(owner),
           symbols(std::move(sizes)),
           fixed(owner.fixed_, symbols),
-          plan(plan_launches(owner.image_.program, codegen::Phase::run, symbols)),
+          plan(owner.modules_.plan_run(symbols)),
           faults(owner.backend_.device, plan) {
         scratch_bytes = plan.scratch_bytes;
         kernel.states_bytes_ += fixed.owned_bytes();
@@ -93,11 +93,11 @@ struct GpuKernel::State final : KernelState {
     Ticket last_use = 0;
 };
 
-GpuKernel::GpuKernel(Backend& backend, KernelImage image, bool keeps_source, const Services& services)
-    : KernelForFile(concatenate(backend.device.driver.plugin(), backend.kernels_made++), std::move(image),
-                    keeps_source),
+GpuKernel::GpuKernel(std::string name, Backend& backend, KernelImage image, bool keeps_source,
+                     const Services& services)
+    : KernelForFile(std::move(name), std::move(image), keeps_source),
       backend_(backend),
-      modules_(backend.device, image_),
+      modules_(backend, image_),
       fixed_(image_.program, backend.memory, *backend.streams.create(),
              std::bind_front(&GpuKernel::run_once, this), services) {
     release_weights(image_.program, image_.subgraph_values);
@@ -115,7 +115,9 @@ void GpuKernel::run_once(const LaunchPlan& plan, const FixedTensors& fixed, cons
 
 std::unique_ptr<KernelState> GpuKernel::prepare(std::span<const std::int64_t> symbols,
                                                 const Services& /*services*/) {
-    return std::make_unique<State>(*this, bind_symbols(image_.program.symbols, symbols));
+    SymbolValues sizes = bind_symbols(image_.program.symbols, symbols);
+    sizes.emplace(codegen::gpu::library_symbol, 0);  // What is computed only once is not worth starting it.
+    return std::make_unique<State>(*this, std::move(sizes));
 }
 
 /// Null the first time that these buffers are seen: sizes that change with every run would never replay a

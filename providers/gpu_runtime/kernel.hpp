@@ -31,7 +31,8 @@ private:
 class GpuKernel final : public KernelForFile {
 public:
     /// Loads the code, uploads the weights and runs the setup steps.
-    GpuKernel(Backend& backend, KernelImage image, bool keeps_source, const Services& services);
+    GpuKernel(std::string name, Backend& backend, KernelImage image, bool keeps_source,
+              const Services& services);
 
     std::unique_ptr<KernelState> prepare(std::span<const std::int64_t> symbols,
                                          const Services& services) override;

@@ -26,20 +26,14 @@ std::vector<std::string> flags_of(const CompilationOptions& options) {
 
 }  // namespace
 
-codegen::gpu::Target target_for(const Compiler& compiler, const std::string& architecture) {
-    return {.subgroup = compiler.subgroup_of(architecture),
-            .shared_bytes = 48 << 10,
-            .has_math_library = true,
-            .has_int64 = true,
-            .has_fp64 = true,
-            .stores_8_bits = true,
-            .stores_16_bits = true};
-}
-
 KernelImage compile_image(const Graph& subgraph, const Compiler& compiler, const std::string& architecture,
                           const CompilationOptions& options, const Services& services) {
-    KernelImage image{generate_program(subgraph, tuning_for(target_for(compiler, architecture), options),
-                                       compiler.printer()),
+    const codegen::gpu::Architecture kind = compiler.architecture_named(architecture);
+    codegen::gpu::Tuning tuning = tuning_for(kind.target(), options);
+    tuning.offers_products =
+        compiler.offers_products() && !codegen::gpu::is_chosen(options, products_key, "library", "generated");
+    const auto print = std::bind_front(&codegen::gpu::Architecture::print, &kind, options.precision);
+    KernelImage image{generate_program(subgraph, tuning, print),
                       subgraph.values.size(),
                       architecture,
                       options.optimization_level,

@@ -6,8 +6,7 @@
 
 namespace backplane::gpu_runtime {
 
-/// The host sets it when it compiles for a file.
-inline constexpr std::string_view target_key = "target";
+inline constexpr std::string_view products_key = "products";
 
 /// All that compiling gives, before anything is loaded.
 struct KernelImage {
@@ -17,8 +16,6 @@ struct KernelImage {
     int level = 0;
     std::vector<Binary> binaries;  ///< By shader.
 };
-
-codegen::gpu::Target target_for(const Compiler& compiler, const std::string& architecture);
 
 KernelImage compile_image(const Graph& subgraph, const Compiler& compiler, const std::string& architecture,
                           const CompilationOptions& options, const Services& services);

@@ -26,13 +26,23 @@ void expect_room(std::uint64_t size, std::uint64_t room) {
 
 }  // namespace
 
-GpuMemory::GpuMemory(const Device& device, Streams& streams, std::uint32_t index)
+GpuMemory::GpuMemory(const Device& device, Streams& streams, Peers& peers, std::uint32_t index)
     : device_(device),
       streams_(streams),
+      peers_(peers),
       index_(index),
       pool_(make_pool(device)),
       pool_queue_(device),
-      staging_([&device](std::uint64_t capacity) { return device.make_pinned(capacity); }) {}
+      staging_([&device](std::uint64_t capacity) { return device.make_pinned(capacity); }) {
+    const std::scoped_lock lock(peers_.mutex);
+    peers_.memories[index_] = this;
+}
+
+GpuMemory::~GpuMemory() {
+    const std::scoped_lock lock(peers_.mutex);
+    // One that was lost has a successor.
+    std::erase_if(peers_.memories, [&](const auto& entry) { return entry.second == this; });
+}
 
 DeviceBuffer GpuMemory::allocate(std::uint64_t size, std::uint64_t alignment) {
     if (!std::has_single_bit(alignment))
@@ -105,10 +115,37 @@ void GpuMemory::copy_between(const DeviceBuffer& from, const DeviceBuffer& to, S
     expect_room(from.size, to.size);
     if (from.size == 0 || address_of(from) == address_of(to)) return;
     streams_.use(stream, [&](const std::shared_ptr<Queue>& queue) {
-        device_.call("copy on the device", &Functions::copy, address_of(to), address_of(from), from.size,
-                     queue->stream());
+        if (from.device == to.device) {
+            device_.call("copy on the device", &Functions::copy, address_of(to), address_of(from), from.size,
+                         queue->stream());
+        } else {
+            device_.call("copy from another device", &Driver::copy_from_peer, address_of(to), device_.number,
+                         address_of(from), reach(from.device), from.size, queue->stream());
+        }
         queue->mark();
     });
+}
+
+int GpuMemory::reach(std::uint32_t peer) {
+    const std::scoped_lock lock(peers_.mutex);
+    const auto found = peers_.memories.find(peer);
+    if (found == peers_.memories.end()) fail(ErrorCode::invalid_argument, "device ", peer, " is not open");
+    GpuMemory& other = *found->second;
+    // Should this fail, the driver still copies, but through the host.
+    if (const PoolAccess access{.device = device_.number};
+        other.pool_ && other.guests_.insert(device_.number).second)
+        other.device_.attempt(&Functions::share_pool, other.pool_.get(), &access, Size{1});
+    return other.device_.number;
+}
+
+bool GpuMemory::are_compatible(const DeviceBuffer& first, const DeviceBuffer& second) const {
+    if (first.device == second.device) return true;
+    const Driver& driver = device_.driver;
+    int reaches = 0;
+    driver.check(
+        driver.reaches_peer(&reaches, driver.number_of(second.device), driver.number_of(first.device)),
+        "describe a device");
+    return reaches != 0;
 }
 
 MemoryInfo GpuMemory::info() const {

@@ -9,17 +9,40 @@ namespace backplane::gpu_runtime {
 
 using codegen::gpu::Launch;
 using codegen::gpu::LaunchPlan;
+using codegen::gpu::Place;
 
-Modules::Modules(const Device& device, const KernelImage& image) : device_(device), program_(image.program) {
+Modules::Modules(Backend& backend, const KernelImage& image)
+    : backend_(backend), device_(backend.device), program_(image.program) {
     for (const Binary& binary : image.binaries) {
-        modules_.push_back(device.make("load a kernel", &Functions::load_module, &Functions::unload_module,
-                                       binary.code.data()));
-        device.call("load a kernel", &Functions::find_function, &functions_.emplace_back(),
-                    modules_.back().get(), codegen::gpu::cuda_kernel_name);
+        modules_.push_back(device_.make("load a kernel", &Functions::load_module, &Functions::unload_module,
+                                        binary.code.data()));
+        device_.call("load a kernel", &Functions::find_function, &functions_.emplace_back(),
+                     modules_.back().get(), codegen::gpu::cuda_kernel_name);
     }
 }
 
+LaunchPlan Modules::plan_run(SymbolValues symbols) const {
+    const auto plan_with = [&](std::int64_t library) {
+        symbols[std::string(codegen::gpu::library_symbol)] = library;
+        return plan_launches(program_, codegen::Phase::run, symbols);
+    };
+    const Locator least_aligned = [](const Place& place) -> Address {
+        const bool is_the_callers = place.base == Place::Base::input || place.base == Place::Base::output;
+        return is_the_callers ? sizeof(float) : codegen::gpu::tensor_alignment;
+    };
+    const auto can_launch = [&](const Launch& launch) {
+        if (!launch.step->product) return true;
+        const Multiplier* library = backend_.multiplier();
+        return library != nullptr &&
+               device_.while_current([&] { return library->takes({launch, least_aligned}); });
+    };
+    LaunchPlan plan = plan_with(1);
+    return std::ranges::all_of(plan.launches, can_launch) ? std::move(plan) : plan_with(0);
+}
+
 void Modules::launch(const Launch& launch, const Locator& locate, Handle stream) const {
+    if (launch.step->product)
+        return device_.while_current([&] { backend_.multiplier()->multiply({launch, locate}, stream); });
     // HIP counts the threads along an axis in 32 bits.
     constexpr std::int64_t most_columns = 1 << 23;
     if (launch.workgroups > INT32_MAX)
@@ -28,7 +51,7 @@ void Modules::launch(const Launch& launch, const Locator& locate, Handle stream)
     static_assert(std::endian::native == std::endian::little);
     std::vector<std::int64_t> slots{launch.workgroups};
     slots.insert(slots.end(), launch.arguments.begin(), launch.arguments.end());
-    for (const codegen::gpu::Place& place : launch.places)
+    for (const Place& place : launch.places)
         slots.push_back(place.bytes != 0 ? static_cast<std::int64_t>(locate(place)) : 0);
     std::vector<void*> parameters;
     parameters.reserve(slots.size());

@@ -21,7 +21,8 @@ struct Outcome {
 /// One thread at a time adds to it, and any may wait.
 class Queue {
 public:
-    explicit Queue(const Device& device) : device_(device), stream_(device.make_stream()) {}
+    explicit Queue(const Device& device) : Queue(device, device.make_stream()) {}
+    Queue(const Device& device, Owned stream) : device_(device), stream_(std::move(stream)) {}
     Queue(const Queue&) = delete;
     Queue& operator=(const Queue&) = delete;
     ~Queue() { drain(); }

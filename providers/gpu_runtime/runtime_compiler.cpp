@@ -53,15 +53,14 @@ RuntimeCompiler::Output RuntimeCompiler::compile(const std::string& source,
     return output;
 }
 
-std::string resources_in(const std::string& log, const ResourcePatterns& patterns) {
-    std::string text;
-    for (const auto& [pattern, unit] : {std::pair{patterns.registers, " registers"},
-                                        {patterns.shared_bytes, " bytes shared"},
-                                        {patterns.spilled, " spilled"}}) {
+std::map<std::string, std::uint64_t> figures_in(const std::string& log,
+                                                const std::map<std::string, std::string>& patterns) {
+    std::map<std::string, std::uint64_t> figures;
+    for (const auto& [name, pattern] : patterns) {
         if (std::smatch match; std::regex_search(log, match, std::regex(pattern)))
-            text += (text.empty() ? "" : ", ") + match.str(1) + unit;
+            figures[name] = std::stoull(match.str(1));
     }
-    return text;
+    return figures;
 }
 
 }  // namespace backplane::gpu_runtime

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <span>
 #include <vector>
 
@@ -40,14 +41,8 @@ private:
     Getter code_;
 };
 
-/// Patterns whose one group matches a figure in a compiler's log.
-struct ResourcePatterns {
-    const char* registers;
-    const char* shared_bytes;
-    const char* spilled;
-};
-
-/// It leaves out a figure that the log does not have.
-std::string resources_in(const std::string& log, const ResourcePatterns& patterns);
+/// `patterns` are by the name of a figure, which their one group matches. One that the log lacks is left out.
+std::map<std::string, std::uint64_t> figures_in(const std::string& log,
+                                                const std::map<std::string, std::string>& patterns);
 
 }  // namespace backplane::gpu_runtime

@@ -35,8 +35,8 @@ struct QueueStream final : Stream {
 
 }  // namespace
 
-std::shared_ptr<Queue> Streams::make_queue() {
-    auto queue = std::make_shared<Queue>(device_);
+std::shared_ptr<Queue> Streams::make_queue(Owned stream) {
+    auto queue = std::make_shared<Queue>(device_, std::move(stream));
     const std::scoped_lock lock(mutex_);
     std::erase_if(all_, [](const std::weak_ptr<Queue>& known) { return known.expired(); });
     all_.push_back(queue);
@@ -44,7 +44,11 @@ std::shared_ptr<Queue> Streams::make_queue() {
 }
 
 std::unique_ptr<Stream> Streams::create() {
-    return std::make_unique<QueueStream>(make_queue());
+    return std::make_unique<QueueStream>(make_queue(device_.make_stream()));
+}
+
+std::unique_ptr<Stream> Streams::borrow(Handle native) {
+    return std::make_unique<QueueStream>(make_queue({native, [](Handle) {}}));
 }
 
 void Streams::use(Stream* stream, const std::function<void(const std::shared_ptr<Queue>&)>& work) {
@@ -54,7 +58,7 @@ void Streams::use(Stream* stream, const std::function<void(const std::shared_ptr
         queue = std::move(idle_.back());
         idle_.pop_back();
     }
-    if (!queue) queue = make_queue();
+    if (!queue) queue = make_queue(device_.make_stream());
     try {
         work(queue);
         queue->synchronize();

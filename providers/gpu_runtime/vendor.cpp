@@ -16,6 +16,12 @@ void Driver::check(Result result, std::string_view action) const {
     fail(code, "the driver could not ", action, ": ", text_of(result));
 }
 
+int Driver::number_of(std::uint32_t index) const {
+    int number = 0;
+    check(get_device(&number, static_cast<int>(index)), "find a device");
+    return number;
+}
+
 int Driver::read_attribute(int which, int device) const {
     int value = 0;
     check(attribute(&value, which, device), "describe a device");

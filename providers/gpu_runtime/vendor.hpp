@@ -5,15 +5,16 @@
 
 #include <backplane/options.hpp>
 
-#include "codegen/gpu/program.hpp"
-#include "gpu_runtime/functions.hpp"
+#include "codegen/gpu/cuda_cpp.hpp"
+#include "codegen/gpu/report.hpp"
+#include "gpu_runtime/multiplier.hpp"
 
 namespace backplane::gpu_runtime {
 
 /// What one kernel was compiled to.
 struct Binary {
     std::string code;
-    std::string resources;  ///< Registers, shared memory and spills, as the compiler told them.
+    codegen::gpu::Resources resources;
 };
 
 /// A vendor's run-time compiler. Any thread may use it.
@@ -21,10 +22,13 @@ class Compiler {
 public:
     virtual ~Compiler() = default;
 
+    [[nodiscard]] virtual std::string plugin() const = 0;
+    [[nodiscard]] virtual std::string vendor() const = 0;
     [[nodiscard]] virtual std::string version() const = 0;
     /// Fails unless it is the name of an architecture.
-    [[nodiscard]] virtual std::int64_t subgroup_of(const std::string& architecture) const = 0;
-    [[nodiscard]] virtual codegen::gpu::Printer printer() const = 0;
+    [[nodiscard]] virtual codegen::gpu::Architecture architecture_named(const std::string& name) const = 0;
+    /// Whether its vendor has a `Multiplier`, be it installed or not.
+    [[nodiscard]] virtual bool offers_products() const { return false; }
     /// `flags` are the caller's.
     [[nodiscard]] virtual Binary compile(const std::string& source, const std::string& architecture,
                                          std::vector<std::string> flags) const = 0;
@@ -45,8 +49,6 @@ class Driver : public Functions {
 public:
     virtual ~Driver() = default;
 
-    [[nodiscard]] virtual std::string plugin() const = 0;
-    [[nodiscard]] virtual std::string vendor() const = 0;
     [[nodiscard]] virtual std::string version() const = 0;
     [[nodiscard]] virtual std::string text_of(Result result) const = 0;
     [[nodiscard]] virtual DeviceFacts facts_of(int device) const = 0;
@@ -54,9 +56,20 @@ public:
     [[nodiscard]] virtual bool runs_on(const std::string& compiled_for, const std::string& device) const = 0;
     /// The device stays open while a copy of the result lives.
     [[nodiscard]] virtual Entrance open(int device) const = 0;
+    /// Both devices are open, and the stream is of the current one.
+    [[nodiscard]] virtual Result copy_from_peer(Address to, int device, Address from, int peer, Size size,
+                                                Handle stream) const = 0;
+
+    // From libraries that the driver can do without.
+    virtual void add_details(HardwareDevice& /*device*/) const {}
+    virtual void add_readings(const HardwareDevice& /*device*/, ProviderStats& /*stats*/) const {}
+    /// For the current device, which must also be current whenever it is used or destroyed. May be null.
+    [[nodiscard]] virtual std::unique_ptr<Multiplier> open_multiplier() const { return nullptr; }
 
     /// Throws an `Error` whose code suits a result that is one. `action` completes "could not".
     void check(Result result, std::string_view action) const;
+    /// The driver's own name for the device with this index.
+    [[nodiscard]] int number_of(std::uint32_t index) const;
     [[nodiscard]] int read_attribute(int which, int device) const;
 };
 

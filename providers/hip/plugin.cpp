@@ -2,14 +2,16 @@
 
 #include <backplane/sdk.hpp>
 
-#include "codegen/gpu/cuda_cpp.hpp"
-#include "gpu_runtime/provider.hpp"
+#include "gpu_runtime/discovery.hpp"
 #include "gpu_runtime/runtime_compiler.hpp"
 
 namespace backplane::hip {
 namespace {
 
+using gpu_runtime::Address;
+using gpu_runtime::Handle;
 using gpu_runtime::Result;
+using gpu_runtime::Size;
 
 /// The numbers of `hipDeviceAttribute_t`.
 enum Attribute : std::uint8_t { is_integrated = 16, multiprocessors = 63, has_pools = 88 };
@@ -23,16 +25,18 @@ struct alignas(8) Properties {
 
 class Hiprtc final : public gpu_runtime::Compiler {
 public:
+    [[nodiscard]] std::string plugin() const override { return "hip"; }
+    [[nodiscard]] std::string vendor() const override { return "AMD"; }
     [[nodiscard]] std::string version() const override { return compiler_.version(); }
+
     /// HIP has waves of 32 from gfx10 on.
-    [[nodiscard]] std::int64_t subgroup_of(const std::string& architecture) const override {
+    [[nodiscard]] codegen::gpu::Architecture architecture_named(const std::string& name) const override {
         std::smatch match;
-        if (!std::regex_match(architecture, match, std::regex(R"(gfx(\d{1,2})[0-9a-f]{2})")))
-            fail(ErrorCode::invalid_argument, "'", architecture,
-                 "' is no architecture of HIP, such as gfx942");
-        return std::stoi(match.str(1)) >= 10 ? 32 : 64;
+        if (!std::regex_match(name, match, std::regex(R"(gfx(\d{1,2})[0-9a-f]{2})")))
+            fail(ErrorCode::invalid_argument, "'", name, "' is no architecture of HIP, such as gfx942");
+        return {std::stoi(match.str(1)) >= 10 ? 32 : 64, "__shfl_xor({}, {})",
+                codegen::gpu::hip_matrix_units(name)};
     }
-    [[nodiscard]] codegen::gpu::Printer printer() const override { return codegen::gpu::print_hip; }
 
     [[nodiscard]] gpu_runtime::Binary compile(const std::string& source, const std::string& architecture,
                                               std::vector<std::string> flags) const override {
@@ -40,8 +44,9 @@ public:
                                      "-Rpass-analysis=kernel-resource-usage"});
         auto [code, log] = compiler_.compile(source, flags);
         return {std::move(code),
-                gpu_runtime::resources_in(log, {R"( VGPRs: (\d+))", R"(LDS Size \[bytes/block\]: (\d+))",
-                                                R"(VGPRs Spill: (\d+))"})};
+                gpu_runtime::figures_in(log, {{"registers", R"( VGPRs: (\d+))"},
+                                              {"shared_bytes", R"(LDS Size \[bytes/block\]: (\d+))"},
+                                              {"spilled_registers", R"(VGPRs Spill: (\d+))"}})};
     }
 
 private:
@@ -64,10 +69,8 @@ public:
         library.find(properties_, "hipGetDeviceProperties");
         library.find(current_, "hipGetDevice");
         library.find(make_current_, "hipSetDevice");
+        library.find(copy_from_peer_, "hipMemcpyPeerAsync");
     }
-
-    [[nodiscard]] std::string plugin() const override { return "hip"; }
-    [[nodiscard]] std::string vendor() const override { return "AMD"; }
 
     [[nodiscard]] std::string version() const override {
         int number = 0;
@@ -99,7 +102,13 @@ public:
         };
     }
 
+    [[nodiscard]] Result copy_from_peer(Address to, int device, Address from, int peer, Size size,
+                                        Handle stream) const override {
+        return copy_from_peer_(to, device, from, peer, size, stream);
+    }
+
 private:
+    Result (*copy_from_peer_)(Address, int, Address, int, Size, Handle) = nullptr;
     const char* (*error_text_)(Result) = nullptr;
     Result (*properties_)(Properties*, int) = nullptr;
     Result (*current_)(int*) = nullptr;
@@ -107,9 +116,8 @@ private:
 };
 
 class HipDiscovery final : public gpu_runtime::GpuDiscovery {
-    gpu_runtime::Vendor open_libraries() override {
-        return {std::make_unique<HipDriver>(), std::make_unique<Hiprtc>()};
-    }
+    std::unique_ptr<gpu_runtime::Driver> open_driver() override { return std::make_unique<HipDriver>(); }
+    std::unique_ptr<gpu_runtime::Compiler> open_compiler() override { return std::make_unique<Hiprtc>(); }
 };
 
 }  // namespace

@@ -37,9 +37,9 @@ std::vector<std::string> features_of(const PhysicalDevice& physical) {
     add_if(target.stores_16_bits, "16-bit storage");
     add_if(physical.timestamp_bits != 0, "timestamps");
     add_if(physical.import_alignment != 0, "import of host memory");
-    if (const auto& shape = target.fragments)
+    for (const auto& [precision, shape] : target.fragments)
         features.push_back(
-            concatenate("cooperative matrices of ", shape->rows, 'x', shape->columns, 'x', shape->depth));
+            concatenate("cooperative matrices of ", shape.rows, 'x', shape.columns, 'x', shape.depth));
     const VkPhysicalDeviceMemoryProperties memory = physical.memory_types();
     for (const VkMemoryHeap& heap : std::span(memory.memoryHeaps).first(memory.memoryHeapCount))
         features.push_back(

@@ -6,7 +6,7 @@ namespace backplane::vulkan {
 namespace {
 
 Owned<VkDevice> open_device(const PhysicalDevice& physical) {
-    const bool has_matrices = physical.shaders.target.fragments.has_value();
+    const bool has_matrices = !physical.shaders.target.fragments.empty();
     std::vector<const char*> extensions;
     if (has_matrices) extensions.push_back(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME);
     for (const char* name :

@@ -24,7 +24,8 @@ constexpr std::uint64_t format_version = 1;
 
 std::string signature_of(const GlslTarget& device) {
     const codegen::gpu::Target& target = device.target;
-    const auto [rows, columns, depth] = target.fragments.value_or(codegen::gpu::FragmentShape{});
+    const auto [rows, columns, depth, alignment] =
+        target.fragments.empty() ? codegen::gpu::FragmentShape{} : target.fragments.at(Precision::fp16);
     return concatenate(target.threads, ' ', target.subgroup, ' ', target.shared_bytes, ' ', rows, 'x',
                        columns, 'x', depth, ' ', target.has_int64, target.has_fp64, target.stores_8_bits,
                        target.stores_16_bits, device.f32.special_values, device.f32.subnormals,

@@ -132,8 +132,10 @@ void PhysicalDevice::read_features() {
     target.stores_8_bits = features.v12.storageBuffer8BitAccess != 0;
     target.stores_16_bits = features.v11.storageBuffer16BitAccess != 0;
     if (features.matrices.cooperativeMatrix != 0 && !is_wide_lavapipe_ && features.v12.shaderFloat16 != 0 &&
-        target.subgroup > 1 && 4 * target.subgroup <= target.threads && target.shared_bytes >= 32 << 10)
-        target.fragments = choose_fragments(vk, handle);
+        target.subgroup > 1 && 4 * target.subgroup <= target.threads && target.shared_bytes >= 32 << 10) {
+        if (const std::optional<FragmentShape> shape = choose_fragments(vk, handle))
+            target.fragments.emplace(Precision::fp16, *shape);
+    }
 }
 
 void PhysicalDevice::choose_features(Features& features) const {
@@ -149,7 +151,7 @@ void PhysicalDevice::choose_features(Features& features) const {
     features.all.features.shaderFloat64 = flag(target.has_fp64);
     features.v12.storageBuffer8BitAccess = flag(target.stores_8_bits);
     features.v11.storageBuffer16BitAccess = flag(target.stores_16_bits);
-    features.matrices.cooperativeMatrix = features.v12.shaderFloat16 = flag(target.fragments.has_value());
+    features.matrices.cooperativeMatrix = features.v12.shaderFloat16 = flag(!target.fragments.empty());
     features.v12.vulkanMemoryModel = features.v12.vulkanMemoryModelDeviceScope =
         features.matrices.cooperativeMatrix;
 }

@@ -21,6 +21,7 @@ GPU_LIBRARIES = {
     "cuda": ("BACKPLANE_CUDA_DRIVER", "BACKPLANE_NVRTC"),
     "hip": ("BACKPLANE_HIP_RUNTIME", "BACKPLANE_HIPRTC"),
 }
+OPTIONAL_CUDA_LIBRARIES = "BACKPLANE_CUBLASLT", "BACKPLANE_NVML"
 
 # y = relu(x @ w + b)
 LAYER = """
@@ -69,6 +70,7 @@ class CommandTest(unittest.TestCase):
             for name, value in os.environ.items()
             if not name.startswith(("BACKPLANE_", "XDG_", "VK_"))
         } | {"HOME": str(self.folder), "VK_DRIVER_FILES": os.devnull}
+        self.environment |= {driver: os.devnull for driver, _ in GPU_LIBRARIES.values()}
         if DEVICE == "vulkan":
             self.use_lavapipe()
         if DEVICE in GPU_LIBRARIES:
@@ -78,6 +80,8 @@ class CommandTest(unittest.TestCase):
         """`pretending` has words for stand_ins/gpu."""
         library = f"{os.environ['TEST_BUILD_FOLDER']}/tests/stand_ins/gpu/libstand_in_{plugin}.so"
         self.environment |= dict.fromkeys(GPU_LIBRARIES[plugin], library) | {"STAND_IN_GPU": pretending}
+        if plugin == "cuda":
+            self.environment |= dict.fromkeys(OPTIONAL_CUDA_LIBRARIES, library)
 
     def use_lavapipe(self, subgroup=8, pretending=""):
         """With the validation layer, whose every message fails the test. `pretending` has words for

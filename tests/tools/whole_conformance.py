@@ -62,13 +62,17 @@ class Devices(CommandTest):
         self.use_lavapipe(pretending="bare tight")
         self.assertIn("dot", self.conform("--device", "vulkan")["operations"]["claimed"])
 
+    def conform_on_gpu_stand_in(self, plugin, precisions):
+        self.use_gpu_stand_in(plugin)
+        self.assert_complete(self.conform("--device", plugin))
+        for precision in precisions:
+            self.conform("--device", plugin, "--precision", precision, "--filter", "operations/dot/f32")
+
     def test_cuda(self):
-        self.use_gpu_stand_in("cuda")
-        self.assert_complete(self.conform("--device", "cuda"))
+        self.conform_on_gpu_stand_in("cuda", ["tf32", "bf16", "fp16"])
 
     def test_hip(self):
-        self.use_gpu_stand_in("hip")
-        self.assert_complete(self.conform("--device", "hip"))
+        self.conform_on_gpu_stand_in("hip", ["bf16", "fp16"])
 
     def test_sim(self):
         for index in range(4):

@@ -60,6 +60,7 @@ struct BenchArguments {
     double seconds = 1;
     std::size_t callers = 1;
     std::vector<std::string> constants;  ///< Inputs that stay the same from run to run.
+    bool resident = false;
     bool verbose = false;
 };
 

@@ -118,6 +118,22 @@ struct Caller {
         });
     }
 
+    /// After a run. Tensors then stay on the device, as they do for a caller who computes there too.
+    void move_to(const Device& device, const Signature& signature, const std::vector<NamedValue>& inputs) {
+        std::vector<NamedValue> outputs;
+        for (const Port& port : signature.outputs) {
+            const PortValue value = context.output_value(port.name);
+            if (!port.carried && value.kind() == PortValue::Kind::tensor)
+                outputs.push_back({port.name, PortValue::tensor(value.tensors().front().to(device))});
+        }
+        for (const auto& [name, value] : outputs) context.bind_output(name, value.tensors().front());
+        for (const auto& [name, value] : inputs) {
+            if (value.kind() == PortValue::Kind::tensor)
+                context.bind_input(name, value.tensors().front().to(device));
+        }
+        run();
+    }
+
     /// Returns the milliseconds that it took, without setting the state back.
     double run() {
         bind_inputs(context, first_state);
@@ -324,6 +340,12 @@ bool bench(const SharedArguments& shared, const BenchArguments& arguments) {
         Caller& other = others.emplace_back(compiled, signature.inputs, inputs);
         if (!data_set) warm_up_on_random_inputs(other.context, signature.inputs, arguments.random, session);
         other.run();
+    }
+    if (const std::vector<std::string> devices = devices_of(compiled);
+        arguments.resident && !devices.empty()) {
+        const Device device = session.runtime().open(devices.front());
+        caller.move_to(device, signature, inputs);
+        for (Caller& other : others) other.move_to(device, signature, inputs);
     }
     time_callers(caller, others, arguments, session.progress(), report);
     report.rss_mb = peak_resident_mb();

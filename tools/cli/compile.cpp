@@ -1,5 +1,6 @@
 #include "commands.hpp"
 #include "json.hpp"
+#include "kernel_table.hpp"
 #include "session.hpp"
 #include "terminal.hpp"
 
@@ -10,12 +11,24 @@ struct CompileReport {
     std::string file;
     std::string target;
     std::uint64_t bytes = 0;
+    std::vector<KernelReport> kernels;
 };
 
 void describe_fields(RecordOf<CompileReport> auto& report, auto& field) {
     field("file", report.file);
     field("target", report.target);
     field("bytes", report.bytes);
+    field("kernels", report.kernels);
+}
+
+Resources most_resources(const std::vector<KernelReport>& kernels) {
+    Resources most;
+    for (const KernelReport& kernel : kernels) {
+        for (const KernelStep& step : kernel.info.steps) {
+            for (const auto& [name, count] : step.resources) most[name] = std::max(most[name], count);
+        }
+    }
+    return most;
 }
 
 }  // namespace
@@ -25,19 +38,22 @@ bool compile(const SharedArguments& shared, const CompileArguments& arguments) {
     FileTarget target{arguments.target};
     for (const auto& [symbol, size] : arguments.dimensions) target.ranges.push_back({symbol, size});
     if (arguments.carry) target.carry.emplace();
+    ModelStats compiled;
     session.watch([&](const Monitor& monitor) {
-        compile_file(session.runtime(), arguments.model, target, arguments.output, shared.compilation,
-                     monitor);
+        compiled = compile_file(session.runtime(), arguments.model, target, arguments.output,
+                                shared.compilation, monitor);
     });
     session.progress().hide();
     const CompileReport report{arguments.output, arguments.target,
-                               std::filesystem::file_size(arguments.output)};
+                               std::filesystem::file_size(arguments.output), std::move(compiled.kernels)};
     if (shared.json) {
         print_json(report);
-    } else {
-        print_line(
-            concatenate("Wrote ", report.file, " for ", report.target, ": ", bytes_text(report.bytes)));
+        return true;
     }
+    print_line(concatenate("Wrote ", report.file, " for ", report.target, ": ", bytes_text(report.bytes)));
+    if (const Resources most = most_resources(report.kernels); !most.empty())
+        print_line("The most that any step has: " + resources_text(most));
+    if (shared.compilation.debug) std::ranges::for_each(report.kernels, print_kernel);
     return true;
 }
 

@@ -240,6 +240,7 @@ void add_arguments(CLI::App& command, SharedArguments& shared, BenchArguments& a
     add_number<std::size_t>(command, "--callers", arguments.callers,
                             "Threads that run the model at once (default: 1)", 1, 256);
     add_list(command, "--constant", "INPUT", arguments.constants, "Compile this input in as a constant");
+    command.add_flag("--resident", arguments.resident, "Keep the inputs and outputs on the device");
     command.add_flag("-v,--verbose", arguments.verbose, "List the most expensive steps");
     add_compilation(command, shared);
 }

@@ -19,7 +19,10 @@ bool have_same_types(const PortValue& first, const PortValue& second) {
 }
 
 Comparison compare(const PortValue& actual, const PortValue& expected, Tolerance tolerance) {
-    const std::vector<Tensor> computed = actual.tensors();
+    std::vector<Tensor> computed = actual.tensors();
+    for (Tensor& tensor : computed) {
+        if (tensor.buffer().space == BP_MEMORY_DEVICE) tensor = tensor.to_host();
+    }
     const std::vector<Tensor> wanted = expected.tensors();
     if (actual.kind() != expected.kind() || computed.size() != wanted.size()) {
         const std::string wanted_text =

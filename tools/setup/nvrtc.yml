@@ -1,4 +1,4 @@
-# NVIDIA's run-time compiler and the driver's header, for the tests that compile for a GPU without having one.
+# NVIDIA's run-time compiler and the headers of its driver and NVML, for tests without a GPU.
 name: backplane-nvrtc
 channels:
   - conda-forge
@@ -6,3 +6,4 @@ channels:
 dependencies:
   - cuda-nvrtc=12.6.85
   - cuda-cudart-dev_linux-64=12.6.77
+  - cuda-nvml-dev=12.6.77

@@ -100,9 +100,14 @@ void Service::serve_discovery() {
         return to_message(required(plugin_.discovery->operators(), "operators")
                               .define(from_message(std::move(call)), version));
     });
-    dispatcher_.on(calls::create_provider, [this](std::uint32_t index) {
+    const auto unused_discovery = [this]() -> HardwareDiscovery& {
         if (provider_) fail(ErrorCode::unsupported, "a kernel server opens only one device");
-        provider_ = plugin_.discovery->create_provider(index);
+        return *plugin_.discovery;
+    };
+    dispatcher_.on(calls::create_provider,
+                   [=, this](std::uint32_t index) { provider_ = unused_discovery().create_provider(index); });
+    dispatcher_.on(calls::create_compiler, [=, this](const std::string& architecture) {
+        provider_ = unused_discovery().create_compiler(architecture);
     });
 }
 

@@ -61,16 +61,16 @@ struct FileTarget {
 };
 
 /// Writes a file from which `Model::load` and `CompiledModel` restore the kernels without compiling.
-inline void compile_file(const Runtime& runtime, const std::filesystem::path& model, const FileTarget& target,
-                         const std::filesystem::path& output, const CompilationOptions& options = {},
-                         const Monitor& monitor = {}) {
+inline ModelStats compile_file(const Runtime& runtime, const std::filesystem::path& model,
+                               const FileTarget& target, const std::filesystem::path& output,
+                               const CompilationOptions& options = {}, const Monitor& monitor = {}) {
     const std::vector<bp_symbol_range> ranges = detail::to_c(target.ranges);
     const std::vector<bp_carry> pairs = target.carry ? detail::to_c(*target.carry) : std::vector<bp_carry>();
     const bp_file_target where{sizeof(bp_file_target), target.target.c_str(), ranges.data(), ranges.size(),
                                target.carry ? 1 : 0,   pairs.data(),          pairs.size()};
     const bp_monitor watcher = monitor.to_c();
-    call_checked(bp_compile_file, runtime.get(), model.c_str(), &where, COptions(options).get(), &watcher,
-                 output.c_str());
+    return receive_record<ModelStats>(bp_compile_file, runtime.get(), model.c_str(), &where,
+                                      COptions(options).get(), &watcher, output.c_str());
 }
 
 class CompiledModel {

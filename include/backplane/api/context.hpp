@@ -40,6 +40,11 @@ public:
         call_checked(bp_context_warm_up, get(), &watcher);
     }
 
+    /// Runs then queue the device's work on a stream of its driver, after what the caller has queued there.
+    void use_stream(const Device& device, void* stream) {
+        call_checked(bp_context_use_stream, get(), device.get(), stream);
+    }
+
     /// For a model from `Model::carrying`.
     void reset_state() { call_checked(bp_context_reset_state, get()); }
 

@@ -16,6 +16,13 @@ public:
     /// The provider is not initialised yet.
     virtual std::unique_ptr<CustomHardwareProvider> create_provider(std::uint32_t index) = 0;
 
+    /// A provider with the capability, the answers and the memory space of a device of that architecture,
+    /// which this machine need not have. Nothing is allocated on it, and its kernels are described and
+    /// serialised but never run. `discover_devices` is not called first.
+    virtual std::unique_ptr<CustomHardwareProvider> create_compiler(std::string_view /*architecture*/) {
+        fail(ErrorCode::unsupported, "it compiles only for its own devices, so leave out the architecture");
+    }
+
     virtual HardwareDevice device_details(std::uint32_t index) {
         for (HardwareDevice& device : discover_devices()) {
             if (device.index == index) return std::move(device);

@@ -25,11 +25,13 @@ inline const void* find_extension(const char* name, std::uint32_t version) {
     static constexpr bp_streams_table streams = streams_table();
     static constexpr bp_profiling_table profiling = profiling_table();
     static constexpr bp_serialization_table serialization = serialization_table();
+    static constexpr bp_targets_table targets = targets_table();
     static constexpr bp_operators_table operators = operators_table<operators_of>();
     const std::string_view wanted = name;
     if (wanted == BP_STREAMS_EXTENSION && version == BP_STREAMS_VERSION) return &streams;
     if (wanted == BP_PROFILING_EXTENSION && version == BP_PROFILING_VERSION) return &profiling;
     if (wanted == BP_SERIALIZATION_EXTENSION && version == BP_SERIALIZATION_VERSION) return &serialization;
+    if (wanted == BP_TARGETS_EXTENSION && version == BP_TARGETS_VERSION) return &targets;
     if (wanted == BP_OPERATORS_EXTENSION && version == BP_OPERATORS_VERSION) return &operators;
     return nullptr;
 }

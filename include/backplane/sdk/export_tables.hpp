@@ -235,6 +235,18 @@ constexpr bp_streams_table streams_table() {
         .wait = entry([](bp_event* self) { unwrap(self)->wait(); }),
         .wait_for = entry([](bp_stream* self, bp_event* event) { unwrap(self)->wait_for(*unwrap(event)); }),
         .synchronize = entry([](bp_stream* self) { unwrap(self)->synchronize(); }),
+        .borrow = entry([](bp_provider* self, void* native, bp_stream** stream) {
+            give(stream, required(unwrap(self)->borrow_stream(native), "borrow_stream"));
+        }),
+    };
+}
+
+constexpr bp_targets_table targets_table() {
+    return {
+        .struct_size = sizeof(bp_targets_table),
+        .create_compiler = entry([](bp_discovery* self, const char* architecture, bp_provider** provider) {
+            give(provider, required(unwrap(self)->create_compiler(architecture), "create_compiler"));
+        }),
     };
 }
 

@@ -52,13 +52,32 @@ public:
         copy_to_device(staging, to, nullptr);
     }
 
-    /// Whether one copy or kernel can use both of these buffers, which come from this plugin.
+    /// Whether `copy_between` takes these buffers, which may be of two of the plugin's devices. The host asks
+    /// once for each two, and has the receiving one copy.
     [[nodiscard]] virtual bool are_compatible(const DeviceBuffer& first, const DeviceBuffer& second) const {
         return first.device == second.device;
     }
     /// Waits for all of the device's queued work.
     virtual void synchronize() {}
     [[nodiscard]] virtual MemoryInfo info() const { return {}; }
+};
+
+/// For a provider from `HardwareDiscovery::create_compiler` whose devices have memory of their own.
+class AbsentMemory final : public DeviceMemory {
+public:
+    DeviceBuffer allocate(std::uint64_t /*size*/, std::uint64_t /*alignment*/) override { refuse(); }
+    void free(const DeviceBuffer& /*buffer*/) noexcept override {}
+    void copy_to_device(std::span<const std::byte> /*from*/, const DeviceBuffer& /*to*/,
+                        Stream* /*stream*/) override {
+        refuse();
+    }
+    void copy_from_device(const DeviceBuffer& /*from*/, std::span<std::byte> /*to*/,
+                          Stream* /*stream*/) override {
+        refuse();
+    }
+
+private:
+    [[noreturn]] static void refuse() { fail(ErrorCode::unsupported, "a target has no memory"); }
 };
 
 }  // namespace backplane

@@ -72,6 +72,11 @@ public:
     virtual DeviceMemory& memory() { return host_memory_; }
     /// Null for a provider whose calls are all synchronous.
     virtual std::unique_ptr<Stream> create_stream() { return nullptr; }
+    /// A stream whose work goes on `native`, which the caller has from the device's own driver and keeps
+    /// valid.
+    virtual std::unique_ptr<Stream> borrow_stream(void* /*native*/) {
+        fail(ErrorCode::unsupported, "this device cannot use the caller's stream");
+    }
     /// Null for a provider without one.
     virtual HardwareProfiler* profiler() { return nullptr; }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "codegen/gpu/target.hpp"
+#include "codegen/gpu/matrix_units.hpp"
 
 // Kernels in CUDA C++ and in HIP's, which need no header.
 //
@@ -11,7 +11,15 @@ namespace backplane::codegen::gpu {
 
 inline constexpr const char* cuda_kernel_name = "step";
 
-std::string print_cuda(const ir::Function& function, std::int64_t threads);
-std::string print_hip(const ir::Function& function, std::int64_t threads);
+/// What sets one kind of GPU apart from the others.
+struct Architecture {
+    std::int64_t subgroup;
+    std::string_view shuffle_xor;  ///< See `Dialect`.
+    MatrixUnits matrix_units;
+
+    [[nodiscard]] Target target() const;
+    [[nodiscard]] std::string print(Precision precision, const ir::Function& function,
+                                    std::int64_t threads) const;
+};
 
 }  // namespace backplane::codegen::gpu

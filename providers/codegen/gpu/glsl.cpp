@@ -127,7 +127,7 @@ std::string print_glsl(const ir::Function& function, std::int64_t threads, const
     };
     std::string text = "#version 460\n" + extensions();
     if (has(ir::Opcode::fragment, &ir::Instruction::opcode))
-        text += fragment_types(device.target.fragments.value());
+        text += fragment_types(device.target.fragments.at(Precision::fp16));
     text += execution_modes(device.f32, 32);
     if (has(DataType::f64, [](const ir::Instruction& instruction) { return instruction.type.element; }))
         text += execution_modes(device.f64, 64) +

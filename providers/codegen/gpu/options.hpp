@@ -25,7 +25,8 @@ inline Tuning tuning_for(const Target& target, const CompilationOptions& options
         fail(ErrorCode::invalid_argument, "option indices=64 needs 64-bit integers, which the device lacks");
     return {.target = target,
             .level = options.optimization_level,
-            .allows_fp16 = options.precision == Precision::fp16,
+            .precision = options.precision,
+            .is_aggressive = options.aggressive,
             .index = has_wide_indices ? DataType::i64 : DataType::i32};
 }
 

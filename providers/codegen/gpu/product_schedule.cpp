@@ -94,7 +94,7 @@ public:
     Dispatch write_registers(const Tile& tile) {
         const RegisterTile sums(bench_, ThreadGrid::of(bench_, result_.is_dense_down_rows()), element_,
                                 tile.rows, tile.columns);
-        sums.drain(sum_tile(tile, element_, slice_depth, [&](const Panel& left, const Panel& right) {
+        sums.drain(sum_tile(tile, element_, slice_depth, 1, [&](const Panel& left, const Panel& right) {
             sums.add_products(left, 0, right);
         }));
         return {product(grid_for(tile)), concatenate("product, tiles of ", tile.rows, " x ", tile.columns)};
@@ -121,17 +121,25 @@ public:
             return code.fragment(step, {panel.memory(), bench_.cursor.value(panel.offset_of(line, depth)),
                                         code.index(panel.stride())});
         };
-        const TileSink sink =
-            sum_tile(tile, DataType::f16, 2 * shape.depth, [&](const Panel& left, const Panel& right) {
-                for (const std::int64_t depth : {std::int64_t{0}, shape.depth}) {
-                    for (std::int64_t own = 0; const Value& sum : sums) {
-                        code.fragment(FragmentStep::multiply,
-                                      {sum, load(FragmentStep::load_left, left, row_of(own), depth),
-                                       load(FragmentStep::load_right, right, column_of(own), depth)});
-                        ++own;
-                    }
+        const auto multiply = [&](const Panel& left, const Panel& right) {
+            for (const std::int64_t depth : {std::int64_t{0}, shape.depth}) {
+                std::vector<Value> rows;
+                std::vector<Value> columns;
+                for (std::int64_t own = 0; own < fragments_a_side; ++own) {
+                    rows.push_back(
+                        load(FragmentStep::load_left, left, row_of(own * fragments_a_side), depth));
+                    columns.push_back(load(FragmentStep::load_right, right, column_of(own), depth));
                 }
-            });
+                for (auto sum = sums.begin(); const Value& row : rows) {
+                    for (const Value& column : columns)
+                        code.fragment(FragmentStep::multiply, {*sum++, row, column});
+                }
+            }
+        };
+        const DataType staged = bench_.tuning.factors();
+        const TileSink sink =
+            sum_tile(tile, staged, 2 * shape.depth,
+                     shape.alignment / static_cast<std::int64_t>(size_of(staged)), multiply);
         // Which thread holds which element is the driver's secret, so the epilogue starts from shared memory.
         const Value results = code.shared("results", DataType::f32, tile.rows * tile.columns);
         for (std::int64_t own = 0; const Value& sum : sums) {
@@ -143,21 +151,22 @@ public:
         code.barrier();
         drain(results, tile, sink);
         return {product(grid_for(tile)),
-                concatenate("product in fp16 on matrix units, tiles of ", tile.rows, " x ", tile.columns)};
+                concatenate("product in ", reduced_precisions.at(bench_.tuning.precision),
+                            " on matrix units, tiles of ", tile.rows, " x ", tile.columns)};
     }
 
 private:
     [[nodiscard]] Shape grid_for(const Tile& tile) const { return Extents::of(bench_.group).grid(tile); }
 
     /// Finds this workgroup's tile, emits `multiply` for each slice, and gives what takes the tile's results.
-    TileSink sum_tile(const Tile& tile, DataType staged, std::int64_t slice,
+    TileSink sum_tile(const Tile& tile, DataType staged, std::int64_t slice, std::int64_t gap,
                       const std::function<void(const Panel& left, const Panel& right)>& multiply) {
         const Coordinates place = bench_.workgroup_in(grid_for(tile));
         bench_.cursor.place(result_.batch(), place[0]);
         const Dim first_row = place[1] * tile.rows;
         const Dim first_column = place[2] * tile.columns;
-        const Panel left(bench_, staged, tile.rows, slice);
-        const Panel right(bench_, staged, tile.columns, slice);
+        const Panel left(bench_, staged, tile.rows, slice, gap);
+        const Panel right(bench_, staged, tile.columns, slice, gap);
         const auto fill = [&](const Dim& first) {
             left.fill(left_, first_row, first);
             right.fill(right_, first_column, first);
@@ -201,10 +210,12 @@ std::vector<Schedule> product_schedules(const Graph& graph, const Group& group, 
     const Extents extents = Extents::of(group);
     const Dim has_many_rows = exceeds(extents.rows, few_rows);
     add_if(1 - has_many_rows, std::mem_fn(&ProductSchedule::write_narrow));
-    const std::optional<FragmentShape> fragments = tuning.target.fragments;
-    if (fragments && tuning.allows_fp16 && graph.type(group.anchor->output()).element == DataType::f32) {
-        add_if(has_many_rows,
-               [=](ProductSchedule& schedule) { return schedule.write_fragments(*fragments); });
+    const auto fragments = tuning.target.fragments.find(tuning.precision);
+    if (fragments != tuning.target.fragments.end() &&
+        graph.type(group.anchor->output()).element == DataType::f32) {
+        add_if(has_many_rows, [shape = fragments->second](ProductSchedule& schedule) {
+            return schedule.write_fragments(shape);
+        });
         return schedules;
     }
     const Tile small = extents.tile_up_to(small_tile);

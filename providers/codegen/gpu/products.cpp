@@ -4,6 +4,7 @@
 #include "codegen/contraction.hpp"
 #include "codegen/fusion.hpp"
 #include "codegen/gpu/lowering.hpp"
+#include "codegen/halves.hpp"
 #include "codegen/tracing_builder.hpp"
 #include "codegen/weights.hpp"
 #include "codegen/windows.hpp"
@@ -156,14 +157,14 @@ private:
         return build_.reduce(parts, {static_cast<std::int64_t>(batch_axes)}, Combiner::add);
     }
 
-    /// Where the caller allows it, weights are kept as f16.
+    /// Where the caller allows it, weights are kept in 16 bits.
     ValueId narrowed(ValueId x) {
-        const bool narrows = tuning_.allows_fp16 && tuning_.target.stores_16_bits && is_weight_[x] &&
+        const bool narrows = is_half(tuning_.factors()) && tuning_.target.stores_16_bits && is_weight_[x] &&
                              build_.element(x) == DataType::f32 && build_.producer(x).op == Op::constant &&
                              build_.type(x).element_count().offset() >= least_halved_weights;
         if (!narrows) return x;
         if (!halves_.contains(x)) {
-            halves_[x] = build_.cast(x, DataType::f16);
+            halves_[x] = build_.cast(x, tuning_.factors());
             keep_in_memory(build_.graph().nodes.back());
         }
         return build_.cast(halves_.at(x), DataType::f32);

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "codegen/gpu/cleanup.hpp"
+#include "codegen/gpu/library_products.hpp"
 #include "codegen/gpu/lowering.hpp"
 #include "codegen/gpu/workbench.hpp"
 #include "codegen/halves.hpp"
@@ -144,22 +145,36 @@ Program generate_program(Graph subgraph, Tuning tuning, const Printer& print) {
     Layouts layouts;
     for (const Value& value : graph.values) layouts.push_back(row_major(value.type.rank()));
     std::unordered_map<std::string, std::size_t> shader_numbers;
+    const auto add_shader = [&](const Group& group, const Schedule& schedule, const Dim& holds) -> Step& {
+        Workbench bench(map, plan, group, tuning, layouts);
+        Dispatch dispatch = schedule(bench);
+        dispatch.workgroups = dispatch.workgroups * holds;
+        const ir::Function function = clean_up(std::move(bench.code).finish());
+        Step& step = program.steps.emplace_back(step_of(bench, std::move(dispatch), function));
+        const auto [shader, is_new] =
+            shader_numbers.emplace(print(function, bench.threads), program.shaders.size());
+        if (is_new) program.shaders.push_back({shader->first, bench.threads, uses_subgroups(function)});
+        step.shader = shader->second;
+        return step;
+    };
+    LibraryProducts library(graph, map, plan, tuning);
     for (const Group& group : plan.groups) {
+        const Group* only = &group;
+        std::optional<LibraryOffer> offer = library.offer(group);
         for (const Schedule& schedule : schedules_for(graph, group, tuning)) {
-            Workbench bench(map, plan, group, tuning, layouts);
-            Dispatch dispatch = schedule(bench);
-            const ir::Function function = clean_up(std::move(bench.code).finish());
-            Step& step = program.steps.emplace_back(step_of(bench, std::move(dispatch), function));
-            const auto [shader, is_new] =
-                shader_numbers.emplace(print(function, bench.threads), program.shaders.size());
-            if (is_new) program.shaders.push_back({shader->first, bench.threads, uses_subgroups(function)});
-            step.shader = shader->second;
+            Step& step = add_shader(group, schedule, offer ? 1 - offer->holds : 1);
+            if (offer) step.description += ", without the library";
             if (std::ranges::count(step.written, group.root) == 0) continue;
-            const Group* only = &group;
             step.work = work_of(map, plan, {&only, 1});
             step.saving = saving_of(graph, group, plan, unfused);
             step.saving.bytes = substitute(step.saving.bytes, symbols.back);
         }
+        if (!offer) continue;
+        offer->call.origins = origins_of(map, {&only, 1});
+        offer->call.work = work_of(map, plan, {&only, 1});
+        if (offer->before) add_shader(group, offer->before, offer->holds);
+        program.steps.push_back(std::move(offer->call));
+        if (offer->after) add_shader(group, offer->after, offer->holds);
     }
     assign_phases(program, plan);
     keep_only_constants(graph, values_in_use(program.steps));

@@ -14,10 +14,29 @@ inline constexpr std::int64_t sort_block = 128;
 inline constexpr std::string_view merged_run_symbol = "run";
 inline constexpr std::string_view merged_half_symbol = "half";
 
-/// One dispatch of a shader.
+/// 1 where a vendor's library takes the products that are offered to it, and 0 where shaders must.
+inline constexpr std::string_view library_symbol = "library";
+
+/// A product into f32 that a library computes in one call.
+struct LibraryProduct {
+    // The step's arguments are the numbers of batches, rows, columns and the depth. Its operands are the left
+    // and right factors, the result, any bias, any addend, and last a workspace. Each but that has three more
+    // arguments: its offset, and the strides between its batches and between its rows as they are stored.
+
+    DataType factors = DataType::f32;
+    Precision precision = Precision::model;  ///< What they may be rounded to.
+    bool is_left_transposed = false;
+    bool is_right_transposed = false;
+    bool has_bias = false;    ///< One row, which is added to each.
+    bool has_addend = false;  ///< Of the result's shape.
+    bool has_relu = false;    ///< After both.
+};
+
+/// One dispatch of a shader, or one call of a library.
 struct Step {
-    std::size_t shader = 0;         ///< An index into `Program::shaders`.
-    std::vector<Operand> operands;  ///< Tensors, and perhaps faults.
+    std::size_t shader = 0;                 ///< An index into `Program::shaders`.
+    std::optional<LibraryProduct> product;  ///< Instead of a shader.
+    std::vector<Operand> operands;          ///< Tensors, and perhaps faults.
     std::vector<ValueId> written;
     std::vector<Dim> arguments;
     Dim workgroups;

@@ -4,15 +4,15 @@
 
 namespace backplane::codegen::gpu {
 
-Report::Report(std::string name, const Program& program, std::span<const std::string> notes)
+Report::Report(std::string name, const Program& program, std::span<const Resources> resources)
     : name_(std::move(name)), program_(program) {
     for (std::size_t in_runs = 0; const Step& step : program.steps) {
         KernelStep& described = steps_.emplace_back();
         if (step.phase != Phase::run) continue;
         described.name = concatenate(name_, '.', in_runs++);
-        const bool has_note = !notes.empty() && !notes[step.shader].empty();
-        described.description = concatenate(step.description, " (shader ", step.shader,
-                                            has_note ? ": " + notes[step.shader] : "", ')');
+        described.description = step.description;
+        if (!step.product) described.description += concatenate(" (shader ", step.shader, ')');
+        if (!step.product && !resources.empty()) described.resources = resources[step.shader];
         for (const Origin& origin : step.origins) described.nodes.push_back(origin.name);
         if (!step.saving.rule.empty()) credit_fusion(described, step.saving.rule, step.saving.bytes);
     }

@@ -8,12 +8,13 @@
 
 namespace backplane::codegen::gpu {
 
+using Resources = decltype(KernelStep::resources);
+
 /// What a kernel tells its users about its program, which must outlast this.
 class Report {
 public:
-    /// `name` sets its steps apart from other kernels'. `notes`, if there are any, say something about each
-    /// shader.
-    Report(std::string name, const Program& program, std::span<const std::string> notes = {});
+    /// `name` sets its steps apart from other kernels'. `resources`, if there are any, are by shader.
+    Report(std::string name, const Program& program, std::span<const Resources> resources = {});
 
     [[nodiscard]] KernelInfo info(bool with_source) const;
     [[nodiscard]] OperationProfile profile_of(const Step& step, std::chrono::nanoseconds time,

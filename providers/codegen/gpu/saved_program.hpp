@@ -6,10 +6,19 @@
 namespace backplane::codegen {
 
 template <>
+inline constexpr auto members_of<gpu::LibraryProduct> = std::tuple{&gpu::LibraryProduct::factors,
+                                                                   &gpu::LibraryProduct::precision,
+                                                                   &gpu::LibraryProduct::is_left_transposed,
+                                                                   &gpu::LibraryProduct::is_right_transposed,
+                                                                   &gpu::LibraryProduct::has_bias,
+                                                                   &gpu::LibraryProduct::has_addend,
+                                                                   &gpu::LibraryProduct::has_relu};
+template <>
 inline constexpr auto members_of<gpu::Step> =
-    std::tuple{&gpu::Step::shader,     &gpu::Step::operands,     &gpu::Step::written, &gpu::Step::arguments,
-               &gpu::Step::workgroups, &gpu::Step::merges_up_to, &gpu::Step::phase,   &gpu::Step::description,
-               &gpu::Step::origins,    &gpu::Step::checks,       &gpu::Step::saving,  &gpu::Step::work};
+    std::tuple{&gpu::Step::shader,      &gpu::Step::product,    &gpu::Step::operands,     &gpu::Step::written,
+               &gpu::Step::arguments,   &gpu::Step::workgroups, &gpu::Step::merges_up_to, &gpu::Step::phase,
+               &gpu::Step::description, &gpu::Step::origins,    &gpu::Step::checks,       &gpu::Step::saving,
+               &gpu::Step::work};
 template <>
 inline constexpr auto members_of<gpu::Shader> =
     std::tuple{&gpu::Shader::source, &gpu::Shader::threads, &gpu::Shader::uses_subgroups};

@@ -32,7 +32,10 @@ HardwareCapability capability_of(const Target& target) {
     capability.exact = true;
     capability.deterministic = true;
     capability.options = {std::string(indices_key)};
-    if (target.stores_16_bits || target.fragments) capability.options.emplace_back("precision=fp16");
+    for (const auto& [precision, name] : reduced_precisions) {
+        if (target.fragments.contains(precision) || (precision == Precision::fp16 && target.stores_16_bits))
+            capability.options.push_back(concatenate("precision=", name));
+    }
     capability.largest_baked_weight_bytes = sizeof(double);  // A single number becomes part of the code.
     capability.layouts = {"row-major"};
     capability.precision_losses = {

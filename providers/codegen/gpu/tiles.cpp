@@ -40,12 +40,11 @@ Value Factor::evaluate(Workbench& bench, const Dim& at_line, const Dim& at_depth
     return result.value();
 }
 
-Panel::Panel(Workbench& bench, DataType element, std::int64_t lines, std::int64_t depth)
+Panel::Panel(Workbench& bench, DataType element, std::int64_t lines, std::int64_t depth, std::int64_t gap)
     : bench_(bench),
       lines_(lines),
       depth_(depth),
-      // The gap spreads the steps along the depth over the banks. Fragments start at multiples of 16 bytes.
-      stride_(lines + (element == DataType::f16 ? 8 : 1)),
+      stride_(lines + gap),
       memory_(bench.code.shared("panel", element, stride_ * depth)) {}
 
 void Panel::fill(const Factor& factor, const Dim& first_line, const Dim& first_depth) const {

@@ -25,7 +25,8 @@ struct Factor {
 /// Some lines by some of the depth, in shared memory.
 class Panel {
 public:
-    Panel(Workbench& bench, DataType element, std::int64_t lines, std::int64_t depth);
+    /// The `gap` of elements after each step along the depth spreads the steps over the banks.
+    Panel(Workbench& bench, DataType element, std::int64_t lines, std::int64_t depth, std::int64_t gap = 1);
 
     /// Copies from a factor, with zeros beyond its depth. Neighbouring threads read neighbouring elements.
     void fill(const Factor& factor, const Dim& first_line, const Dim& first_depth) const;

@@ -34,6 +34,7 @@ unsigned block_threads;
 unsigned warp_threads;
 Meeting block_meeting;
 std::array<Meeting, 32> warp_meetings;
+std::array<const void*, 1024> shown;
 bool has_progressed;
 
 [[gnu::noinline]] void jump_to(Resumption& target) {
@@ -70,6 +71,13 @@ unsigned long long shuffle_xor(unsigned long long bits, int distance) {
     return bits;
 }
 
+const void* const* show(const void* own) {
+    const unsigned warp = current.thread.x / warp_threads;
+    shown.at(current.thread.x) = own;
+    meet(warp_meetings.at(warp), warp_threads);
+    return &shown.at(std::size_t{warp} * warp_threads);
+}
+
 [[noreturn]] void serve() {
     while (true) {
         yield();
@@ -96,6 +104,8 @@ bool run_block(Entry entry, StandInLaunch launch, unsigned threads, unsigned war
     current = launch;
     current.barrier = [] { meet(block_meeting, block_threads); };
     current.shuffle_xor = shuffle_xor;
+    current.show = show;
+    current.warp = warp;
     block_threads = threads;
     warp_threads = warp;
     block_meeting = {};

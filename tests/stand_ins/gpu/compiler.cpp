@@ -1,6 +1,7 @@
 // Stands in for NVRTC or hiprtc, and compiles the same source with the host's compiler.
 
 #include <fstream>
+#include <regex>
 #include <sstream>
 #include <vector>
 
@@ -39,6 +40,13 @@ bool run(std::vector<std::string> words, const std::filesystem::path& log) {
     int status = posix_spawn(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
     posix_spawn_file_actions_destroy(&actions);
     return status == 0 && waitpid(child, &status, 0) == child && status == 0;
+}
+
+std::string with_ptx_as_calls(std::string source) {
+    if (source.find("asm(") == std::string::npos) return source;
+    source = std::regex_replace(source, std::regex(R"(asm( volatile)?\()"), "stand_in_ptx(");
+    source = std::regex_replace(source, std::regex(R"( : "memory")"), "");
+    return std::regex_replace(source, std::regex(R"([:,](\s*:)?\s*"[=+]?[a-z]"\()"), ", (");
 }
 
 int give_size(const std::string& text, std::size_t* size) {
@@ -89,26 +97,31 @@ int NAMED(CompileProgram)(void* handle, int count, const char* const* flags) {
     Program& program = *static_cast<Program*>(handle);
     const stand_in::TemporaryFolder folder;
     std::ofstream(folder.path / "step.cpp")
-        << program.source
+        << with_ptx_as_calls(program.source)
         << "extern \"C\" void stand_in_entry(const StandInLaunch* launch) { stand_in_call(step, launch); }\n"
         << "extern \"C\" void stand_in_sizes(unsigned* sizes) { stand_in_measure(step, sizes); }\n";
-    std::vector<std::string> words{HOST_COMPILER,
-                                   "-std=c++20",
-                                   "-O1",
-                                   "-w",
-                                   "-pipe",
-                                   "-shared",
-                                   "-fPIC",
-                                   "-nostdlib",
-                                   "-Wl,-Bsymbolic",
-                                   "-fno-exceptions",
-                                   "-ffp-contract=off",
-                                   "-include",
-                                   KERNEL_PRELUDE,
-                                   folder.path / "step.cpp",
-                                   "-lm",
-                                   "-o",
-                                   folder.path / "step.so"};
+    const bool has_matrices = program.source.find("add_product") != std::string::npos;
+    std::vector<std::string> words{
+        HOST_COMPILER,
+        "-std=c++20",
+        "-O1",
+        "-w",
+        "-pipe",
+        "-shared",
+        "-fPIC",
+        "-nostdlib",
+        "-Wl,-Bsymbolic",
+        "-fno-exceptions",
+        "-fno-threadsafe-statics",
+        "-fno-strict-aliasing",
+        "-ffp-contract=off",
+        "-include",
+        has_matrices ? PRELUDES "/matrix_prelude.hpp" : PRELUDES "/kernel_prelude.hpp",
+        folder.path / "step.cpp",
+        "-lm",
+        "-lgcc",
+        "-o",
+        folder.path / "step.so"};
     for (int i = 0; i < count; ++i) {
         if (const std::string_view flag = flags[i]; flag.starts_with("-D") || flag.starts_with("-I"))
             words.emplace_back(flag);

@@ -51,11 +51,16 @@ Result give_text(char* out, int size, const std::string& text) {
     return success;
 }
 
+int current_device() {
+    return Machine::current().back();
+}
+
 /// Pageable memory would make a copy wait, so only pinned memory is taken.
-Result enqueue_copy(Address to, Address from, Size size, Handle stream) {
+Result enqueue_copy(Address to, Address from, Size size, Handle stream, int device = current_device(),
+                    int peer = current_device()) {
     return Machine::enqueue(stream, [=] {
-        void* target = machine().translate(to, size);
-        const void* source = machine().translate(from, size);
+        void* target = machine().translate(to, size, device);
+        const void* source = machine().translate(from, size, peer);
         if (target == nullptr || source == nullptr) return illegal_address;
         std::memcpy(target, source, size);
         return success;
@@ -92,13 +97,14 @@ Result own_get_device(int* device, int index) {
     return index < device_count ? give(device, index) : invalid_value;
 }
 Result own_device_name(char* out, int size, int /*device*/) {
-    return give_text(out, size, "GPU stand-in on the host");
+    return give_text(out, size,
+                     is("mig") ? "GPU stand-in on the host MIG 1g.8gb" : "GPU stand-in on the host");
 }
 Result own_total_memory(Size* bytes, int /*device*/) {
     return give(bytes, memory_bytes);
 }
 Result own_pci_address(char* out, int size, int device) {
-    return give_text(out, size, std::string(PCI_BUS ":00.") + std::to_string(device));
+    return give_text(out, size, std::string(PCI_BUS ":00.") + std::to_string(is("mig") ? 0 : device));
 }
 
 Result own_device_uuid(void* bytes, int device) {
@@ -117,7 +123,7 @@ Result own_memory_info(Size* free, Size* total) {
 }
 
 Result own_allocate(Address* address, Size size) {
-    return machine().enter([&] { return machine().allocate(address, size); });
+    return machine().enter([&] { return machine().allocate(address, size, current_device()); });
 }
 Result own_free(Address address) {
     return machine().enter([&] { return machine().release(address); });
@@ -142,8 +148,9 @@ Result own_free_to_pool(Address address, Handle /*stream*/) {
 Result own_allocate_pinned(void** host, Size size, unsigned /*flags*/) {
     return machine().enter([&] {
         Address address = 0;
-        if (const Result result = machine().allocate(&address, size); result != success) return result;
-        *host = machine().translate(address, size);
+        if (const Result result = machine().allocate(&address, size, stand_in::host); result != success)
+            return result;
+        *host = machine().translate(address, size, stand_in::host);
         pinned[*host] = address;
         return success;
     });
@@ -170,11 +177,19 @@ Result own_copy(Address to, Address from, Size size, Handle stream) {
     return machine().enter([&] { return enqueue_copy(to, from, size, stream); });
 }
 
+Result own_reaches_peer(int* reaches, int device, int peer) {
+    return give(reaches, device != peer && !is("no_peers") && !is("mig") ? 1 : 0);
+}
+Result own_share_pool(Handle /*pool*/, const void* accesses, Size count) {
+    return count == 1 && static_cast<const PoolAccess*>(accesses)->device < device_count ? success
+                                                                                         : invalid_value;
+}
+
 Result own_create_stream(Handle* stream, unsigned /*flags*/) {
     return make(stream, Stream{});
 }
 Result own_wait_for_stream(Handle stream) {
-    return machine().enter([&] { return machine().advance(*static_cast<Stream*>(stream)); });
+    return machine().enter([&] { return machine().advance(Machine::stream_of(stream)); });
 }
 
 Result own_destroy_stream(Handle stream) {
@@ -192,7 +207,7 @@ Result own_destroy_event(Handle event) {
 Result own_record_event(Handle event, Handle stream) {
     return machine().enter([&] {
         SharedEvent& recorded = *static_cast<SharedEvent*>(event);
-        recorded = std::make_shared<Event>(static_cast<Stream*>(stream), std::nullopt, recorded->is_timed);
+        recorded = std::make_shared<Event>(&Machine::stream_of(stream), std::nullopt, recorded->is_timed);
         return Machine::enqueue(stream, [recorded] {
             recorded->stream = nullptr;
             recorded->time = std::chrono::steady_clock::now();
@@ -242,8 +257,12 @@ Result own_load_module(Handle* module, const void* image) {
     std::vector<unsigned> sizes(4096);
     reinterpret_cast<void (*)(unsigned*)>(dlsym(library, "stand_in_sizes"))(sizes.data());
     std::erase(sizes, 0);
-    return make(module, Module{library, reinterpret_cast<Entry>(dlsym(library, "stand_in_entry")),
-                               *static_cast<const unsigned*>(dlsym(library, "stand_in_threads")), sizes});
+    const auto* shared = static_cast<char* const*>(dlsym(library, "stand_in_shared_bounds"));
+    return make(module, Module{library,
+                               reinterpret_cast<Entry>(dlsym(library, "stand_in_entry")),
+                               *static_cast<const unsigned*>(dlsym(library, "stand_in_threads")),
+                               sizes,
+                               {shared[0], shared[1]}});
 }
 
 Result own_unload_module(Handle module) {
@@ -318,6 +337,10 @@ Result hipGetDevice(int* device) {
     return give(device, Machine::current().empty() ? 0 : Machine::current().back());
 }
 
+Result hipMemcpyPeerAsync(Address to, int device, Address from, int peer, Size size, Handle stream) {
+    return machine().enter([&] { return enqueue_copy(to, from, size, stream, device, peer); });
+}
+
 Result hipSetDevice(int device) {
     Machine::current() = {device};
     return success;
@@ -335,6 +358,11 @@ Result cuDevicePrimaryCtxRetain(Handle* context, int device) {
 
 Result cuDevicePrimaryCtxRelease_v2(int /*device*/) {
     return success;
+}
+
+Result cuMemcpyPeerAsync(Address to, const int* context, Address from, const int* peer, Size size,
+                         Handle stream) {
+    return machine().enter([&] { return enqueue_copy(to, from, size, stream, *context, *peer); });
 }
 
 Result cuCtxPushCurrent_v2(Handle context) {

@@ -15,6 +15,9 @@ struct StandInLaunch {
     StandInIndex thread;
     void (*barrier)();
     unsigned long long (*shuffle_xor)(unsigned long long bits, int distance);
+    /// Waits for the warp, and gives what each of its lanes has shown.
+    const void* const* (*show)(const void* own);
+    unsigned warp;
     /// Where the host finds an address of the device.
     void* (*translate)(unsigned long long address);
 };

@@ -8,7 +8,7 @@ static const StandInLaunch* stand_in_launch;
 
 #define __global__
 #define __device__
-#define __shared__ static
+#define __shared__ __attribute__((section("stand_in_shared"))) static
 #define __launch_bounds__(threads)                        \
     stand_in_bound() {}                                   \
     extern "C" const unsigned stand_in_threads = threads; \
@@ -22,6 +22,10 @@ static const StandInLaunch* stand_in_launch;
 #define __float_as_uint(x) __builtin_bit_cast(unsigned, x)
 #define __longlong_as_double(x) __builtin_bit_cast(double, x)
 #define __double_as_longlong(x) __builtin_bit_cast(long long, x)
+
+// The linker defines these if the kernel has shared memory.
+extern "C" [[gnu::weak]] char __start_stand_in_shared[], __stop_stand_in_shared[];
+extern "C" char* const stand_in_shared_bounds[] = {__start_stand_in_shared, __stop_stand_in_shared};
 
 template <typename T>
 T __shfl_xor(T value, int distance) {

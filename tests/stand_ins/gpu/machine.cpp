@@ -1,5 +1,6 @@
 #include "machine.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 
@@ -15,10 +16,14 @@ namespace {
 constexpr Address device_bit = Address{1} << 55U;
 constexpr Size alignment = 256;
 
+constexpr Size most_shared_bytes = 48 << 10;
+constexpr char pattern = '\xFB';
+
 bool has_bad_address = false;
+int running_device = 0;
 
 void* translate_for_kernel(unsigned long long address) {
-    void* found = machine().translate(address, 1);
+    void* found = machine().translate(address, 1, running_device);
     has_bad_address = has_bad_address || (address != 0 && found == nullptr);
     return found;
 }
@@ -47,7 +52,7 @@ void Machine::recover() {
     fatal_ = success;
 }
 
-Result Machine::allocate(Address* address, Size size) {
+Result Machine::allocate(Address* address, Size size, int owner) {
     if (size == 0) return invalid_value;
     if (is("no_memory") || size > memory_bytes - used_bytes_) return out_of_memory;
     const auto page = static_cast<Size>(getpagesize());
@@ -56,9 +61,9 @@ Result Machine::allocate(Address* address, Size size) {
     if (mapping == MAP_FAILED) return out_of_memory;
     auto* pages = static_cast<std::byte*>(mapping);
     mprotect(pages + room, page, PROT_NONE);
-    std::memset(pages, 0xFB, room);
+    std::memset(pages, pattern, room);
     *address = reinterpret_cast<Address>(pages + ((room - size) / alignment * alignment)) | device_bit;
-    allocations_[*address] = {pages, room + page, size};
+    allocations_[*address] = {pages, room + page, size, owner};
     used_bytes_ += size;
     return success;
 }
@@ -71,17 +76,22 @@ Result Machine::release(Address address) {
     return success;
 }
 
-void* Machine::translate(Address address, Size size) const {
+void* Machine::translate(Address address, Size size, int device) const {
     auto found = allocations_.upper_bound(address);
     if (found == allocations_.begin()) return nullptr;
     --found;
+    if (found->second.owner != device && found->second.owner != host) return nullptr;
     return address + size <= found->first + found->second.size ? std::bit_cast<void*>(address & ~device_bit)
                                                                : nullptr;
 }
 
+Stream& Machine::stream_of(Handle stream) {
+    static std::map<int, Stream> defaults;
+    return stream != nullptr ? *static_cast<Stream*>(stream) : defaults[current().back()];
+}
+
 Result Machine::enqueue(Handle stream, Work work) {
-    if (stream == nullptr) return invalid_value;
-    auto& target = *static_cast<Stream*>(stream);
+    Stream& target = stream_of(stream);
     if (target.captured) {
         target.captured->push_back(std::move(work));
     } else {
@@ -101,24 +111,28 @@ Result Machine::launch(const Module& module, StandInIndex grid, unsigned threads
                        Handle stream) {
     const bool fits = grid.x > 0 && grid.y > 0 && grid.y <= 65'535 && threads > 0 &&
                       threads <= module.most_threads && Size{grid.x} * threads <= UINT32_MAX &&
-                      module.parameter_sizes.size() * sizeof(Address) <= 4096;
+                      module.parameter_sizes.size() * sizeof(Address) <= 4096 &&
+                      module.shared.size() <= most_shared_bytes;
     if (!fits) return invalid_value;
     std::vector<Address> values(module.parameter_sizes.size());
     for (std::size_t i = 0; i < values.size(); ++i)
         std::memcpy(&values[i], parameters[i], module.parameter_sizes[i]);
-    return enqueue(stream, [=, this, entry = module.entry]() mutable {
-        std::vector<void*> slots;
-        slots.reserve(values.size());
-        for (Address& value : values) slots.push_back(&value);
-        StandInLaunch one{.parameters = slots.data(), .grid = grid, .translate = translate_for_kernel};
-        has_bad_address = false;
-        // Backwards, since no order is promised.
-        for (Size block = Size{grid.x} * grid.y; block-- > 0;) {
-            one.block = {static_cast<unsigned>(block % grid.x), static_cast<unsigned>(block / grid.x)};
-            if (!run_block(entry, one, threads, warp)) return launch_failed;
-        }
-        return has_bad_address ? illegal_address : success;
-    });
+    return enqueue(
+        stream, [=, this, entry = module.entry, shared = module.shared, device = current().back()]() mutable {
+            std::vector<void*> slots;
+            slots.reserve(values.size());
+            for (Address& value : values) slots.push_back(&value);
+            StandInLaunch one{.parameters = slots.data(), .grid = grid, .translate = translate_for_kernel};
+            has_bad_address = false;
+            running_device = device;
+            // Backwards, since no order is promised.
+            for (Size block = Size{grid.x} * grid.y; block-- > 0;) {
+                one.block = {static_cast<unsigned>(block % grid.x), static_cast<unsigned>(block / grid.x)};
+                std::ranges::fill(shared, pattern);
+                if (!run_block(entry, one, threads, warp)) return launch_failed;
+            }
+            return has_bad_address ? illegal_address : success;
+        });
 }
 
 }  // namespace stand_in

@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "blocks.hpp"
@@ -25,6 +26,8 @@ inline constexpr Result illegal_address = 700;
 inline constexpr Result launch_failed = 719;
 inline constexpr Result capture_unsupported = 900;
 inline constexpr int device_count = 2;
+/// Owns the pinned memory, which every device reaches.
+inline constexpr int host = -1;
 inline constexpr Size memory_bytes = Size{8} << 30U;
 
 using Work = std::function<Result()>;
@@ -45,6 +48,7 @@ struct Module {
     Entry entry;
     unsigned most_threads;
     std::vector<unsigned> parameter_sizes;
+    std::span<char> shared;
 };
 
 class Machine {
@@ -53,12 +57,14 @@ public:
     Result enter(const Work& action);
 
     /// Its contents are a pattern, and a guard page follows it.
-    Result allocate(Address* address, Size size);
+    Result allocate(Address* address, Size size, int owner);
     Result release(Address address);
-    /// Null unless all of the range is in one allocation.
-    [[nodiscard]] void* translate(Address address, Size size) const;
+    /// Null unless all of the range is in one allocation that the device reaches.
+    [[nodiscard]] void* translate(Address address, Size size, int device) const;
     [[nodiscard]] Size used_bytes() const { return used_bytes_; }
 
+    /// Null is the current device's default stream.
+    static Stream& stream_of(Handle stream);
     static Result enqueue(Handle stream, Work work);
     /// Runs the stream's work while `is_needed` holds.
     Result advance(Stream& stream, const std::function<bool()>& is_needed = [] { return true; });
@@ -76,6 +82,7 @@ private:
         std::byte* pages;
         Size mapped;
         Size size;
+        int owner;
     };
 
     std::mutex mutex_;

@@ -1,0 +1,88 @@
+#include "gpu_runtime/discovery.hpp"
+
+#include "codegen/gpu/support.hpp"
+#include "common/uuid.hpp"
+#include "gpu_runtime/kernel_image.hpp"
+
+namespace backplane::gpu_runtime {
+namespace {
+
+std::string read_text(const Driver& driver, Result (*read)(char*, int, int), int number) {
+    std::array<char, 256> text{};
+    driver.check(read(text.data(), text.size() - 1, number), "describe a device");
+    return text.data();
+}
+
+}  // namespace
+
+const std::shared_ptr<const Compiler>& GpuDiscovery::compiler() {
+    if (!compiler_) compiler_ = open_compiler();
+    return compiler_;
+}
+
+std::uint32_t GpuDiscovery::count_devices() {
+    if (!platform_) platform_ = std::make_shared<Platform>(open_driver());
+    const Driver& driver = *platform_->driver;
+    int count = 0;
+    Result result = driver.initialize(0);
+    if (result == success) result = driver.count_devices(&count);
+    if (result != success && result != no_device)
+        fail(ErrorCode::unavailable, "the driver did not start: ", driver.text_of(result));
+    if (count == 0)
+        fail(ErrorCode::unavailable, "the driver found no GPU, or the environment hides them all");
+    return static_cast<std::uint32_t>(count);
+}
+
+HardwareCapability GpuDiscovery::capability_for(const std::string& architecture) {
+    const codegen::gpu::Target target = compiler()->architecture_named(architecture).target();
+    HardwareCapability capability = capability_of(target);
+    capability.vendor = compiler()->vendor();
+    capability.architecture = architecture;
+    capability.features = {concatenate("subgroups of ", target.subgroup)};
+    for (const auto& [precision, shape] : target.fragments)
+        capability.features.push_back(
+            concatenate("matrix units for ", codegen::gpu::reduced_precisions.at(precision)));
+    capability.options.insert(capability.options.end(), {"flags", "defines", "include_paths"});
+    if (compiler()->offers_products()) capability.options.emplace_back(products_key);
+    return capability;
+}
+
+HardwareDevice GpuDiscovery::describe(std::uint32_t index) {
+    const Driver& driver = *platform_->driver;
+    const int number = driver.number_of(index);
+    const DeviceFacts facts = driver.facts_of(number);
+    HardwareDevice device{.index = index,
+                          .type = DeviceType::gpu,
+                          .integrated = facts.is_integrated,
+                          .capability = capability_for(facts.architecture)};
+    HardwareCapability& capability = device.capability;
+    capability.model = device.name = read_text(driver, driver.device_name, number);
+    device.vendor = capability.vendor;
+    capability.features.push_back(concatenate(facts.multiprocessors, " multiprocessors"));
+    if (Size bytes = 0; driver.total_memory(&bytes, number) == success) capability.memory_bytes = bytes;
+    if (std::array<std::uint8_t, 16> uuid{}; driver.device_uuid(uuid.data(), number) == success)
+        device.uuid = uuid_text(uuid);
+    device.pci_address = read_text(driver, driver.pci_address, number);
+    if (device.name.find("stand-in") != std::string::npos) device.realization = Realization::stand_in;
+    device.driver_version = driver.version();
+    device.compiler_version = compiler()->version();
+    driver.add_details(device);
+    return device;
+}
+
+std::vector<HardwareDevice> GpuDiscovery::discover_devices() {
+    std::vector<HardwareDevice> devices(count_devices());
+    for (std::uint32_t index = 0; index < devices.size(); ++index) devices[index] = describe(index);
+    return devices;
+}
+
+std::unique_ptr<CustomHardwareProvider> GpuDiscovery::create_provider(std::uint32_t index) {
+    if (index >= count_devices()) fail(ErrorCode::not_found, "there is no device with index ", index);
+    return std::make_unique<GpuProvider>(compiler(), platform_, describe(index));
+}
+
+std::unique_ptr<CustomHardwareProvider> GpuDiscovery::create_compiler(std::string_view architecture) {
+    return std::make_unique<TargetProvider>(compiler(), capability_for(std::string(architecture)));
+}
+
+}  // namespace backplane::gpu_runtime

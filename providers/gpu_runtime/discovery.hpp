@@ -1,0 +1,27 @@
+#pragma once
+
+#include "gpu_runtime/provider.hpp"
+
+namespace backplane::gpu_runtime {
+
+class GpuDiscovery : public HardwareDiscovery {
+public:
+    std::vector<HardwareDevice> discover_devices() override;
+    std::unique_ptr<CustomHardwareProvider> create_provider(std::uint32_t index) override;
+    std::unique_ptr<CustomHardwareProvider> create_compiler(std::string_view architecture) override;
+
+private:
+    // These fail with `ErrorCode::unavailable` if their library is missing.
+    virtual std::unique_ptr<Driver> open_driver() = 0;
+    virtual std::unique_ptr<Compiler> open_compiler() = 0;
+
+    const std::shared_ptr<const Compiler>& compiler();
+    std::uint32_t count_devices();
+    HardwareCapability capability_for(const std::string& architecture);
+    HardwareDevice describe(std::uint32_t index);
+
+    std::shared_ptr<Platform> platform_;
+    std::shared_ptr<const Compiler> compiler_;
+};
+
+}  // namespace backplane::gpu_runtime
