@@ -4,11 +4,19 @@ import sys
 import tempfile
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 from harness import BACKPLANE, DEFAULT_WORKLOADS, ONLY_CPU, TOLERANCE, CommandError, report_of, workload_cases
 from oracle import write_answers
 from published_models import EMBEDDING_MODEL, SHAPES, write_embeddings
+
+VENDORS = BACKPLANE.parents[1] / "vendors"
+REAL_COMPILERS = (
+    f"BACKPLANE_NVRTC={VENDORS}/nvrtc/lib/libnvrtc.so.12",
+    f"BACKPLANE_HIPRTC={VENDORS}/hiprtc/lib/libhiprtc.so.6",
+)
+GPU_TARGETS = "cuda:sm_80", "cuda:sm_90", "hip:gfx90a", "hip:gfx1100"
 
 # Whether a check passed, and what it saw.
 Outcome = tuple[bool, str]
@@ -19,15 +27,23 @@ def check_workload(case: Path) -> Outcome:
     return error <= TOLERANCE, f"error {error:.1e}"
 
 
-def check_on_vulkan(case: Path) -> Outcome:
-    """A message of the validation layer would spoil the report."""
-    way = "--json", "--device", "vulkan", "--no-fallback", "--no-cache"
+def check_on(device: str, case: Path) -> Outcome:
+    """A message of Vulkan's validation layer would spoil the report."""
+    way = "--json", "--device", device, "--no-fallback", "--no-cache"
     report = report_of(BACKPLANE, "bench", case, "--runs", "1", *way)
-    (run,) = report["per_run"]
+    error, (run,) = report["error"], report["per_run"]
     copied = f"{run['bytes_to_device']:,} bytes in and {run['bytes_from_device']:,} out"
-    return report[
-        "error"
-    ] <= TOLERANCE, f"error {report['error']:.1e}, {run['launches']} dispatches, {copied}"
+    return error <= TOLERANCE, f"error {error:.1e}, {run['launches']} dispatches, {copied}"
+
+
+def check_compiles(target: str, case: Path) -> Outcome:
+    """With the vendor's real compiler."""
+    with tempfile.TemporaryDirectory() as folder:
+        words = "compile", case / "model.onnx", "--target", target, "-o", Path(folder, "model.bpc"), "--json"
+        report = report_of("env", *REAL_COMPILERS, BACKPLANE, *words)
+    steps = [step["resources"] for kernel in report["kernels"] for step in kernel["info"]["steps"]]
+    most = {name: max(step.get(name, 0) for step in steps) for name in sorted(set().union(*steps))}
+    return most.get("spilled_bytes", most.get("spilled_registers")) == 0, f"at most {most}"
 
 
 def check_embeddings() -> Outcome:
@@ -45,7 +61,11 @@ def check_embeddings() -> Outcome:
 def main() -> int:
     cases = workload_cases(DEFAULT_WORKLOADS)
     checks: dict[str, Callable[[], Outcome]] = {name: partial(check_workload, cases[name]) for name in cases}
-    checks |= {f"{name} on vulkan": partial(check_on_vulkan, cases[name]) for name in cases}
+    checks |= {f"{name} on vulkan": partial(check_on, "vulkan", cases[name]) for name in cases}
+    for device, name in product(("cuda", "hip"), ("resnet18", "minilm_1x128")):
+        checks[f"{name} on the {device} stand-in"] = partial(check_on, device, cases[name])
+    for target, name in product(GPU_TARGETS if VENDORS.exists() else (), cases):
+        checks[f"{name} compiles for {target}"] = partial(check_compiles, target, cases[name])
     checks[EMBEDDING_MODEL] = check_embeddings
     failed = 0
     for name, check in checks.items():

@@ -134,6 +134,37 @@ def relative_error(actual: NDArray[Any], expected: NDArray[Any]) -> float:
     return float(error) if np.isfinite(error) else sys.float_info.max
 
 
+def largest_error(case: Path, outputs: Tensors) -> float:
+    expected = read_tensors(case / "test_data_set_0", "output")
+    return max(relative_error(outputs[name], wanted) for name, wanted in expected.items())
+
+
+def time_callers(run: Callable[[], object], seconds: float, count: int = 1) -> dict[str, float]:
+    def time_runs(duration: float, least: int) -> list[float]:
+        times: list[float] = []
+        end = time.perf_counter() + duration
+        while len(times) < least or time.perf_counter() < end:
+            start = time.perf_counter()
+            run()
+            times.append(time.perf_counter() - start)
+        return times
+
+    def call() -> list[float]:
+        time_runs(seconds * WARM_UP_SHARE, 0)
+        return time_runs(seconds, LEAST_RUNS)
+
+    with ThreadPoolExecutor(count) as pool:
+        others = [pool.submit(call) for _ in range(count - 1)]
+        callers = [call(), *(other.result() for other in others)]
+    times = sorted(duration for caller in callers for duration in caller)
+    return {
+        "median_ms": statistics.median(times) * 1e3,
+        "p99_ms": times[(len(times) * 99 - 1) // 100] * 1e3,
+        "runs_per_second": sum(len(caller) / sum(caller) for caller in callers),
+        "rss_mb": peak_megabytes(),
+    }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peer", choices=PEERS)
@@ -152,35 +183,10 @@ def main() -> None:
     run = open_model(arguments.case / "model.onnx", arguments.threads)
     run(inputs)
     first = time.perf_counter() - opened
-
-    def time_runs(seconds: float, least: int) -> list[float]:
-        times: list[float] = []
-        end = time.perf_counter() + seconds
-        while len(times) < least or time.perf_counter() < end:
-            start = time.perf_counter()
-            run(inputs)
-            times.append(time.perf_counter() - start)
-        return times
-
-    def call() -> list[float]:
-        time_runs(arguments.seconds * WARM_UP_SHARE, 0)
-        return time_runs(arguments.seconds, LEAST_RUNS)
-
-    with ThreadPoolExecutor(arguments.callers) as pool:
-        others = [pool.submit(call) for _ in range(arguments.callers - 1)]
-        callers = [call(), *(other.result() for other in others)]
-    times = sorted(seconds for caller in callers for seconds in caller)
-    report = {
-        "first_ms": first * 1e3,
-        "median_ms": statistics.median(times) * 1e3,
-        "p99_ms": times[(len(times) * 99 - 1) // 100] * 1e3,
-        "runs_per_second": sum(len(caller) / sum(caller) for caller in callers),
-        "rss_mb": peak_megabytes(),
-    }
-    expected = read_tensors(arguments.case / "test_data_set_0", "output")
-    outputs = run(inputs)
-    report["error"] = max(relative_error(outputs[name], wanted) for name, wanted in expected.items())
-    print(json.dumps(report))
+    report = {"first_ms": first * 1e3} | time_callers(
+        lambda: run(inputs), arguments.seconds, arguments.callers
+    )
+    print(json.dumps(report | {"error": largest_error(arguments.case, run(inputs))}))
 
 
 if __name__ == "__main__":
