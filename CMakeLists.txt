@@ -11,6 +11,7 @@ include(cmake/BackplaneTargets.cmake)
 find_package(Threads REQUIRED)
 find_package(fmt CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
+include(cmake/upb/Upb.cmake)
 
 add_subdirectory(include)
 add_subdirectory(core)

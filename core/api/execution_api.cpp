@@ -39,6 +39,9 @@ CompileRequest request_from(const bp_placement& placement, const bp_compilation_
     for (const bp_setting& pin : required_array(placement.pins, placement.pin_count, "pins")) {
         request.pins.insert_or_assign(required_text(pin.key, "key"), required_text(pin.value, "value"));
     }
+    for (const bp_bucket& bucket : required_array(placement.buckets, placement.bucket_count, "buckets"))
+        request.buckets.push_back({required_text(bucket.dimension, "dimension"),
+                                   required_text(bucket.mask, "mask"), bucket.hidden});
     return request;
 }
 

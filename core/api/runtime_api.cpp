@@ -162,6 +162,10 @@ bp_code bp_device_profile(const bp_device* device, const char* session, const bp
     });
 }
 
+bp_code bp_device_reset_statistics(bp_device* device, const bp_sink* error) {
+    return guarded(error, [&] { required(device, "device").device->reset_statistics(); });
+}
+
 bp_code bp_device_reset_profiles(bp_device* device, const bp_sink* error) {
     return guarded(error, [&] { device_of(device).profiler().reset(); });
 }

@@ -1,11 +1,3 @@
-# ONNX is parsed with upb, protobuf's small C runtime, linked statically: a shared protobuf can clash with
-# another copy in the host process.
-find_library(BACKPLANE_UPB_LIBRARY NAMES libupb.a REQUIRED)
-find_path(BACKPLANE_UPB_INCLUDE_DIR upb/generated_code_support.h REQUIRED)
-find_program(BACKPLANE_PROTOC protoc REQUIRED)
-find_program(BACKPLANE_PROTOC_GEN_UPB protoc-gen-upb REQUIRED)
-find_program(BACKPLANE_PROTOC_GEN_UPB_MINITABLE protoc-gen-upb_minitable REQUIRED)
-
 if(NOT BACKPLANE_ONNX_DIR)
     find_program(BACKPLANE_PYTHON NAMES python3 python REQUIRED DOC "A Python that has the onnx package")
     execute_process(
@@ -15,31 +7,8 @@ endif()
 find_path(BACKPLANE_ONNX_DIR onnx.proto HINTS ${onnx_package} PATH_SUFFIXES onnx REQUIRED
           DOC "The folder of onnx.proto, such as Python's onnx package")
 
-set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
-file(MAKE_DIRECTORY ${generated})
 # The schema of sequences and optionals builds on onnx-ml.proto, which is a superset of onnx.proto.
-set(tables ${generated}/onnx/onnx-ml.upb_minitable.c ${generated}/onnx/onnx-data.upb_minitable.c)
-add_custom_command(
-    OUTPUT ${tables} ${generated}/onnx/onnx-ml.upb.h ${generated}/onnx/onnx-ml.upb_minitable.h
-           ${generated}/onnx/onnx-data.upb.h ${generated}/onnx/onnx-data.upb_minitable.h
-    COMMAND ${BACKPLANE_PROTOC} --proto_path=onnx=${BACKPLANE_ONNX_DIR}
-            --plugin=protoc-gen-upb=${BACKPLANE_PROTOC_GEN_UPB} --upb_out=${generated}
-            --plugin=protoc-gen-upb_minitable=${BACKPLANE_PROTOC_GEN_UPB_MINITABLE}
-            --upb_minitable_out=${generated} onnx/onnx-ml.proto onnx/onnx-data.proto
-    DEPENDS ${BACKPLANE_ONNX_DIR}/onnx-ml.proto ${BACKPLANE_ONNX_DIR}/onnx-data.proto
-            ${BACKPLANE_PROTOC_GEN_UPB} ${BACKPLANE_PROTOC_GEN_UPB_MINITABLE}
-    COMMENT "Generating the ONNX parser"
-    VERBATIM)
-
-# An object is always linked, whereas an archive's member would come too early for libupb.a to find it.
-add_library(backplane_utf8_range OBJECT utf8_range.cpp)
-
-add_library(backplane_onnx_schema STATIC ${tables})
-target_compile_options(backplane_onnx_schema PRIVATE -w)
-target_include_directories(backplane_onnx_schema SYSTEM PUBLIC ${generated} ${BACKPLANE_UPB_INCLUDE_DIR})
-target_link_libraries(backplane_onnx_schema
-                      INTERFACE $<TARGET_OBJECTS:backplane_utf8_range> ${BACKPLANE_UPB_LIBRARY})
-add_dependencies(backplane_onnx_schema backplane_utf8_range)
+backplane_add_schema(backplane_onnx_schema onnx ${BACKPLANE_ONNX_DIR} onnx-ml onnx-data)
 
 # For .npz files. Static for the same reason as upb.
 set(ZLIB_USE_STATIC_LIBS ON)

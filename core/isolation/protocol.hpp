@@ -139,9 +139,11 @@ inline constexpr Call<void()> initialize{"initialize"};
 inline constexpr Call<void()> shutdown{"shutdown"};
 inline constexpr Call<vector<Support>(SharedGraph, CompilationOptions)> supports{"supports"};
 inline constexpr Call<GroupSupport(SharedGraph, CompilationOptions)> supports_group{"supports_group"};
+inline constexpr Call<vector<string>(SharedGraph, CompilationOptions)> open_symbols{"open_symbols"};
 inline constexpr Call<Id(SharedGraph, CompilationOptions)> compile{"compile", Pace::compiling};
 inline constexpr Call<Id(SharedGraph, CompilationOptions, Bytes)> deserialize{"deserialize", Pace::compiling};
 inline constexpr Call<ProviderStats()> statistics{"statistics"};
+inline constexpr Call<void()> reset_statistics{"reset_statistics"};
 inline constexpr Call<Settings()> settings{"settings"};
 inline constexpr Call<void(string, string)> set_setting{"set_setting"};
 

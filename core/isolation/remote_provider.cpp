@@ -63,6 +63,11 @@ public:
         return link_->call(calls::supports_group, lend(subgraph), options);
     }
 
+    [[nodiscard]] std::vector<std::string> open_symbols(const Graph& subgraph,
+                                                        const CompilationOptions& options) const override {
+        return link_->call(calls::open_symbols, lend(subgraph), options);
+    }
+
     std::unique_ptr<CustomKernel> compile(const Graph& subgraph, const CompilationOptions& options,
                                           const Services& services) override {
         const Trimming trimming{weights_};
@@ -95,6 +100,7 @@ public:
     HardwareProfiler* profiler() override { return link_->call(calls::has_profiler) ? &profiler_ : nullptr; }
 
     [[nodiscard]] ProviderStats statistics() const override { return link_->call(calls::statistics); }
+    void reset_statistics() override { link_->call(calls::reset_statistics); }
     [[nodiscard]] Settings settings() const override { return link_->call(calls::settings); }
     void set_setting(std::string_view key, std::string_view value) override {
         link_->call(calls::set_setting, key, value);

@@ -150,7 +150,8 @@ public:
                                 .scratch = execution.scratch,
                                 .state = handle_behind<StateProxy>(execution.state, "kernel state"),
                                 .stream = handle_of(execution.stream),
-                                .services = &services};
+                                .services = &services,
+                                .expiring = execution.expiring.empty() ? nullptr : execution.expiring.data()};
         call_checked(table_.execute, handle_.get(), &lent);
     }
 

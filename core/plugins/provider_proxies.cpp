@@ -111,6 +111,15 @@ public:
         return support;
     }
 
+    [[nodiscard]] std::vector<std::string> open_symbols(const Graph& subgraph,
+                                                        const CompilationOptions& options) const override {
+        if (table_.open_symbols == nullptr) return {};
+        RecordReader reader;
+        call_checked(table_.open_symbols, handle_.get(), FlatGraph(subgraph).get(), COptions(options).get(),
+                     reader.writer());
+        return reader.field<std::vector<std::string>>("symbols");
+    }
+
     std::unique_ptr<CustomKernel> compile(const Graph& subgraph, const CompilationOptions& options,
                                           const Services& services) override {
         const bp_services lent = to_c(services);
@@ -157,6 +166,11 @@ public:
     [[nodiscard]] ProviderStats statistics() const override {
         if (table_.statistics == nullptr) return {};
         return receive_record<ProviderStats>(table_.statistics, handle_.get());
+    }
+
+    void reset_statistics() override {
+        if (table_.reset_statistics == nullptr) return CustomHardwareProvider::reset_statistics();
+        call_checked(table_.reset_statistics, handle_.get());
     }
 
     [[nodiscard]] Settings settings() const override {

@@ -1,5 +1,5 @@
 backplane_add_library(backplane_runtime
-    SOURCES activation.cpp ahead_of_time.cpp async_context.cpp buffers.cpp carried_state.cpp compiled_model.cpp
+    SOURCES activation.cpp ahead_of_time.cpp async_context.cpp buckets.cpp buffers.cpp carried_state.cpp compiled_model.cpp
             context.cpp device.cpp device_options.cpp disclosure.cpp host_steps.cpp itinerary.cpp
             kernel_compiler.cpp memory_budget.cpp model.cpp operator_catalog.cpp plan.cpp processors.cpp program.cpp
             program_compiler.cpp program_series.cpp region_driver.cpp restrictions.cpp routine.cpp runtime.cpp

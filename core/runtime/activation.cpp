@@ -213,6 +213,10 @@ void Activation::run_graph(const Services& services, std::span<const SharedTenso
             });
         buffers_.push_back(tensor_in(piece.outputs[index]).buffer);
     }
+    const auto is_elsewhere = [&](Place place) { return !state_.workspace.borrowed.contains(place); };
+    if (std::ranges::any_of(layout_.inputs, is_elsewhere) ||
+        std::ranges::any_of(layout_.outputs, is_elsewhere))
+        state_.workspace.wait_for_the_caller();
     Plan& plan = plan_.value();
     plan.arrange(layout_);
     try {

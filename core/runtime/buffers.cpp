@@ -95,7 +95,7 @@ UserTensor wrap_tensor(std::shared_ptr<const Device> device, DataType element, I
         fail(ErrorCode::invalid_argument, "the buffer is of device index ", buffer.device, ", not of ",
              device->id());
     }
-    if (is_host_accessible(buffer) && size > 0) {
+    if ((is_host_accessible(buffer) || device->capability().handles_are_addresses) && size > 0) {
         if (buffer.handle == nullptr) fail(ErrorCode::invalid_argument, "the tensor's memory is null");
         if (address_of(buffer) % size_of(element) != 0) {
             fail(ErrorCode::invalid_argument, "memory for ", element, " must be aligned to ",
@@ -128,8 +128,10 @@ bool overlap(const UserTensor& first, const UserTensor& second) {
     };
     if (is_host_accessible(one) && is_host_accessible(other))
         return intersect(address_of(one), address_of(other));
-    return first.place() == second.place() && one.handle == other.handle &&
-           intersect(one.offset, other.offset);
+    if (first.place() != second.place()) return false;
+    if (first.place()->capability().handles_are_addresses)
+        return intersect(address_of(one), address_of(other));
+    return one.handle == other.handle && intersect(one.offset, other.offset);
 }
 
 void expect_fit(std::string_view output, const UserTensor& bound, DataType element, const Integers& shape) {

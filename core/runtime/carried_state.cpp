@@ -9,6 +9,13 @@ namespace {
 
 constexpr std::int64_t least_capacity = 16;
 
+UserTensor zeros_on_host(DataType element, const Integers& shape) {
+    UserTensor zeros = allocate_tensor(nullptr, element, shape);
+    std::ranges::fill_n(host_address(zeros.buffer), static_cast<std::ptrdiff_t>(zeros.buffer.size),
+                        std::byte{0});
+    return zeros;
+}
+
 }  // namespace
 
 SharedTensor CarriedState::allocate(DataType element, const Integers& shape) {
@@ -41,10 +48,7 @@ void CarriedState::start(const Declaration& input, const SymbolValues& symbols) 
     if (!input.element || !input.shape || shape.size() != input.shape->size())
         fail(ErrorCode::invalid_argument, "the other inputs do not tell the shape of the state '", input.name,
              "'. Bind its first value");
-    const UserTensor zeros = allocate_tensor(nullptr, *input.element, shape);
-    std::ranges::fill_n(host_address(zeros.buffer), static_cast<std::ptrdiff_t>(zeros.buffer.size),
-                        std::byte{0});
-    set(zeros);
+    set(zeros_on_host(*input.element, shape));
     is_only_started_ = true;
 }
 
@@ -53,6 +57,17 @@ SharedTensor CarriedState::copy_on_host() const {
     auto copy = std::make_shared<const UserTensor>(allocate_tensor(nullptr, stored_->element, shape_));
     copy_positions(*stored_, *copy, 0, shape_[*carried_.growing_axis]);
     return copy;
+}
+
+void CarriedState::pad_to(std::int64_t capacity) {
+    const std::size_t axis = carried_.growing_axis.value();
+    if (padded_.lock() == stored_ && stored_->shape[axis] == capacity) return;
+    Integers roomy = shape_;
+    roomy[axis] = capacity;
+    const SharedTensor padded = allocate(stored_->element, roomy);
+    copy_tensor(zeros_on_host(stored_->element, roomy), *padded);
+    copy_positions(*stored_, *padded, 0, shape_[axis]);
+    padded_ = stored_ = padded;
 }
 
 const SharedTensor& CarriedState::target(DataType element, std::span<const std::int64_t> shape) {

@@ -30,6 +30,9 @@ public:
     void start(const Declaration& input, const SymbolValues& symbols);
     [[nodiscard]] SharedTensor copy_on_host() const;
 
+    /// Gives a state that grows this much room in all, with zeros in what is spare.
+    void pad_to(std::int64_t capacity);
+
     /// A tensor for a run to write the output to.
     const SharedTensor& target(DataType element, std::span<const std::int64_t> shape);
     /// Makes sure that `advance` need not allocate.
@@ -49,6 +52,7 @@ private:
     Integers shape_;
     SharedTensor target_;
     bool is_only_started_ = false;
+    std::weak_ptr<const UserTensor> padded_;  ///< What `pad_to` has made last.
 };
 
 }  // namespace backplane::core

@@ -76,7 +76,9 @@ CompiledModel::CompiledModel(std::shared_ptr<Runtime> runtime, const Model& mode
                              const CompileRequest& request, const CompileTerms& terms)
     : compiler_(std::move(runtime), *model.scope(), with_files_choices(request, model.precompiled())),
       routine_(compiler_, model.scope()),
+      buckets_(model, request.buckets),
       draws_random_numbers_(core::draws_random_numbers(source())) {
+    if (!compiler_.wants_fixed_shapes()) buckets_ = {};
     if (const auto* need = std::get_if<NeedsSpecialization>(&model.lowered())) {
         reason_to_wait_ = need->what();
         compiler_.runtime().logger().info("compiling waits for the inputs: ", reason_to_wait_);
@@ -90,7 +92,7 @@ Resolution CompiledModel::resolve(const std::vector<Integers>& shapes, const Com
     for (const Carried& carried : routine_.scope().carried) {
         if (carried.growing_axis) symbols[carried.capacity] = shapes[carried.input][*carried.growing_axis];
     }
-    Choice choice = routine_.choose({}, symbols, terms);
+    Choice choice = routine_.choose({}, buckets_.widen(symbols), terms);
     if (choice.variant->piece().next) {
         fail(ErrorCode::invalid_argument,
              "what is compiled depends on what the model computes. Bind the inputs to a context and warm "

@@ -19,12 +19,14 @@ public:
                   const CompileTerms& terms);
 
     [[nodiscard]] const SourceModel& source() const { return compiler_.source(); }
+    [[nodiscard]] Runtime& runtime() const { return compiler_.runtime(); }
     [[nodiscard]] const Logger& logger() const { return compiler_.runtime().logger(); }
     [[nodiscard]] Executor executor() const { return compiler_.runtime().executor(); }
     [[nodiscard]] const KernelCompiler& kernel_compiler() const { return compiler_.kernel_compiler(); }
     [[nodiscard]] CompileTerms::Mode mode_in_runs() const { return compiler_.mode_in_runs(); }
     [[nodiscard]] std::shared_ptr<const Device> home() const { return compiler_.home(); }
     [[nodiscard]] const Routine& routine() const { return routine_; }
+    [[nodiscard]] const Buckets& buckets() const { return buckets_; }
     [[nodiscard]] bool draws_random_numbers() const { return draws_random_numbers_; }
 
     /// Finds or compiles what inputs of these shapes need. Throws if that depends on more than the shapes.
@@ -38,6 +40,7 @@ public:
 private:
     ProgramCompiler compiler_;
     Routine routine_;
+    Buckets buckets_;
     bool draws_random_numbers_;
     std::string reason_to_wait_;  ///< Why nothing is compiled before the inputs are known.
 };

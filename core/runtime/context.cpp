@@ -63,7 +63,10 @@ std::pair<DataType, std::span<const std::int64_t>> Context::output_type(std::str
     const auto output = std::ranges::find_first_of(piece.outputs, result.slots);
     if (result.gathers || output == piece.outputs.end())
         fail(ErrorCode::invalid_argument, "output '", name, "' is not a tensor");
-    return activation_->output_type(output - piece.outputs.begin());
+    auto type = activation_->output_type(output - piece.outputs.begin());
+    if (auto cut = model_->buckets().cut_shape(index, symbols_.value()))
+        type.second = cut_shape_ = std::move(*cut);
+    return type;
 }
 
 void Context::warm_up(const CompileTerms& terms) {
@@ -81,13 +84,35 @@ void Context::run() {
     for (UserValue& result : results_) result.clear();
     if (!carried_.empty()) aim_at_state();
     expect_separate_targets();
-    activation_->run(hand_over_inputs(), terms_in_runs(), results_, targets_);
+    if (model_->buckets().empty()) {
+        activation_->run(hand_over_inputs(), terms_in_runs(), results_, targets_);
+    } else {
+        run_padded();
+    }
     deliver_results();
     if (!carried_.empty()) advance_state();
     has_results_ = true;
 }
 
+void Context::run_padded() {
+    const Buckets& buckets = model_->buckets();
+    const SymbolValues& padded = hand_over_inputs();
+    std::vector<SharedTensor> targets = targets_;
+    for (std::size_t index = 0; index < targets.size(); ++index) {
+        if (buckets.cut_shape(index, symbols_.value())) targets[index].reset();
+    }
+    activation_->run(padded, terms_in_runs(), results_, targets);
+    for (std::size_t index = 0; index < results_.size(); ++index) {
+        if (const SharedTensor cut =
+                buckets.cut_output(index, *results_[index].tensors.front(), symbols_.value()))
+            results_[index].assign(cut);
+    }
+}
+
 void Context::use_stream(const std::shared_ptr<const Device>& device, void* native) {
+    if (!model_->runtime().has_opened(*device))
+        fail(ErrorCode::invalid_argument, "this ", device->id(),
+             " is not the one that the model's runtime has open");
     Workspace& workspace = state_.workspace;
     const auto known = workspace.borrowed.find(device.get());
     if (known != workspace.borrowed.end() && known->second == native) return;
@@ -116,9 +141,10 @@ void Context::aim_at_state() {
     const bool knows_types = activation_->prepare(hand_over_inputs(), terms_in_runs()).is_whole();
     for (CarriedState& state : carried_) {
         const std::size_t output = state.carried().output;
-        targets_[output] = knows_types ? std::apply(std::bind_front(&CarriedState::target, &state),
-                                                    activation_->output_type(output))
-                                       : nullptr;
+        const bool is_cut = model_->buckets().cut_shape(output, symbols_.value()).has_value();
+        targets_[output] = knows_types && !is_cut ? std::apply(std::bind_front(&CarriedState::target, &state),
+                                                               activation_->output_type(output))
+                                                  : nullptr;
     }
 }
 
@@ -190,7 +216,29 @@ const SymbolValues& Context::hand_over_inputs() {
     std::ranges::copy(inputs_, activation_->arguments().begin());
     for (const CarriedState& state : carried_)
         activation_->arguments()[state.carried().input].assign(state.stored());
-    return *symbols_;
+    return model_->buckets().empty() ? *symbols_ : pad_arguments();
+}
+
+const SymbolValues& Context::pad_arguments() {
+    const Buckets& buckets = model_->buckets();
+    padded_symbols_ = buckets.widen(symbols_.value());
+    state_.workspace.wait_for_the_caller();
+    const std::span<UserValue> arguments = activation_->arguments();
+    std::vector<bool> grows(arguments.size());
+    for (CarriedState& state : carried_) {
+        const Carried& carried = state.carried();
+        if (!carried.growing_axis) continue;
+        state.pad_to(padded_symbols_.at(carried.capacity));
+        arguments[carried.input].assign(state.stored());
+        grows[carried.input] = true;
+    }
+    for (std::size_t index = 0; index < inputs_.size(); ++index) {
+        if (grows[index] || arguments[index].kind != ValueKind::tensor) continue;
+        if (const SharedTensor padded =
+                buckets.pad_input(index, *arguments[index].tensors.front(), symbols_.value()))
+            arguments[index].assign(padded);
+    }
+    return padded_symbols_;
 }
 
 void Context::expect_separate_targets() {

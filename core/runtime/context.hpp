@@ -40,6 +40,8 @@ private:
     }
     /// Gives the activation the inputs, and returns their symbols.
     const SymbolValues& hand_over_inputs();
+    const SymbolValues& pad_arguments();
+    void run_padded();
     void expect_separate_targets();
     void deliver_results();
     /// Null if the port is not carried.
@@ -52,7 +54,9 @@ private:
     std::shared_ptr<const CompiledModel> model_;
     std::vector<UserValue> inputs_;
     std::optional<SymbolValues> symbols_;  ///< Absent when a shape has changed.
-    std::vector<SharedTensor> targets_;    ///< The bound outputs. Null where the caller has bound none.
+    SymbolValues padded_symbols_;
+    Integers cut_shape_;                 ///< For `output_type`.
+    std::vector<SharedTensor> targets_;  ///< The bound outputs. Null where the caller has bound none.
     bool are_targets_separate_ = true;
     std::vector<CarriedState> carried_;
     mutable std::vector<UserValue> results_;  ///< A carried one is filled in when it is asked for.

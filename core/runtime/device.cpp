@@ -42,6 +42,12 @@ HardwareProfiler& Device::profiler() const {
     fail(ErrorCode::unsupported, id(), " has no profiler");
 }
 
+void Device::reset_statistics() {
+    provider_->reset_statistics();
+    times.reset();
+    bytes_received = bytes_sent = 0;
+}
+
 ProviderStats Device::statistics() const {
     ProviderStats stats = provider_->statistics();
     const KernelStats counted = times.kernel_stats();

@@ -31,6 +31,7 @@ public:
     [[nodiscard]] HardwareProfiler& profiler() const;
     /// The provider's figures, completed with the host's.
     [[nodiscard]] ProviderStats statistics() const;
+    void reset_statistics();
 
     RunStatistics times;
     mutable std::atomic<std::uint64_t> bytes_received = 0;

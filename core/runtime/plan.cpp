@@ -129,7 +129,8 @@ void Plan::launch(const Step& step, const Services& services) {
          .scratch = step.scratch ? buffers_[*step.scratch] : DeviceBuffer{},
          .state = call.state.get(),
          .stream = step.stream,
-         .services = services});
+         .services = services,
+         .expiring = step.expiring});
     call.owns_outputs = allocates;
     for (std::size_t index = 0; allocates && index < step.writes.size(); ++index) {
         const std::size_t slot = step.writes[index];

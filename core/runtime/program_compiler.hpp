@@ -2,6 +2,7 @@
 
 #include "import/piece.hpp"
 #include "partition/partition.hpp"
+#include "runtime/buckets.hpp"
 #include "runtime/program.hpp"
 #include "runtime/runtime.hpp"
 
@@ -14,6 +15,7 @@ struct CompileRequest {
     bool no_compiling_in_runs = false;
     CompilationOptions options;
     bool no_options_from_file = false;
+    std::vector<BucketRequest> buckets = {};
     std::shared_ptr<const Precompiled> precompiled = {};
     Precompiled* collected = nullptr;     ///< See `KernelCompiler`.
     std::shared_ptr<Device> target = {};  ///< One that only compiles, instead of `devices`.
@@ -30,6 +32,10 @@ public:
     [[nodiscard]] const KernelCompiler& kernel_compiler() const { return *kernels_; }
     /// Where state is kept between runs. Null is the host.
     [[nodiscard]] std::shared_ptr<const Device> home() const;
+    [[nodiscard]] bool wants_fixed_shapes() const {
+        return std::ranges::any_of(
+            wanted_, [](const auto& device) { return device->capability().static_shapes_only; });
+    }
     [[nodiscard]] CompileTerms::Mode mode_in_runs() const { return mode_in_runs_; }
     /// The user's nodes in the model's order, with those of bodies and functions.
     [[nodiscard]] const std::vector<Origin>& nodes() const { return nodes_; }

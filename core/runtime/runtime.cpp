@@ -47,6 +47,14 @@ std::shared_ptr<Device> Runtime::open(const HardwareDevice& device) {
     return slot.device;
 }
 
+bool Runtime::has_opened(const Device& device) {
+    std::unique_lock finding(mutex_);
+    Slot& slot = slots_[device.id()];
+    finding.unlock();
+    const std::scoped_lock lock(slot.mutex);
+    return slot.device.get() == &device;
+}
+
 std::shared_ptr<MemoryBudget> Runtime::budget_of(const HardwareDevice& device) {
     const std::optional<std::uint64_t> cap = registry_.memory_cap_of(device);
     if (!cap) return nullptr;

@@ -31,6 +31,8 @@ public:
     /// Starts the device the first time. It then stays, with its settings and statistics, until it is lost.
     std::shared_ptr<Device> open(const HardwareDevice& device);
 
+    [[nodiscard]] bool has_opened(const Device& device);
+
     /// Holds only the plugins at `path`, and treats them as this runtime would.
     [[nodiscard]] std::unique_ptr<Registry> registry_at(const std::filesystem::path& path) const;
 

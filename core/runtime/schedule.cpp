@@ -49,6 +49,7 @@ public:
         deliver_outputs();
         wait_for_all_but(nullptr);
         place_in_arenas();
+        mark_expiring_reads();
         return std::move(schedule_);
     }
 
@@ -176,6 +177,18 @@ private:
             if (layout_.overlaps_an_input[index])
                 wait_for_all_but(stream_of(device_between(sources[index], output)));
             copy(graph_.outputs[index], sources[index], output);
+        }
+    }
+
+    void mark_expiring_reads() {
+        for (std::size_t index = 0; index < schedule_.steps.size(); ++index) {
+            Step& step = schedule_.steps[index];
+            if (step.kind != Step::Kind::launch) continue;
+            for (const std::size_t slot : step.reads) {
+                const bool is_last =
+                    schedule_.slots[slot].source == Slot::Source::arena && uses_[slot].last == index;
+                step.expiring.push_back(is_last ? 1 : 0);
+            }
         }
     }
 

@@ -28,6 +28,7 @@ struct Step {
     ValueId value = 0;  ///< What is copied.
     std::size_t stage = 0;
     std::optional<std::size_t> scratch;
+    std::vector<std::uint8_t> expiring = {};  ///< By read of a launch. See `Execution`.
 };
 
 /// All that one run does, in order. When the last step ends, no stream has work left.

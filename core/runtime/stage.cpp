@@ -114,7 +114,10 @@ std::unique_ptr<KernelState> Kernel::prepare(const Integers& arguments, const Se
 
 void Kernel::execute(const Execution& execution) const {
     if (!verifier_) return launch(execution);
-    verifier_->watch(execution, [&] { launch(execution); });
+    // The inputs are compared afterwards.
+    Execution sparing = execution;
+    sparing.expiring = {};
+    verifier_->watch(sparing, [&] { launch(sparing); });
 }
 
 void Kernel::launch(const Execution& execution) const {
@@ -149,6 +152,11 @@ Stage::Stage(std::shared_ptr<Device> device, Subgraph subgraph, std::shared_ptr<
       inputs_(std::move(subgraph.inputs)),
       outputs_(std::move(subgraph.outputs)) {
     if (device_->capability().static_shapes_only) symbols_ = symbols_of(subgraph.graph);
+    if (!symbols_.empty()) {
+        const CompilationOptions options = options_for(*device_, compiler_->options());
+        for (const std::string& open : device_->provider().open_symbols(subgraph.graph, options))
+            std::erase(symbols_, open);
+    }
     if (symbols_.empty()) {
         for_all_shapes_ = compile(subgraph.graph, services);
     } else {
@@ -167,7 +175,9 @@ std::shared_ptr<const Kernel> Stage::kernel_for(const SymbolValues& symbols,
                                                 const CompileTerms& terms) const {
     if (for_all_shapes_) return for_all_shapes_;
     return by_shape_.find_or_compile(values_of(symbols_, symbols), terms, [&] {
-        return compile(substitute_symbols(subgraph_, {symbols.begin(), symbols.end()}), terms.services);
+        Substitution fixed;
+        for (const std::string& name : symbols_) fixed.emplace(name, symbols.at(name));
+        return compile(substitute_symbols(subgraph_, fixed), terms.services);
     });
 }
 

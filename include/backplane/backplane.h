@@ -132,6 +132,9 @@ BP_API bp_code bp_device_settings(const bp_device* device, const bp_record_write
 BP_API bp_code bp_device_set_setting(bp_device* device, const char* key, const char* value,
                                      const bp_sink* error);
 
+/* Starts the counts and times of `bp_device_statistics` afresh. BP_UNSUPPORTED if the provider cannot. */
+BP_API bp_code bp_device_reset_statistics(bp_device* device, const bp_sink* error);
+
 /* Named sessions, which may overlap. BP_UNSUPPORTED if the device has no profiler. */
 BP_API bp_code bp_device_start_profile(bp_device* device, const char* session, const bp_sink* error);
 BP_API bp_code bp_device_stop_profile(bp_device* device, const char* session, const bp_sink* error);
@@ -303,6 +306,15 @@ typedef struct bp_monitor {
     int32_t (*is_cancelled)(void* context);
 } bp_monitor;
 
+/* Has a device that takes only fixed shapes run a symbolic dimension at the next power of two, from 16 on, so
+   that it compiles for few sizes. Inputs are padded with zeros, and outputs are cut back. The model's answer
+   must not depend on positions that its mask hides. */
+typedef struct bp_bucket {
+    const char* dimension;
+    const char* mask; /* The input that is padded along that dimension, or else its last, with `hidden`. */
+    double hidden;
+} bp_bucket;
+
 /* Where and when to compile. All zero is the default. */
 typedef struct bp_placement {
     size_t struct_size;
@@ -316,6 +328,8 @@ typedef struct bp_placement {
     int32_t no_compiling_in_runs;
     /* Otherwise, the options that are left at their defaults are those of the model's compiled file. */
     int32_t no_options_from_file;
+    const bp_bucket* buckets;
+    size_t bucket_count;
 } bp_placement;
 
 /* `placement`, `options` and `monitor` may be null. */

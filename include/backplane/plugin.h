@@ -120,6 +120,13 @@ typedef struct bp_provider_table {
     bp_code (*settings)(bp_provider* provider, const bp_record_writer* result, const bp_sink* error);
     /* Optional: every key is refused. */
     bp_code (*set_setting)(bp_provider* provider, const char* key, const char* value, const bp_sink* error);
+    /* Optional: none. Under "static_shapes_only", writes the list "symbols": those of the subgraph that the
+       host should leave as they are, since one kernel serves all their values. */
+    bp_code (*open_symbols)(bp_provider* provider, const bp_flat_graph* subgraph,
+                            const bp_compilation_options* options, const bp_record_writer* result,
+                            const bp_sink* error);
+    /* Optional: BP_UNSUPPORTED if `statistics` counts operations. Starts its counts and times afresh. */
+    bp_code (*reset_statistics)(bp_provider* provider, const bp_sink* error);
 } bp_provider_table;
 
 /* A provider's memory. Any thread may call any entry, also at once. A copy moves all of `from`. With
@@ -170,6 +177,8 @@ typedef struct bp_execution {
     bp_kernel_state* state; /* From `prepare`, for the same symbols and number of threads. */
     bp_stream* stream;      /* If set, the work may be queued on it; if not, it ends in the call. */
     const bp_services* services;
+    /* Null, or by input: non-zero if nobody reads it afterwards, so that the kernel may use up its memory. */
+    const uint8_t* expiring;
 } bp_execution;
 
 /* A compiled subgraph. Any thread may call any entry, also at once; a state serves one execution at a time.
@@ -306,10 +315,10 @@ BP_PIN_FIELD(bp_progress, report, 2);
 BP_PIN_FIELD(bp_services, progress, 3);
 BP_PIN_FIELD(bp_discovery_table, is_available, 6);
 BP_PIN_FIELD(bp_answers, answer, 2);
-BP_PIN_FIELD(bp_provider_table, set_setting, 12);
+BP_PIN_FIELD(bp_provider_table, reset_statistics, 14);
 BP_PIN_FIELD(bp_memory_table, info, 9);
 BP_PIN_FIELD(bp_memory_table, import_host_memory, 10);
-BP_PIN_FIELD(bp_execution, services, 14);
+BP_PIN_FIELD(bp_execution, expiring, 15);
 BP_PIN_FIELD(bp_kernel_table, statistics, 8);
 BP_PIN_FIELD(bp_plugin, find_extension, 8);
 BP_PIN_FIELD(bp_streams_table, borrow, 9);

@@ -45,6 +45,7 @@ void describe_fields(RecordOf<HardwareCapability> auto& capability, auto& field)
     field("precision_losses", capability.precision_losses);
     field("static_shapes_only", capability.static_shapes_only);
     field("allocates_outputs", capability.allocates_outputs);
+    field("handles_are_addresses", capability.handles_are_addresses);
     field("largest_baked_weight_bytes", capability.largest_baked_weight_bytes);
 }
 

@@ -46,6 +46,8 @@ struct HardwareCapability {
     std::vector<std::string> precision_losses;
     bool static_shapes_only = false;  ///< The host then compiles a kernel for each set of shapes.
     bool allocates_outputs = false;   ///< See `Execution::outputs`.
+    /// A buffer's handle is an address on the device, so two handles can mean the same memory.
+    bool handles_are_addresses = false;
     /// A serialised kernel depends on the elements of no larger weight, so the cache need not read those.
     /// If absent, it may depend on all.
     std::optional<std::uint64_t> largest_baked_weight_bytes;

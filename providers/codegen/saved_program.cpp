@@ -4,13 +4,10 @@
 #include <xxhash.h>
 
 namespace backplane::codegen {
-namespace {
 
 std::uint64_t checksum_of(std::span<const std::byte> bytes) {
     return XXH3_64bits(bytes.data(), bytes.size());
 }
-
-}  // namespace
 
 void keep_only_constants(Graph& graph, const std::set<ValueId>& used) {
     std::erase_if(graph.nodes,

@@ -41,6 +41,7 @@ void keep_only_constants(Graph& graph, const std::set<ValueId>& used);
 SavedGraph save_graph(const Graph& graph, std::size_t subgraph_values, const std::set<ValueId>& used);
 Graph restore_graph(SavedGraph saved, const Graph& subgraph);
 
+std::uint64_t checksum_of(std::span<const std::byte> bytes);
 /// Adds a checksum to an archive that begins with the version of its format.
 std::vector<std::byte> seal(ArchiveWriter archive);
 /// Checks both, and reads on after the version.

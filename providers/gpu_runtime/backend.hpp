@@ -10,8 +10,11 @@ namespace backplane::gpu_runtime {
 /// What the kernels of one opened device share.
 class Backend {
 public:
-    Backend(const Driver& driver, Peers& peers, int number, std::uint32_t index)
-        : device(driver, number), streams(device), memory(device, streams, peers, index) {}
+    Backend(const Driver& driver, int number, std::uint32_t index)
+        : device(driver, number),
+          streams(device),
+          memory(device, streams, index),
+          fault_memory(std::bind_front(&Device::make_pinned, &device)) {}
     Backend(const Backend&) = delete;
     Backend& operator=(const Backend&) = delete;
     ~Backend() {
@@ -29,6 +32,7 @@ public:
     Device device;
     Streams streams;
     GpuMemory memory;
+    StagingPool<Owned> fault_memory;  ///< Pinning is too slow to do for each new size.
     HostTimerProfiler profiler;
     RunStatistics runs;
     std::atomic<std::uint64_t> launches = 0;

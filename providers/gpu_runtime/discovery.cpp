@@ -21,8 +21,8 @@ const std::shared_ptr<const Compiler>& GpuDiscovery::compiler() {
 }
 
 std::uint32_t GpuDiscovery::count_devices() {
-    if (!platform_) platform_ = std::make_shared<Platform>(open_driver());
-    const Driver& driver = *platform_->driver;
+    if (!driver_) driver_ = open_driver();
+    const Driver& driver = *driver_;
     int count = 0;
     Result result = driver.initialize(0);
     if (result == success) result = driver.count_devices(&count);
@@ -38,17 +38,19 @@ HardwareCapability GpuDiscovery::capability_for(const std::string& architecture)
     HardwareCapability capability = capability_of(target);
     capability.vendor = compiler()->vendor();
     capability.architecture = architecture;
+    capability.handles_are_addresses = true;
     capability.features = {concatenate("subgroups of ", target.subgroup)};
     for (const auto& [precision, shape] : target.fragments)
         capability.features.push_back(
             concatenate("matrix units for ", codegen::gpu::reduced_precisions.at(precision)));
-    capability.options.insert(capability.options.end(), {"flags", "defines", "include_paths"});
+    capability.options.insert(capability.options.end(),
+                              {"flags", "defines", "include_paths", std::string(graphs_key)});
     if (compiler()->offers_products()) capability.options.emplace_back(products_key);
     return capability;
 }
 
 HardwareDevice GpuDiscovery::describe(std::uint32_t index) {
-    const Driver& driver = *platform_->driver;
+    const Driver& driver = *driver_;
     const int number = driver.number_of(index);
     const DeviceFacts facts = driver.facts_of(number);
     HardwareDevice device{.index = index,
@@ -78,7 +80,7 @@ std::vector<HardwareDevice> GpuDiscovery::discover_devices() {
 
 std::unique_ptr<CustomHardwareProvider> GpuDiscovery::create_provider(std::uint32_t index) {
     if (index >= count_devices()) fail(ErrorCode::not_found, "there is no device with index ", index);
-    return std::make_unique<GpuProvider>(compiler(), platform_, describe(index));
+    return std::make_unique<GpuProvider>(compiler(), driver_, describe(index));
 }
 
 std::unique_ptr<CustomHardwareProvider> GpuDiscovery::create_compiler(std::string_view architecture) {

@@ -20,7 +20,7 @@ private:
     HardwareCapability capability_for(const std::string& architecture);
     HardwareDevice describe(std::uint32_t index);
 
-    std::shared_ptr<Platform> platform_;
+    std::shared_ptr<const Driver> driver_;
     std::shared_ptr<const Compiler> compiler_;
 };
 

@@ -35,7 +35,6 @@
     X(download, cuMemcpyDtoHAsync_v2, hipMemcpyDtoHAsync, (void* to, Address from, Size, Handle stream)) \
     X(copy, cuMemcpyDtoDAsync_v2, hipMemcpyDtoDAsync, (Address to, Address from, Size, Handle stream)) \
     X(reaches_peer, cuDeviceCanAccessPeer, hipDeviceCanAccessPeer, (int*, int device, int peer)) \
-    X(share_pool, cuMemPoolSetAccess, hipMemPoolSetAccess, (Handle, const void* accesses, Size count)) \
     X(create_stream, cuStreamCreate, hipStreamCreateWithFlags, (Handle*, unsigned flags)) \
     X(destroy_stream, cuStreamDestroy_v2, hipStreamDestroy, (Handle)) \
     X(wait_for_stream, cuStreamSynchronize, hipStreamSynchronize, (Handle)) \
@@ -90,12 +89,6 @@ struct PoolProperties {
     int location_type = 1;  ///< A device.
     int device = 0;
     std::uint64_t unused[9] = {};
-};
-
-struct PoolAccess {
-    int location_type = 1;
-    int device = 0;
-    int flags = 3;  ///< Reading and writing.
 };
 
 }  // namespace backplane::gpu_runtime

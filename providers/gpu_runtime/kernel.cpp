@@ -68,7 +68,7 @@ struct GpuKernel::State final : KernelState {
           symbols(std::move(sizes)),
           fixed(owner.fixed_, symbols),
           plan(owner.modules_.plan_run(symbols)),
-          faults(owner.backend_.device, plan) {
+          faults(owner.backend_, plan) {
         scratch_bytes = plan.scratch_bytes;
         kernel.states_bytes_ += fixed.owned_bytes();
     }
@@ -88,6 +88,7 @@ struct GpuKernel::State final : KernelState {
     std::list<Replay> replays;     ///< The latest first.
     /// Before the launches, and after each of them or after all.
     std::vector<Owned> clocks;
+    bool may_record = true;
     bool times_each = false;
     std::weak_ptr<Queue> last_queue;
     Ticket last_use = 0;
@@ -104,7 +105,7 @@ GpuKernel::GpuKernel(std::string name, Backend& backend, KernelImage image, bool
 }
 
 void GpuKernel::run_once(const LaunchPlan& plan, const FixedTensors& fixed, const DeviceBuffer& scratch) {
-    const Faults faults(backend_.device, plan);
+    const Faults faults(backend_, plan);
     const Execution execution{.scratch = scratch};
     backend_.streams.use(nullptr, [&](const std::shared_ptr<Queue>& queue) {
         for (const Launch& launch : plan.launches)
@@ -133,7 +134,13 @@ Handle GpuKernel::graph_for(State& state, const Execution& execution, const Loca
         return nullptr;
     }
     state.replays.splice(state.replays.begin(), state.replays, known);
-    if (!known->graph) known->graph = modules_.capture(state.plan, locate);
+    try {
+        if (!known->graph) known->graph = modules_.capture(state.plan, locate);
+    } catch (const Error& error) {
+        // Another thread of the host spoils a recording by waiting for the whole device.
+        if (error.code() == ErrorCode::device_lost) throw;
+        state.may_record = false;
+    }
     return known->graph.get();
 }
 
@@ -149,7 +156,8 @@ void GpuKernel::execute(const Execution& execution) {
     state.times_each = backend_.profiler.is_recording() && !launches.empty();
     while (state.clocks.size() <= (state.times_each ? launches.size() : 1))
         state.clocks.push_back(device.make_event(0));
-    Handle graph = state.times_each || launches.size() < 2 ? nullptr : graph_for(state, execution, locate);
+    const bool may_replay = image_.replays && state.may_record && !state.times_each && launches.size() > 1;
+    Handle graph = may_replay ? graph_for(state, execution, locate) : nullptr;
 
     backend_.streams.use(execution.stream, [&](const std::shared_ptr<Queue>& queue) {
         const auto read_clock = [&](std::size_t number) {

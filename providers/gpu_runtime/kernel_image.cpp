@@ -37,6 +37,7 @@ KernelImage compile_image(const Graph& subgraph, const Compiler& compiler, const
                       subgraph.values.size(),
                       architecture,
                       options.optimization_level,
+                      !codegen::gpu::is_chosen(options, graphs_key, "on", "off"),
                       {}};
     image.binaries.resize(image.program.shaders.size());
     services.executor.parallel_for(image.binaries.size(), [&](std::size_t index) {
@@ -49,7 +50,7 @@ KernelImage compile_image(const Graph& subgraph, const Compiler& compiler, const
 
 std::vector<std::byte> serialize_image(const KernelImage& image) {
     codegen::ArchiveWriter archive;
-    archive.write_each(format_version, image.architecture, image.level, image.binaries);
+    archive.write_each(format_version, image.architecture, image.level, image.replays, image.binaries);
     write_program(archive, image.program, image.subgraph_values);
     return codegen::seal(std::move(archive));
 }
@@ -57,7 +58,7 @@ std::vector<std::byte> serialize_image(const KernelImage& image) {
 KernelImage deserialize_image(std::span<const std::byte> bytes, const Graph& subgraph) {
     codegen::ArchiveReader archive = codegen::unseal(bytes, format_version);
     KernelImage image{.subgraph_values = subgraph.values.size()};
-    archive.fill_each(image.architecture, image.level, image.binaries);
+    archive.fill_each(image.architecture, image.level, image.replays, image.binaries);
     image.program = codegen::gpu::read_program(archive, subgraph);
     return image;
 }

@@ -7,6 +7,7 @@
 namespace backplane::gpu_runtime {
 
 inline constexpr std::string_view products_key = "products";
+inline constexpr std::string_view graphs_key = "graphs";
 
 /// All that compiling gives, before anything is loaded.
 struct KernelImage {
@@ -14,6 +15,7 @@ struct KernelImage {
     std::size_t subgraph_values = 0;  ///< The values after these are the generator's own.
     std::string architecture;
     int level = 0;
+    bool replays = true;
     std::vector<Binary> binaries;  ///< By shader.
 };
 

@@ -13,8 +13,7 @@ Owned make_pool(const Device& device) {
     const PoolProperties properties{.device = device.number};
     Owned pool =
         device.make("create a memory pool", &Functions::create_pool, &Functions::destroy_pool, &properties);
-    // Enough for new sizes to find their memory at hand, and little enough to leave the device to others.
-    std::uint64_t kept_bytes = 256 << 20;
+    std::uint64_t kept_bytes = device.facts.pool_keeps_bytes;
     device.call("create a memory pool", &Functions::set_pool_attribute, pool.get(), pool_release_threshold,
                 &kept_bytes);
     return pool;
@@ -26,23 +25,13 @@ void expect_room(std::uint64_t size, std::uint64_t room) {
 
 }  // namespace
 
-GpuMemory::GpuMemory(const Device& device, Streams& streams, Peers& peers, std::uint32_t index)
+GpuMemory::GpuMemory(const Device& device, Streams& streams, std::uint32_t index)
     : device_(device),
       streams_(streams),
-      peers_(peers),
       index_(index),
       pool_(make_pool(device)),
       pool_queue_(device),
-      staging_([&device](std::uint64_t capacity) { return device.make_pinned(capacity); }) {
-    const std::scoped_lock lock(peers_.mutex);
-    peers_.memories[index_] = this;
-}
-
-GpuMemory::~GpuMemory() {
-    const std::scoped_lock lock(peers_.mutex);
-    // One that was lost has a successor.
-    std::erase_if(peers_.memories, [&](const auto& entry) { return entry.second == this; });
-}
+      staging_([&device](std::uint64_t capacity) { return device.make_pinned(capacity); }) {}
 
 DeviceBuffer GpuMemory::allocate(std::uint64_t size, std::uint64_t alignment) {
     if (!std::has_single_bit(alignment))
@@ -120,22 +109,10 @@ void GpuMemory::copy_between(const DeviceBuffer& from, const DeviceBuffer& to, S
                          queue->stream());
         } else {
             device_.call("copy from another device", &Driver::copy_from_peer, address_of(to), device_.number,
-                         address_of(from), reach(from.device), from.size, queue->stream());
+                         address_of(from), device_.driver.number_of(from.device), from.size, queue->stream());
         }
         queue->mark();
     });
-}
-
-int GpuMemory::reach(std::uint32_t peer) {
-    const std::scoped_lock lock(peers_.mutex);
-    const auto found = peers_.memories.find(peer);
-    if (found == peers_.memories.end()) fail(ErrorCode::invalid_argument, "device ", peer, " is not open");
-    GpuMemory& other = *found->second;
-    // Should this fail, the driver still copies, but through the host.
-    if (const PoolAccess access{.device = device_.number};
-        other.pool_ && other.guests_.insert(device_.number).second)
-        other.device_.attempt(&Functions::share_pool, other.pool_.get(), &access, Size{1});
-    return other.device_.number;
 }
 
 bool GpuMemory::are_compatible(const DeviceBuffer& first, const DeviceBuffer& second) const {

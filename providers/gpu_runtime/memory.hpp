@@ -1,7 +1,5 @@
 #pragma once
 
-#include <set>
-
 #include <backplane/sdk/memory.hpp>
 
 #include "common/staging_pool.hpp"
@@ -14,21 +12,10 @@ inline Address address_of(const DeviceBuffer& buffer) {
     return reinterpret_cast<std::uintptr_t>(buffer.handle) + buffer.offset;
 }
 
-class GpuMemory;
-
-/// The memories of a driver's opened devices, by index.
-struct Peers {
-    std::mutex mutex;
-    std::map<std::uint32_t, GpuMemory*> memories;
-};
-
 /// It allocates from a pool of its own, so the settings of the host's pools stay as they are.
 class GpuMemory final : public DeviceMemory {
 public:
-    GpuMemory(const Device& device, Streams& streams, Peers& peers, std::uint32_t index);
-    GpuMemory(const GpuMemory&) = delete;
-    GpuMemory& operator=(const GpuMemory&) = delete;
-    ~GpuMemory() override;
+    GpuMemory(const Device& device, Streams& streams, std::uint32_t index);
 
     DeviceBuffer allocate(std::uint64_t size, std::uint64_t alignment) override;
     void free(const DeviceBuffer& buffer) noexcept override;
@@ -47,15 +34,11 @@ private:
     };
 
     std::shared_ptr<Owned> borrow(std::uint64_t size, Queue& queue);
-    /// Lets this device read the pool of another, and gives that one's number.
-    int reach(std::uint32_t peer);
 
     const Device& device_;
     Streams& streams_;
-    Peers& peers_;
     std::uint32_t index_;
-    Owned pool_;            ///< Null if the device has no pools.
-    std::set<int> guests_;  ///< The devices that can read it. The peers' mutex guards them.
+    Owned pool_;  ///< Null if the device has no pools.
     Queue pool_queue_;
     StagingPool<Owned> staging_;
     mutable std::mutex mutex_;

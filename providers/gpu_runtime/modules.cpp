@@ -82,18 +82,19 @@ Owned Modules::capture(const LaunchPlan& plan, const Locator& locate) const {
                         graph.get(), 0ULL);
 }
 
-Faults::Faults(const Device& device, const LaunchPlan& plan) : plan_(plan) {
+Faults::Faults(Backend& backend, const LaunchPlan& plan) : plan_(plan) {
     if (plan.fault_bytes == 0) return;
-    memory_ = device.make_pinned(plan.fault_bytes);
-    std::memset(memory_.get(), 0, plan.fault_bytes);
-    device.call("map host memory", &Functions::address_of_pinned, &address_, memory_.get(), 0U);
+    loan_ = backend.fault_memory.borrow(plan.fault_bytes);
+    memory_ = loan_->get();
+    std::memset(memory_, 0, plan.fault_bytes);
+    backend.device.call("map host memory", &Functions::address_of_pinned, &address_, memory_, 0U);
 }
 
 void Faults::report() const {
     try {
-        plan_.report_faults({static_cast<const std::byte*>(memory_.get()), plan_.fault_bytes});
+        plan_.report_faults({static_cast<const std::byte*>(memory_), plan_.fault_bytes});
     } catch (const Error&) {
-        std::memset(memory_.get(), 0, plan_.fault_bytes);
+        std::memset(memory_, 0, plan_.fault_bytes);
         throw;
     }
 }

@@ -29,7 +29,7 @@ private:
 /// Host memory that kernels write their `IndexFault`s to.
 class Faults {
 public:
-    Faults(const Device& device, const codegen::gpu::LaunchPlan& plan);
+    Faults(Backend& backend, const codegen::gpu::LaunchPlan& plan);
 
     [[nodiscard]] Address address() const { return address_; }
     /// Throws the first, and forgets all.
@@ -37,7 +37,8 @@ public:
 
 private:
     const codegen::gpu::LaunchPlan& plan_;
-    Owned memory_;
+    std::shared_ptr<Owned> loan_;
+    void* memory_ = nullptr;
     Address address_ = 0;
 };
 

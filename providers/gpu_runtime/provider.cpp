@@ -22,16 +22,15 @@ std::unique_ptr<CustomKernel> TargetProvider::compile(const Graph& subgraph,
     return std::make_unique<KernelForFile>(next_kernel_name(), std::move(image), options.debug);
 }
 
-GpuProvider::GpuProvider(std::shared_ptr<const Compiler> compiler, std::shared_ptr<Platform> platform,
+GpuProvider::GpuProvider(std::shared_ptr<const Compiler> compiler, std::shared_ptr<const Driver> driver,
                          HardwareDevice details)
     : TargetProvider(std::move(compiler), details.capability),
-      platform_(std::move(platform)),
+      driver_(std::move(driver)),
       details_(std::move(details)) {}
 
 void GpuProvider::initialize() {
-    const Driver& driver = *platform_->driver;
-    backend_ =
-        std::make_unique<Backend>(driver, platform_->peers, driver.number_of(details_.index), details_.index);
+    const Driver& driver = *driver_;
+    backend_ = std::make_unique<Backend>(driver, driver.number_of(details_.index), details_.index);
 }
 
 Backend& GpuProvider::backend() const {
@@ -51,16 +50,21 @@ std::unique_ptr<CustomKernel> GpuProvider::deserialize(std::span<const std::byte
                                                        const CompilationOptions& options,
                                                        const Services& services) {
     KernelImage image = deserialize_image(bytes, subgraph);
-    if (!platform_->driver->runs_on(image.architecture, capability_.architecture))
+    if (!driver_->runs_on(image.architecture, capability_.architecture))
         fail(ErrorCode::unavailable, "this device is ", capability_.architecture);
     return std::make_unique<GpuKernel>(next_kernel_name(), backend(), std::move(image), options.debug,
                                        services);
 }
 
+void GpuProvider::reset_statistics() {
+    backend().runs.reset();
+    backend().launches = 0;
+}
+
 ProviderStats GpuProvider::statistics() const {
     ProviderStats stats = backend().runs.provider_stats(backend().memory.info());
     stats.launches = backend().launches;
-    platform_->driver->add_readings(details_, stats);
+    driver_->add_readings(details_, stats);
     return stats;
 }
 

@@ -31,16 +31,10 @@ private:
     std::atomic<std::uint64_t> kernels_made_ = 0;
 };
 
-/// A driver, which every opened device keeps alive.
-struct Platform {
-    std::unique_ptr<const Driver> driver;
-    Peers peers = {};
-};
-
 /// Compiles subgraphs to kernels for one GPU, and runs them.
 class GpuProvider final : public TargetProvider {
 public:
-    GpuProvider(std::shared_ptr<const Compiler> compiler, std::shared_ptr<Platform> platform,
+    GpuProvider(std::shared_ptr<const Compiler> compiler, std::shared_ptr<const Driver> driver,
                 HardwareDevice details);
 
     [[nodiscard]] bool is_available() const override { return !backend_ || !backend_->device.is_lost(); }
@@ -58,11 +52,12 @@ public:
     std::unique_ptr<Stream> borrow_stream(void* native) override { return backend().streams.borrow(native); }
     HardwareProfiler* profiler() override { return &backend().profiler; }
     [[nodiscard]] ProviderStats statistics() const override;
+    void reset_statistics() override;
 
 private:
     [[nodiscard]] Backend& backend() const;
 
-    std::shared_ptr<Platform> platform_;
+    std::shared_ptr<const Driver> driver_;
     HardwareDevice details_;
     std::unique_ptr<Backend> backend_;
 };

@@ -36,6 +36,11 @@ std::string RuntimeCompiler::version() const {
     return concatenate(prefix_, ' ', major, '.', minor);
 }
 
+void RuntimeCompiler::start() const {
+    void* program = nullptr;
+    if (create_(&program, "", "empty.cu", 0, nullptr, nullptr) == 0) destroy_(&program);
+}
+
 RuntimeCompiler::Output RuntimeCompiler::compile(const std::string& source,
                                                  std::span<const std::string> flags) const {
     void* program = nullptr;
@@ -49,7 +54,7 @@ RuntimeCompiler::Output RuntimeCompiler::compile(const std::string& source,
     Output output{result == 0 ? code_.read(program) : "", log_.read(program)};
     std::erase(output.log, 0);
     if (output.code.empty())
-        fail(ErrorCode::compile_failed, prefix_, " gave no code (", text_of_(result), "): ", output.log);
+        fail(ErrorCode::compile_failed, version(), " gave no code (", text_of_(result), "): ", output.log);
     return output;
 }
 

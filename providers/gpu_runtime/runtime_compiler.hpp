@@ -20,6 +20,8 @@ public:
     };
 
     [[nodiscard]] std::string version() const;
+    /// Has it load the libraries that it needs.
+    void start() const;
     /// Fails with the compiler's own words.
     [[nodiscard]] Output compile(const std::string& source, std::span<const std::string> flags) const;
 

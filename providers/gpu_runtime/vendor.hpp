@@ -39,6 +39,8 @@ struct DeviceFacts {
     int multiprocessors = 0;
     bool is_integrated = false;
     bool has_pools = false;
+    /// Enough for new sizes to find their memory at hand, and little enough to leave the device to others.
+    std::uint64_t pool_keeps_bytes = 256 << 20;
 };
 
 /// Makes a device the calling thread's current one, and gives what restores the one before.

@@ -1,4 +1,7 @@
+#include <cstring>
 #include <regex>
+
+#include <dlfcn.h>
 
 #include <backplane/sdk.hpp>
 
@@ -23,6 +26,28 @@ struct alignas(8) Properties {
     std::array<char, 140> after;
 };
 
+/// hiprtc crashes on any other. Only the library behind it can list them, and without that the result is
+/// empty.
+std::set<std::string> known_architectures(const gpu_runtime::RuntimeCompiler& compiler) {
+    compiler.start();
+    std::set<std::string> names;
+    for (const char* file : {"libamd_comgr.so.3", "libamd_comgr.so.2"}) {
+        void* library = dlopen(file, RTLD_NOW | RTLD_NOLOAD);
+        if (library == nullptr) continue;
+        const auto count = reinterpret_cast<Result (*)(Size*)>(dlsym(library, "amd_comgr_get_isa_count"));
+        const auto name_of =
+            reinterpret_cast<Result (*)(Size, const char**)>(dlsym(library, "amd_comgr_get_isa_name"));
+        Size total = 0;
+        if (count == nullptr || name_of == nullptr || count(&total) != gpu_runtime::success) continue;
+        for (Size index = 0; index < total; ++index) {
+            const char* triple = "";
+            name_of(index, &triple);
+            if (const char* name = std::strstr(triple, "gfx")) names.emplace(name);
+        }
+    }
+    return names;
+}
+
 class Hiprtc final : public gpu_runtime::Compiler {
 public:
     [[nodiscard]] std::string plugin() const override { return "hip"; }
@@ -34,6 +59,8 @@ public:
         std::smatch match;
         if (!std::regex_match(name, match, std::regex(R"(gfx(\d{1,2})[0-9a-f]{2})")))
             fail(ErrorCode::invalid_argument, "'", name, "' is no architecture of HIP, such as gfx942");
+        if (!known_.empty() && !known_.contains(name))
+            fail(ErrorCode::unsupported, "this hiprtc does not know ", name, ". It has ", list_text(known_));
         return {std::stoi(match.str(1)) >= 10 ? 32 : 64, "__shfl_xor({}, {})",
                 codegen::gpu::hip_matrix_units(name)};
     }
@@ -54,6 +81,7 @@ private:
         {"BACKPLANE_HIPRTC", {"libhiprtc.so.7", "libhiprtc.so.6", "libhiprtc.so"}, "Install ROCm"},
         "hiprtc",
         "Code"};
+    std::set<std::string> known_ = known_architectures(compiler_);
 };
 
 class HipDriver final : public gpu_runtime::Driver {
@@ -86,7 +114,8 @@ public:
         // Code that names none of the features after the colon runs with any of them.
         const std::string name = properties.architecture.data();
         return {name.substr(0, name.find(':')), read_attribute(multiprocessors, device),
-                read_attribute(is_integrated, device) != 0, read_attribute(has_pools, device) != 0};
+                read_attribute(is_integrated, device) != 0, read_attribute(has_pools, device) != 0,
+                UINT64_MAX};  // With ROCm 7.2, pools that give memory back are reported to lose contents.
     }
 
     [[nodiscard]] bool runs_on(const std::string& compiled_for, const std::string& device) const override {

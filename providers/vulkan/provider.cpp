@@ -40,6 +40,11 @@ std::unique_ptr<CustomKernel> VulkanProvider::deserialize(std::span<const std::b
                                           options.debug, services);
 }
 
+void VulkanProvider::reset_statistics() {
+    backend().runs.reset();
+    backend().launches = 0;
+}
+
 ProviderStats VulkanProvider::statistics() const {
     ProviderStats stats = backend().runs.provider_stats(backend().memory.info());
     stats.launches = backend().launches;

@@ -45,6 +45,7 @@ public:
         return physical_.timestamp_bits != 0 ? &backend().profiler : nullptr;
     }
     [[nodiscard]] ProviderStats statistics() const override;
+    void reset_statistics() override;
 
 private:
     [[nodiscard]] Backend& backend() const;

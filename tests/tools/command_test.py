@@ -21,6 +21,7 @@ GPU_LIBRARIES = {
     "cuda": ("BACKPLANE_CUDA_DRIVER", "BACKPLANE_NVRTC"),
     "hip": ("BACKPLANE_HIP_RUNTIME", "BACKPLANE_HIPRTC"),
 }
+XLA = f"{os.environ['TEST_BUILD_FOLDER']}/xla/xla_cpu_pjrt.so"
 OPTIONAL_CUDA_LIBRARIES = "BACKPLANE_CUBLASLT", "BACKPLANE_NVML"
 
 # y = relu(x @ w + b)
@@ -71,6 +72,9 @@ class CommandTest(unittest.TestCase):
             if not name.startswith(("BACKPLANE_", "XDG_", "VK_"))
         } | {"HOME": str(self.folder), "VK_DRIVER_FILES": os.devnull}
         self.environment |= {driver: os.devnull for driver, _ in GPU_LIBRARIES.values()}
+        self.environment["BACKPLANE_PJRT_LIBRARY"] = os.devnull
+        if DEVICE == "tpu":
+            self.use_xla()
         if DEVICE == "vulkan":
             self.use_lavapipe()
         if DEVICE in GPU_LIBRARIES:
@@ -82,6 +86,18 @@ class CommandTest(unittest.TestCase):
         self.environment |= dict.fromkeys(GPU_LIBRARIES[plugin], library) | {"STAND_IN_GPU": pretending}
         if plugin == "cuda":
             self.environment |= dict.fromkeys(OPTIONAL_CUDA_LIBRARIES, library)
+
+    def use_xla(self, as_tpu=False):
+        """OpenXLA's CPU plugin with four devices, perhaps behind a stand-in that poses as a TPU."""
+        if os.uname().machine != "x86_64":
+            self.skipTest("XLA's CPU plugin is packaged for x86-64 only")
+        build = os.environ["TEST_BUILD_FOLDER"]
+        self.environment |= {
+            "BACKPLANE_PJRT_LIBRARY": f"{build}/tests/stand_ins/libstand_in_pjrt.so" if as_tpu else XLA,
+            "BACKPLANE_PJRT_OPTIONS": "cpu_device_count=4",
+            "STAND_IN_PJRT_LIBRARY": XLA,
+            "TF_CPP_MIN_LOG_LEVEL": "2",
+        }
 
     def use_lavapipe(self, subgroup=8, pretending=""):
         """With the validation layer, whose every message fails the test. `pretending` has words for

@@ -210,7 +210,7 @@ class CompiledFiles(CommandTest):
             [*words, f"cpu:{'sse2' if os.uname().machine == 'x86_64' else 'neon'}", "--option", "isa=x"],
             "leave out",
         )
-        self.assert_error(["run", "model.onnx", "--option", "target=sse2"], "only by compiling to a file")
+        self.assert_error([*words, "gpu:large"], "no plugin 'gpu'")
         self.assert_error([*words, "gpu"], "no device 'gpu'")
         self.assert_error([*words, "reference"], "cannot serialise")
         self.assert_error([*words, "sim:big", "--plugin-path", SIM], "only for its own device")

@@ -46,8 +46,6 @@ static_assert(sizeof(PoolProperties) == sizeof(CUmemPoolProps));
 static_assert(offsetof(PoolProperties, device) == offsetof(CUmemPoolProps, location.id));
 static_assert(PoolProperties().allocation_type == CU_MEM_ALLOCATION_TYPE_PINNED);
 static_assert(PoolProperties().location_type == CU_MEM_LOCATION_TYPE_DEVICE);
-static_assert(sizeof(PoolAccess) == sizeof(CUmemAccessDesc));
-static_assert(PoolAccess().flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
 """
 
 AGAINST_NVML = """
@@ -127,6 +125,14 @@ class RealLibraries(SweepTest):
     def test_hiprtc_compiles_the_hot_kernels_without_spills(self):
         self.check_targets(
             "hip", HIPRTC / "lib/libhiprtc.so.6", ["gfx90a", "gfx942", "gfx1100"], ["bf16", "fp16"]
+        )
+
+    def test_an_architecture_that_hiprtc_lacks_is_refused(self):
+        self.environment["BACKPLANE_HIPRTC"] = str(HIPRTC / "lib/libhiprtc.so.6")
+        self.assert_error(
+            ["compile", self.model(), "--target", "hip:gfx999", "-o", "x.bpc"],
+            "does not know gfx999",
+            "gfx942",
         )
 
     def check_against(self, assertions, headers):

@@ -34,3 +34,7 @@ class Kit(CommandTest):
             "--device", "cuda", "--only", "conform", "--filter", "operations/exp/f32", program=run, status=1
         )
         self.assertIn("FAILED conform on cuda", result.stdout)
+        self.use_gpu_stand_in("cuda", "no_compiler")
+        result = self.call("--device", "cuda", "--only", "cases", "--cases", "onnx", program=run, status=1)
+        self.assertIn("FAILED onnx cases on cuda: test_abs:", result.stdout)
+        self.assertNotIn("test_ai_onnx_ml_binarizer", result.stdout)

@@ -74,6 +74,20 @@ class Devices(CommandTest):
     def test_hip(self):
         self.conform_on_gpu_stand_in("hip", ["bf16", "fp16"])
 
+    def test_tpu(self):
+        self.use_xla()
+        # XLA compiles slowly, so only `tools/test --full` tries every type.
+        groups = "memory", "threads", "lifecycle", "serialization", "claims", "profiler"
+        sample = (
+            *groups,
+            "graphs/*/f32",
+            *(f"operations/*/{element}" for element in ("f32", "i32", "i64", "bool")),
+        )
+        filters = [] if os.environ.get("TEST_ALL_CASES") else [f"--filter={pattern}" for pattern in sample]
+        self.assert_complete(self.conform("--device", "tpu", *filters))
+        for operation in "dot", "convolution":
+            self.conform("--device", "tpu", "--precision", "bf16", "--filter", f"operations/{operation}/f32")
+
     def test_sim(self):
         for index in range(4):
             with self.subTest(index):

@@ -26,6 +26,7 @@ class Contest:
     rounds: int
     seconds: float
     failures: list[str]
+    tolerance: float = TOLERANCE
 
     def measure(
         self, case: Path, contestants: Commands, before_round: Callable[[], None] = lambda: None
@@ -49,7 +50,7 @@ class Contest:
 
     def check_errors(self, case: Path, summaries: dict[str, Report]) -> None:
         for name, summary in summaries.items():
-            if summary["error"] > TOLERANCE:
+            if summary["error"] > self.tolerance:
                 self.failures.append(f"{case.name}: {name} differs from PyTorch by {summary['error']:.1e}")
 
 

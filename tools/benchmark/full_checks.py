@@ -1,5 +1,6 @@
 """The long checks of `tools/test --full`: real models, against PyTorch and ONNX Runtime."""
 
+import shutil
 import sys
 import tempfile
 from collections.abc import Callable
@@ -7,7 +8,21 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 
-from harness import BACKPLANE, DEFAULT_WORKLOADS, ONLY_CPU, TOLERANCE, CommandError, report_of, workload_cases
+import numpy as np
+
+from harness import (
+    BACKPLANE,
+    DEFAULT_WORKLOADS,
+    DENSE_WORKLOADS,
+    ONLY_CPU,
+    TOLERANCE,
+    CommandError,
+    read_tensors,
+    report_of,
+    workload_cases,
+    write_tensors,
+)
+from measure_peer import open_session
 from oracle import write_answers
 from published_models import EMBEDDING_MODEL, SHAPES, write_embeddings
 
@@ -16,6 +31,7 @@ REAL_COMPILERS = (
     f"BACKPLANE_NVRTC={VENDORS}/nvrtc/lib/libnvrtc.so.12",
     f"BACKPLANE_HIPRTC={VENDORS}/hiprtc/lib/libhiprtc.so.6",
 )
+DECODING_STEPS, MOST_DECODING_COMPILATIONS = 256, 8
 GPU_TARGETS = "cuda:sm_80", "cuda:sm_90", "hip:gfx90a", "hip:gfx1100"
 
 # Whether a check passed, and what it saw.
@@ -27,9 +43,9 @@ def check_workload(case: Path) -> Outcome:
     return error <= TOLERANCE, f"error {error:.1e}"
 
 
-def check_on(device: str, case: Path) -> Outcome:
+def check_on(device: str, case: Path, *options: str) -> Outcome:
     """A message of Vulkan's validation layer would spoil the report."""
-    way = "--json", "--device", device, "--no-fallback", "--no-cache"
+    way = "--json", "--device", device, "--no-fallback", "--no-cache", *(f"--option={one}" for one in options)
     report = report_of(BACKPLANE, "bench", case, "--runs", "1", *way)
     error, (run,) = report["error"], report["per_run"]
     copied = f"{run['bytes_to_device']:,} bytes in and {run['bytes_from_device']:,} out"
@@ -44,6 +60,30 @@ def check_compiles(target: str, case: Path) -> Outcome:
     steps = [step["resources"] for kernel in report["kernels"] for step in kernel["info"]["steps"]]
     most = {name: max(step.get(name, 0) for step in steps) for name in sorted(set().union(*steps))}
     return most.get("spilled_bytes", most.get("spilled_registers")) == 0, f"at most {most}"
+
+
+def check_decoding() -> Outcome:
+    """Each step's cache is the one that ONNX Runtime gave in the step before."""
+    source = workload_cases(["llama_tiny"])["llama_tiny"]
+    session = open_session(source / "model.onnx", 1)
+    names = [output.name for output in session.get_outputs()]
+    inputs = read_tensors(source / "test_data_set_0", "input")
+    with tempfile.TemporaryDirectory() as case:
+        shutil.copy(source / "model.onnx", case)
+        for step in range(DECODING_STEPS):
+            outputs = dict(zip(names, session.run(names, inputs), strict=True))
+            write_tensors(Path(case, f"test_data_set_{step}"), "input", inputs)
+            write_tensors(Path(case, f"test_data_set_{step}"), "output", outputs)
+            inputs |= {name.replace("present", "past"): outputs[name] for name in names[1:]}
+            inputs["input_ids"] = outputs["output"].argmax(-1)
+            inputs["position_ids"] = inputs["position_ids"] + 1
+            inputs["mask"] = np.pad(inputs["mask"], [(0, 0), (0, 0), (0, 0), (0, 1)])
+        way = "--device", "tpu", "--no-fallback", "--no-cache", "--bucket", "past,mask,-inf", "--json"
+        (result,) = report_of(BACKPLANE, "check", case, "--rtol", "0", "--atol", str(TOLERANCE), *way)[
+            "cases"
+        ]
+    seen = f"{result['data_sets']} steps, {result['compilations']} compilations {result['message']}"
+    return result["result"] == "passed" and result["compilations"] <= MOST_DECODING_COMPILATIONS, seen
 
 
 def check_embeddings() -> Outcome:
@@ -66,6 +106,10 @@ def main() -> int:
         checks[f"{name} on the {device} stand-in"] = partial(check_on, device, cases[name])
     for target, name in product(GPU_TARGETS if VENDORS.exists() else (), cases):
         checks[f"{name} compiles for {target}"] = partial(check_compiles, target, cases[name])
+    checks |= {f"{name} on tpu": partial(check_on, "tpu", cases[name]) for name in DENSE_WORKLOADS}
+    for way in ["replicas=4"], ["partitions=4", "shard=onnx::MatMul*=1"]:
+        checks[f"minilm_8x256 on tpu, {way[0]}"] = partial(check_on, "tpu", cases["minilm_8x256"], *way)
+    checks["llama_tiny decodes on tpu"] = check_decoding
     checks[EMBEDDING_MODEL] = check_embeddings
     failed = 0
     for name, check in checks.items():

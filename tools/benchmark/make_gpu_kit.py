@@ -74,7 +74,8 @@ def main() -> None:
     (kit / "scripts").mkdir()
     for script in SCRIPTS:
         shutil.copy(HERE / f"{script}.py", kit / "scripts")
-    shutil.copy(ROOT / "LICENSE", kit)
+    for file in "LICENSE", "tests/cases/not_passed.txt":
+        shutil.copy(ROOT / file, kit)
     (kit / "run").write_text(LAUNCHER)
     (kit / "run").chmod(0o755)
     size = sum(file.lstat().st_size for file in kit.rglob("*"))

@@ -18,6 +18,7 @@ from typing import Any
 SCRIPTS = Path(__file__).resolve().parent
 KIT = SCRIPTS.parent
 BACKPLANE = KIT / "bin/backplane"
+NOT_PASSED = KIT / "not_passed.txt"
 PLUGINS = "cuda", "hip", "vulkan"
 PARTS = "conform", "cases", "bench"
 # Sums in another order differ by more than ONNX's own tolerance where terms cancel.
@@ -66,9 +67,11 @@ class Session:
         print(f"{subject}: {report['passed']} passed, {report['wrong']} wrong, {report['refused']} refused")
         others = [one for one in report[listed] if one["result"] in ("wrong", "refused")]
         self.results[subject] = {"passed": report["passed"], "others": others}
-        self.failures += [
-            f"{subject}: {one['name']}: {one['message']}" for one in others if one["result"] == "wrong"
-        ]
+        # To `conform` a refusal is a device's right. To `check` it is also a failed compilation or launch.
+        expected = NOT_PASSED.read_text().split()
+        for one in others:
+            if one["result"] == "wrong" or (listed == "cases" and one["name"] not in expected):
+                self.failures.append(f"{subject}: {one['name']}: {one['message']}")
         if report["passed"] == 0:
             self.failures.append(f"{subject}: nothing passed")
 
@@ -114,7 +117,11 @@ class Session:
                 print(f"{title}: skipped, since it is not installed or cannot use {arguments.peers_device}")
 
         contest = Contest(
-            min(len(os.sched_getaffinity(0)), 8), arguments.rounds, arguments.seconds, self.failures
+            min(len(os.sched_getaffinity(0)), 8),
+            arguments.rounds,
+            arguments.seconds,
+            self.failures,
+            arguments.tolerance,
         )
         print("| Median ms |", " | ".join(contestants), "|")
         for name in arguments.workload or DEFAULT_WORKLOADS:
@@ -153,6 +160,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--peers-device", choices=["cuda", "cpu"], default="cuda")
     add("--rounds", type=int, default=3, help="turns of each contestant (default: 3)")
     add("--seconds", type=float, default=1, help="of each turn (default: 1)")
+    add("--tolerance", type=float, default=1e-4, help="of a workload's error (default: 1e-4, for f32)")
     add("--results", type=Path, default=Path("results.json"), help="default: results.json")
     add("options", nargs="*", help="after --, for every backplane command, such as --precision tf32")
     arguments = parser.parse_args()

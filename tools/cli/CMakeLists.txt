@@ -3,7 +3,7 @@ find_package(indicators CONFIG REQUIRED)
 
 add_executable(backplane_cli
     bench.cpp cache.cpp cases.cpp check.cpp compile.cpp conversion.cpp devices.cpp explain.cpp explain_copies.cpp
-    kernel_table.cpp
+    kernel_table.cpp options_file.cpp
     input_files.cpp inputs.cpp interruption.cpp json.cpp main.cpp progress.cpp run.cpp session.cpp tensors.cpp
     terminal.cpp values.cpp verify.cpp
 

@@ -95,6 +95,7 @@ struct CompileArguments {
     std::string output;
     SymbolSizes dimensions;
     bool carry = false;
+    std::string emit;  ///< The language of generated code to write instead.
 };
 
 struct CacheArguments {

@@ -1,3 +1,5 @@
+#include <fstream>
+
 #include "commands.hpp"
 #include "json.hpp"
 #include "kernel_table.hpp"
@@ -31,6 +33,15 @@ Resources most_resources(const std::vector<KernelReport>& kernels) {
     return most;
 }
 
+/// Replaces the compiled file. The line between two kernels is the one at which MLIR's tools split their
+/// input.
+void write_sources(const std::vector<KernelReport>& kernels, const std::string& path) {
+    std::ofstream file(path, std::ios::binary);
+    for (const KernelReport& kernel : kernels)
+        file << (&kernel == kernels.data() ? "" : "// -----\n") << kernel.info.source;
+    if (!file.flush()) fail(ErrorCode::io_failed, "cannot write '", path, "'");
+}
+
 }  // namespace
 
 bool compile(const SharedArguments& shared, const CompileArguments& arguments) {
@@ -38,12 +49,18 @@ bool compile(const SharedArguments& shared, const CompileArguments& arguments) {
     FileTarget target{arguments.target};
     for (const auto& [symbol, size] : arguments.dimensions) target.ranges.push_back({symbol, size});
     if (arguments.carry) target.carry.emplace();
+    CompilationOptions options = shared.compilation;
+    if (!arguments.emit.empty()) {
+        options.debug = true;
+        options.provider_options["emit"] = arguments.emit;
+    }
     ModelStats compiled;
     session.watch([&](const Monitor& monitor) {
-        compiled = compile_file(session.runtime(), arguments.model, target, arguments.output,
-                                shared.compilation, monitor);
+        compiled =
+            compile_file(session.runtime(), arguments.model, target, arguments.output, options, monitor);
     });
     session.progress().hide();
+    if (!arguments.emit.empty()) write_sources(compiled.kernels, arguments.output);
     const CompileReport report{arguments.output, arguments.target,
                                std::filesystem::file_size(arguments.output), std::move(compiled.kernels)};
     if (shared.json) {

@@ -8,6 +8,7 @@
 
 #include "commands.hpp"
 #include "interruption.hpp"
+#include "options_file.hpp"
 #include "terminal.hpp"
 
 namespace backplane::cli {
@@ -145,6 +146,9 @@ void add_provider_options(CLI::App& command, SharedArguments& shared) {
     add_choice(command, "--precision", options.precision, "Arithmetic for float32 work (default: model)",
                precisions);
     add_pairs(command, "--option", "KEY=VALUE", options.provider_options, "An option of the device's own");
+    add_word(
+        command, "--options-file", "FILE", "More of those, as a JSON object. --option comes first",
+        [&options](const std::string& file) { options.provider_options.merge(read_options_file(file)); });
 }
 
 void add_memory_caps(CLI::App& command, RuntimeOptions& runtime) {
@@ -172,6 +176,19 @@ void add_compilation(CLI::App& command, SharedArguments& shared) {
     for (const char* flag : {"--opt-level", "--precision"})
         command.get_option(flag)->each(
             [&placement](const std::string&) { placement.no_options_from_file = true; });
+    const auto take_bucket = [&placement](const std::string& word) {
+        const std::size_t first = word.find(',');
+        const std::size_t last = word.rfind(',');
+        if (first == last) throw CLI::ValidationError("--bucket", "'" + word + "' is not DIM,MASK,HIDDEN");
+        const std::string hidden = word.substr(last + 1);
+        constexpr double most = std::numeric_limits<double>::max();
+        placement.buckets.push_back(
+            {word.substr(0, first), word.substr(first + 1, last - first - 1),
+             hidden == "-inf" ? -HUGE_VAL : parse_number<double>("--bucket", hidden, -most, most)});
+    };
+    add_word(command, "--bucket", "DIM,MASK,HIDDEN",
+             "Pad this dimension to a few sizes, and that input with this value", take_bucket)
+        ->take_all();
     const auto take_fusion = [&shared](const std::string& word) {
         Settings pair;
         take_pair("--fuse", "OPERATOR=PATTERN", word, pair);
@@ -300,6 +317,8 @@ void add_arguments(CLI::App& command, SharedArguments& shared, CompileArguments&
         ->required()
         ->type_name("NAME[:ARCH]");
     command.add_option("-o,--output", arguments.output, "The file to write")->required()->type_name("FILE");
+    command.add_option("--emit", arguments.emit, "Write the generated code instead, such as stablehlo")
+        ->type_name("FORM");
     command.add_flag("--carry", arguments.carry,
                      "Keep the key/value cache as state, as a decoder that embeds it would");
     add_pairs(command, "--dim", "NAME=N", arguments.dimensions,

@@ -79,13 +79,20 @@ make_build_environment() {
     done
 }
 
+# unpack_wheels FOLDER REQUIREMENTS: those for x86-64, whose headers serve on any processor.
+unpack_wheels() {
+    "$environment/bin/python" -I -m pip install --quiet --disable-pip-version-check --root-user-action ignore --no-deps \
+        --only-binary :all: --platform manylinux_2_27_x86_64 --target "$1" --requirement "$2"
+}
+
 # Puts the pinned tools first on the path, and keeps the caller's own toolchain settings out of the build.
 enter_environment() {
     environment=$(cached build make_build_environment "$root/environment.yml")
+    xla=$(cached xla unpack_wheels "$root/tools/setup/xla.txt")/xla_plugins/xla_cpu_pjrt
     unset CFLAGS CXXFLAGS CPPFLAGS LDFLAGS CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH LIBRARY_PATH
     unset PYTHONHOME PYTHONPATH VIRTUAL_ENV CONDA_PREFIX
     export PATH=$environment/bin:$PATH PYTHONNOUSERSITE=1
-    export CC=gcc CXX=g++ CMAKE_PREFIX_PATH=$environment Python3_ROOT_DIR=$environment
+    export CC=gcc CXX=g++ CMAKE_PREFIX_PATH=$environment:$xla Python3_ROOT_DIR=$environment
     export CMAKE_C_COMPILER_LAUNCHER=ccache CMAKE_CXX_COMPILER_LAUNCHER=ccache
     # Paths are hashed relative to the checkout, so that another clone finds the same objects.
     export CCACHE_DIR=${CCACHE_DIR:-$cache/ccache} CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
@@ -99,7 +106,7 @@ build_targets() {
 configure_and_build() {
     # CMake's cache outlives a change of environment, presets or location unless it is discarded.
     local stamp=$build/.configured configuration
-    configuration=$(printf '%s\n' "$root" "$environment" "$(<"$root/CMakePresets.json")")
+    configuration=$(printf '%s\n' "$root" "$environment" "$xla" "$(<"$root/CMakePresets.json")")
     if [[ ! -e $build/build.ninja || ! -e $stamp || $(<"$stamp") != "$configuration" ]]; then
         rm -f -- "$stamp"
         say "Configuring $build"

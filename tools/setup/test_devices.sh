@@ -28,12 +28,14 @@ write_test_devices() {
     local stand_in=$build/tests/stand_ins/gpu/libstand_in
     set_up_vulkan
     set_up_gpu_compilers
+    ln -sfn -- "$xla" "$build/xla"
     cat >"$build/test-devices.env" <<END
 # Source this file to make the software devices and stand-in drivers of the test suite visible.
 export BACKPLANE_PLUGIN_PATH=$(printf %q "$build/tests/stand_ins/sim:$build/plugins/npu_example")\${BACKPLANE_PLUGIN_PATH:+:\$BACKPLANE_PLUGIN_PATH}
 export BACKPLANE_CUDA_DRIVER=$(printf %q "${stand_in}_cuda.so") BACKPLANE_NVRTC=$(printf %q "${stand_in}_cuda.so")
 export BACKPLANE_CUBLASLT=$(printf %q "${stand_in}_cuda.so") BACKPLANE_NVML=$(printf %q "${stand_in}_cuda.so")
 export BACKPLANE_HIP_RUNTIME=$(printf %q "${stand_in}_hip.so") BACKPLANE_HIPRTC=$(printf %q "${stand_in}_hip.so")
+export BACKPLANE_PJRT_LIBRARY=$(printf %q "$xla/xla_cpu_pjrt.so") BACKPLANE_PJRT_OPTIONS=cpu_device_count=4 TF_CPP_MIN_LOG_LEVEL=2
 export BACKPLANE_VULKAN_LOADER=$(printf %q "$build/vulkan/lib/libvulkan.so.1")
 export BACKPLANE_SHADERC=$(printf %q "$environment/lib/libshaderc.so.1")
 export VK_DRIVER_FILES=$(printf %q "$build/vulkan/lavapipe.json")

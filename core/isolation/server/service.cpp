@@ -128,6 +128,10 @@ void Service::serve_provider() {
                    [this](const SharedGraph& graph, const CompilationOptions& options) {
                        return provider_->supports_group(borrow(graph), options);
                    });
+    dispatcher_.on(calls::open_symbols, [this](const SharedGraph& graph, const CompilationOptions& options) {
+        return provider_->open_symbols(borrow(graph), options);
+    });
+    dispatcher_.on(calls::reset_statistics, [this] { provider_->reset_statistics(); });
     dispatcher_.on(calls::compile,
                    [this](Job& job, const SharedGraph& graph, const CompilationOptions& options) {
                        return adopt(job, provider_->compile(borrow(graph), options, job.services));

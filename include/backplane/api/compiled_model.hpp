@@ -5,6 +5,13 @@
 
 namespace backplane {
 
+/// See `bp_bucket`.
+struct Bucket {
+    std::string dimension;
+    std::string mask;
+    double hidden = 0;
+};
+
 /// Where and when to compile.
 struct Placement {
     std::string devices = "auto";  ///< In order of priority, such as "a,b:1".
@@ -12,6 +19,7 @@ struct Placement {
     bool no_compiling_in_runs = false;
     Settings pins = {};                 ///< From a node's name to the device that must run it.
     bool no_options_from_file = false;  ///< Default options are meant as they are, even for a compiled file.
+    std::vector<Bucket> buckets = {};
 };
 
 /// Watches one long call. What these functions throw is ignored.
@@ -100,13 +108,19 @@ private:
         std::vector<bp_setting> pins;
         pins.reserve(placement.pins.size());
         for (const auto& [node, device] : placement.pins) pins.push_back({node.c_str(), device.c_str()});
+        std::vector<bp_bucket> buckets;
+        buckets.reserve(placement.buckets.size());
+        for (const Bucket& bucket : placement.buckets)
+            buckets.push_back({bucket.dimension.c_str(), bucket.mask.c_str(), bucket.hidden});
         const bp_placement where{.struct_size = sizeof(bp_placement),
                                  .devices = placement.devices.c_str(),
                                  .pins = pins.data(),
                                  .pin_count = pins.size(),
                                  .no_fallback = placement.no_fallback ? 1 : 0,
                                  .no_compiling_in_runs = placement.no_compiling_in_runs ? 1 : 0,
-                                 .no_options_from_file = placement.no_options_from_file ? 1 : 0};
+                                 .no_options_from_file = placement.no_options_from_file ? 1 : 0,
+                                 .buckets = buckets.data(),
+                                 .bucket_count = buckets.size()};
         const COptions how(options);
         const bp_monitor watcher = monitor.to_c();
         return detail::receive<bp_compiled_model*>(bp_compile, runtime.get(), model.get(), &where, how.get(),

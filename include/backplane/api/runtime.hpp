@@ -43,6 +43,7 @@ public:
     [[nodiscard]] ProviderStats statistics() const {
         return receive_record<ProviderStats>(bp_device_statistics, get());
     }
+    void reset_statistics() const { call_checked(bp_device_reset_statistics, get()); }
     [[nodiscard]] MemoryReport memory_info() const {
         return receive_record<MemoryReport>(bp_device_memory_info, get());
     }

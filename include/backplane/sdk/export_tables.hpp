@@ -141,6 +141,12 @@ constexpr bp_provider_table provider_table() {
         .set_setting = entry([](bp_provider* self, const char* key, const char* value) {
             unwrap(self)->set_setting(key, value);
         }),
+        .open_symbols = entry([](bp_provider* self, const bp_flat_graph* subgraph,
+                                 const bp_compilation_options* options, const bp_record_writer* result) {
+            write_field(*result, "symbols",
+                        unwrap(self)->open_symbols(read_flat_graph(*subgraph), from_c(options)));
+        }),
+        .reset_statistics = entry([](bp_provider* self) { unwrap(self)->reset_statistics(); }),
     };
 }
 
@@ -195,7 +201,9 @@ constexpr bp_kernel_table kernel_table() {
                                    .scratch = execution.scratch,
                                    .state = unwrap(execution.state),
                                    .stream = unwrap(execution.stream),
-                                   .services = services_from(execution.services)});
+                                   .services = services_from(execution.services),
+                                   .expiring = {execution.expiring,
+                                                execution.expiring != nullptr ? execution.input_count : 0}});
         }),
         .prepare =
             entry([](bp_kernel* self, const std::int64_t* symbols, std::size_t count,

@@ -28,6 +28,8 @@ struct Execution {
     KernelState* state = nullptr;  ///< From `prepare`, for the same symbols and number of threads.
     Stream* stream = nullptr;      ///< If set, the work may be queued on it; if not, it ends in the call.
     Services services;
+    /// Empty, or by input: non-zero if nobody reads it afterwards, so that the kernel may use up its memory.
+    std::span<const std::uint8_t> expiring = {};
 };
 
 /// A compiled subgraph. Any thread may call any method, also at the same time.

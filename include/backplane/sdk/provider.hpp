@@ -58,6 +58,13 @@ public:
         return {};
     }
 
+    /// Under `HardwareCapability::static_shapes_only`: the symbols that the host should leave as they are,
+    /// since one kernel serves all their values.
+    [[nodiscard]] virtual std::vector<std::string> open_symbols(const Graph& /*subgraph*/,
+                                                                const CompilationOptions& /*options*/) const {
+        return {};
+    }
+
     /// `subgraph` is valid during the call; its weights last as long as a copy of their handle does.
     virtual std::unique_ptr<CustomKernel> compile(const Graph& subgraph, const CompilationOptions& options,
                                                   const Services& services) = 0;
@@ -82,6 +89,10 @@ public:
 
     /// The host fills in what it counted itself where a figure is absent.
     [[nodiscard]] virtual ProviderStats statistics() const { return {}; }
+    /// Starts its counts and times afresh.
+    virtual void reset_statistics() {
+        if (statistics().operations) fail(ErrorCode::unsupported, name(), " cannot reset its statistics");
+    }
     [[nodiscard]] virtual Settings settings() const { return {}; }
     virtual void set_setting(std::string_view key, std::string_view /*value*/) {
         fail(ErrorCode::invalid_argument, name(), " has no setting '", key, "'");

@@ -26,14 +26,21 @@ public:
         ++timed_runs_;
     }
 
+    void reset() {
+        timed_runs_ = untimed_runs_ = 0;
+        total_ = most_ = 0;
+        least_ = INT64_MAX;
+    }
+
     [[nodiscard]] KernelStats kernel_stats() const {
         const std::uint64_t timed = timed_runs_;
         KernelStats stats;
         stats.runs = timed + untimed_runs_;
         if (timed == 0) return stats;
         const double mean = milliseconds(total_) / static_cast<double>(timed);
-        stats.least_ms = milliseconds(least_);
         stats.most_ms = milliseconds(most_);
+        stats.least_ms =
+            std::min(milliseconds(least_), *stats.most_ms);  // Another thread may be resetting them.
         // The total may already hold a run that another thread has yet to count.
         stats.mean_ms = std::clamp(mean, *stats.least_ms, *stats.most_ms);
         return stats;

@@ -118,6 +118,8 @@ public:
         return connection_->runs.provider_stats(connection_->memory.info());
     }
 
+    void reset_statistics() override { connection_->runs.reset(); }
+
     [[nodiscard]] Settings settings() const override {
         return {{watchdog_setting.key, std::to_string(connection_->device.watchdog_cycles)}};
     }

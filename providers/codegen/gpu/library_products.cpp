@@ -45,14 +45,20 @@ struct Epilogue {
     bool has_relu = false;
 
     /// Whether there is a place for the term.
-    bool add(const MatrixView& term, const MatrixIndices& indices) {
+    bool add(const MatrixView& term, const MatrixIndices& indices, bool is_the_callers) {
         const bool is_row = term.column_stride == 1 && term.row_stride == 0 && term.batch_stride == 0;
+        // cuBLASLt has kernels that read a bias 16 bytes at a time, whatever its address.
+        if (is_row && (is_the_callers || floor_mod(term.offset, 4) != 0)) return false;
         std::optional<MatrixView>& place = is_row ? bias : addend;
         if (place || !(is_row || term.has_dense_rows(indices))) return false;
         place = term;
         return true;
     }
 };
+
+bool is_the_callers(const AccessMap& map, ValueId value) {
+    return map.producer(value) == nullptr || std::ranges::count(map.graph().outputs, value) != 0;
+}
 
 bool is_zero(const AccessMap& map, ValueId value) {
     return map.is_constant(value) && map.graph().type(value).element_count() == 1 &&
@@ -82,7 +88,7 @@ std::optional<Epilogue> match_epilogue(const AccessMap& map, const FusionPlan& p
                 return std::nullopt;
             epilogue.has_relu = true;
         } else if (const auto view = MatrixView::of(map.graph(), term, indices);
-                   !view || !epilogue.add(*view, indices)) {
+                   !view || !epilogue.add(*view, indices, is_the_callers(map, term.value))) {
             return std::nullopt;
         }
     }

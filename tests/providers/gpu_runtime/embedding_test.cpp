@@ -35,7 +35,6 @@ void call_cuda(const char* name, Arguments... arguments) {
 /// A host's own stream on the first device, and an upload on it that nobody has waited for.
 struct QueuedUpload {
     QueuedUpload(bool has_own_stream, const Floats& values, const Tensor& to) {
-        void* context = nullptr;
         const std::size_t size = values.size() * sizeof(float);
         call_cuda("cuDevicePrimaryCtxRetain", &context, 0);
         call_cuda("cuCtxPushCurrent_v2", context);
@@ -43,9 +42,10 @@ struct QueuedUpload {
         call_cuda("cuMemHostAlloc", &pinned, size, 0U);
         std::ranges::copy(values, pinned);
         call_cuda("cuMemcpyHtoDAsync_v2", to.buffer().handle, pinned, size, stream);
-        call_cuda("cuCtxPopCurrent_v2", &context);
+        call_cuda("cuCtxPopCurrent_v2", static_cast<void**>(nullptr));
     }
 
+    void* context = nullptr;
     void* stream = nullptr;
     float* pinned = nullptr;
 };
@@ -63,6 +63,60 @@ TEST_CASE_METHOD(OnStandIn, "a run on the caller's stream comes after what the c
     context.use_stream(device, upload.stream);
     context.run();
     CHECK(floats_of(context.output("sum")) == Floats{13, 24});
+}
+
+TEST_CASE_METHOD(OnStandIn, "a run waits for the caller's stream to fill an input on the host") {
+    const Device device = runtime.open("cuda:0");
+    const Tensor source = row({0}).to(device);
+    const QueuedUpload upload(true, {0}, source);
+    Context context(compile("cuda:0"));
+    context.use_stream(device, upload.stream);
+    context.bind_input("a", Tensor::wrap({1}, std::span(upload.pinned, 1)));
+    context.bind_input("b", row({10}));
+    context.run();
+    row({5}).copy_to(source);
+    call_cuda("cuCtxPushCurrent_v2", upload.context);
+    call_cuda("cuMemcpyDtoHAsync_v2", upload.pinned, source.buffer().handle, sizeof(float), upload.stream);
+    call_cuda("cuCtxPopCurrent_v2", static_cast<void**>(nullptr));
+    context.run();
+    CHECK(floats_of(context.output("sum")) == Floats{15});
+}
+
+TEST_CASE_METHOD(OnStandIn, "the caller's pointers are checked, also for overlap") {
+    const Device device = runtime.open("cuda:0");
+    const Tensor memory = row({1, 2, 3, 4}).to(device);
+    const auto pointer_at = [&](std::size_t bytes) {
+        bp_buffer buffer = memory.buffer();
+        buffer.handle = static_cast<std::byte*>(buffer.handle) + bytes;
+        buffer.size = 2 * sizeof(float);
+        return Tensor::wrap(device, DataType::f32, {2}, buffer);
+    };
+    CHECK_THROWS_WITH(pointer_at(1), ContainsSubstring("aligned to 4"));
+    Context context(compile("cuda:0"));
+    context.bind_input("a", pointer_at(0));
+    context.bind_input("b", row({10, 10}));
+    context.bind_output("sum", pointer_at(4));
+    context.run();
+    CHECK(floats_of(memory) == Floats{1, 11, 12, 4});
+    CHECK(floats_of(context.output("result")) == Floats{11, 24});
+    context.bind_output("result", pointer_at(8));
+    CHECK_THROWS_WITH(context.run(), ContainsSubstring("the same memory"));
+}
+
+TEST_CASE_METHOD(OnStandIn, "a tensor moves between runtimes, but a stream does not") {
+    const Runtime other;
+    CHECK(floats_of(row({5, 6}).to(runtime.open("cuda:0")).to(other.open("cuda:1"))) == Floats{5, 6});
+    CHECK_THROWS_WITH(Context(compile("cuda:0")).use_stream(other.open("cuda:0"), nullptr),
+                      ContainsSubstring("the model's runtime"));
+}
+
+TEST_CASE_METHOD(OnStandIn, "without graphs the kernels are launched one by one") {
+    const bool is_asked = GENERATE(true, false);
+    Context context(compile("cuda", {.provider_options = {{"graphs", is_asked ? "off" : "on"}}}));
+    make_driver(is_asked ? "" : "no_graphs");
+    for (const float a : {1.0F, 2.0F, 3.0F}) CHECK(run_with(context, {a}, {1}) == Floats{(a + 1) * a});
+    make_driver("no_launches");
+    CHECK_THROWS_WITH(context.run(), ContainsSubstring("launch a kernel"));
 }
 
 TEST_CASE_METHOD(OnStandIn, "a device without a driver's streams says so") {

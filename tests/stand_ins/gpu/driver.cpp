@@ -180,10 +180,6 @@ Result own_copy(Address to, Address from, Size size, Handle stream) {
 Result own_reaches_peer(int* reaches, int device, int peer) {
     return give(reaches, device != peer && !is("no_peers") && !is("mig") ? 1 : 0);
 }
-Result own_share_pool(Handle /*pool*/, const void* accesses, Size count) {
-    return count == 1 && static_cast<const PoolAccess*>(accesses)->device < device_count ? success
-                                                                                         : invalid_value;
-}
 
 Result own_create_stream(Handle* stream, unsigned /*flags*/) {
     return make(stream, Stream{});
@@ -291,7 +287,8 @@ Result own_begin_capture(Handle stream, int mode) {
 }
 
 Result own_end_capture(Handle stream, Handle* graph) {
-    return make(graph, std::exchange(static_cast<Stream*>(stream)->captured, std::nullopt).value());
+    Graph captured = std::exchange(static_cast<Stream*>(stream)->captured, std::nullopt).value();
+    return is("no_graphs") ? capture_unsupported : make(graph, std::move(captured));
 }
 Result own_destroy_graph(Handle graph) {
     return destroy<Graph>(graph);

@@ -1,0 +1,157 @@
+#include "runtime/buckets.hpp"
+
+#include <bit>
+#include <cmath>
+
+#include "interpreter/tensor.hpp"
+
+namespace backplane::core {
+namespace {
+
+constexpr std::uint64_t smallest_bucket = 16;
+
+SharedTensor filled(DataType element, Integers shape, double value) {
+    auto tensor = std::make_shared<const UserTensor>(allocate_tensor(nullptr, element, std::move(shape)));
+    const std::vector<double> values(static_cast<std::size_t>(element_count(tensor->shape)), value);
+    store<double>(values, {element, tensor->shape, host_address(tensor->buffer)});
+    return tensor;
+}
+
+/// Between host tensors that differ only in that the longer has more positions at `start` along the axis.
+void copy_around_gap(const UserTensor& from, const UserTensor& to, std::size_t axis, std::int64_t start) {
+    const std::span<const std::int64_t> shape = from.shape;
+    const std::int64_t step =
+        element_count(shape.subspan(axis + 1)) * static_cast<std::int64_t>(size_of(from.element));
+    const std::int64_t from_bytes = from.shape[axis] * step;
+    const std::int64_t to_bytes = to.shape[axis] * step;
+    const std::int64_t tail = std::min(from_bytes, to_bytes) - (start * step);
+    for (std::int64_t line = 0; line < element_count(shape.first(axis)); ++line) {
+        const std::byte* source = host_address(from.buffer) + (line * from_bytes);
+        std::byte* target = host_address(to.buffer) + (line * to_bytes);
+        std::copy_n(source, start * step, target);
+        std::copy_n(source + from_bytes - tail, tail, target + to_bytes - tail);
+    }
+}
+
+const std::string& masked_symbol(const Declaration& mask, const std::string& dimension) {
+    if (mask.shape && !mask.shape->empty()) {
+        if (std::ranges::count(*mask.shape, Dim::symbol(dimension)) != 0) return dimension;
+        if (const std::string* last = mask.shape->back().as_symbol()) return *last;
+    }
+    fail(ErrorCode::invalid_argument, "input '", mask.name, "' cannot mask '", dimension,
+         "': it has neither that dimension nor a symbolic last one");
+}
+
+}  // namespace
+
+Buckets::Buckets(const Model& model, std::span<const BucketRequest> requests)
+    : carried_(model.scope()->carried) {
+    if (requests.empty()) return;
+    const auto* piece = std::get_if<Piece>(&model.lowered());
+    if (piece == nullptr || !piece->is_whole())
+        fail(ErrorCode::unsupported, "buckets need a model whose shapes follow from those of its inputs");
+    const std::vector<Declaration>& inputs = model.scope()->model->inputs;
+    std::set<std::string> unused;
+    for (const Declaration& input : inputs) {
+        for (const Dim& dim : inputs_.emplace_back(input.shape.value_or(Shape())))
+            collect_symbols(dim, unused);
+    }
+    for (const ValueId output : piece->graph.outputs) outputs_.push_back(piece->graph.shape(output));
+
+    const std::set<std::string> symbols = unused;
+    for (const auto& [dimension, mask, hidden] : requests) {
+        if (!symbols.contains(dimension))
+            fail(ErrorCode::not_found, "the inputs have no dimension '", dimension, "'. They have ",
+                 list_text(symbols));
+        const std::size_t port = find_port(inputs, mask, "input");
+        const std::string& masked = masked_symbol(inputs[port], dimension);
+        if (!is_floating(inputs[port].element.value()) &&
+            (!std::isfinite(hidden) || hidden != std::floor(hidden)))
+            fail(ErrorCode::invalid_argument, "the mask '", mask, "' holds ", inputs[port].element.value(),
+                 ", and so not ", hidden);
+        if (unused.erase(dimension) == 0 || (masked != dimension && unused.erase(masked) == 0))
+            fail(ErrorCode::invalid_argument, "'", masked, "' is in two buckets");
+        buckets_.push_back({dimension, masked, port, hidden});
+    }
+}
+
+std::int64_t Buckets::Bucket::padding(const SymbolValues& symbols) const {
+    const std::int64_t size = symbols.at(dimension);
+    return static_cast<std::int64_t>(
+               std::bit_ceil(std::max(static_cast<std::uint64_t>(size), smallest_bucket))) -
+           size;
+}
+
+void Buckets::Bucket::widen(SymbolValues& symbols) const {
+    if (symbols.at(masked) < symbols.at(dimension))
+        fail(ErrorCode::invalid_argument, "the mask's '", masked, "' is ", symbols.at(masked),
+             ", which does not cover '", dimension, "', which is ", symbols.at(dimension));
+    const std::int64_t more = padding(symbols);
+    symbols.at(dimension) += more;
+    if (masked != dimension) symbols.at(masked) += more;
+}
+
+SymbolValues Buckets::widen(SymbolValues symbols) const {
+    for (const Bucket& bucket : buckets_) {
+        bucket.widen(symbols);
+        // The spare room of a state is its padding.
+        for (const Carried& carried : carried_) {
+            if (carried.growing_axis &&
+                inputs_[carried.input][*carried.growing_axis] == Dim::symbol(bucket.dimension))
+                symbols[carried.capacity] = symbols.at(bucket.dimension);
+        }
+    }
+    return symbols;
+}
+
+std::vector<Buckets::Gap> Buckets::gaps_in(const Shape& shape, const SymbolValues& symbols) const {
+    std::vector<Gap> gaps;
+    for (const Bucket& bucket : buckets_) {
+        SymbolValues wider = symbols;
+        bucket.widen(wider);
+        for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+            const std::int64_t size = evaluate(shape[axis], symbols);
+            const Gap gap{axis, symbols.at(bucket.dimension), evaluate(shape[axis], wider) - size, &bucket};
+            if (gap.length == 0) continue;
+            if (gap.length != bucket.padding(symbols) || gap.start > size ||
+                std::ranges::count(gaps, axis, &Gap::axis) != 0)
+                fail(ErrorCode::unsupported, "the padding of '", bucket.dimension,
+                     "' cannot be told from the rest in an axis of ", shape[axis]);
+            gaps.push_back(gap);
+        }
+    }
+    return gaps;
+}
+
+SharedTensor Buckets::pad_input(std::size_t input, const UserTensor& tensor,
+                                const SymbolValues& symbols) const {
+    SharedTensor padded;
+    for (const Gap& gap : gaps_in(inputs_[input], symbols)) {
+        const SharedTensor before = padded ? padded : copy_on_host(tensor);
+        Integers shape = before->shape;
+        shape[gap.axis] += gap.length;
+        padded = filled(tensor.element, std::move(shape), gap.bucket->mask == input ? gap.bucket->hidden : 0);
+        copy_around_gap(*before, *padded, gap.axis, gap.start);
+    }
+    return padded;
+}
+
+SharedTensor Buckets::cut_output(std::size_t output, const UserTensor& tensor,
+                                 const SymbolValues& symbols) const {
+    SharedTensor cut;
+    for (const Gap& gap : gaps_in(outputs_[output], symbols)) {
+        const SharedTensor before = cut ? cut : copy_on_host(tensor);
+        Integers shape = before->shape;
+        shape[gap.axis] -= gap.length;
+        cut = std::make_shared<const UserTensor>(allocate_tensor(nullptr, tensor.element, std::move(shape)));
+        copy_around_gap(*before, *cut, gap.axis, gap.start);
+    }
+    return cut;
+}
+
+std::optional<Integers> Buckets::cut_shape(std::size_t output, const SymbolValues& symbols) const {
+    if (empty() || gaps_in(outputs_[output], symbols).empty()) return std::nullopt;
+    return evaluate(outputs_[output], symbols);
+}
+
+}  // namespace backplane::core

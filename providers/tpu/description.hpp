@@ -1,0 +1,15 @@
+#pragma once
+
+#include "tpu/client.hpp"
+
+namespace backplane::tpu {
+
+/// What the plugin can do on any device.
+HardwareCapability common_capability();
+HardwareDevice describe_device(const Client& client, std::uint32_t index);
+
+/// Such as "TPU v5 lite".
+std::string kind_of(const Api& api, PJRT_DeviceDescription* description);
+std::int64_t id_of(const Api& api, PJRT_DeviceDescription* description);
+
+}  // namespace backplane::tpu

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <backplane/sdk/run_statistics.hpp>
+
+#include "tpu/memory.hpp"
+#include "tpu/program.hpp"
+
+namespace backplane::tpu {
+
+/// What the kernels of one opened device share.
+struct Backend {
+    Backend(Client& its_client, std::uint32_t index, std::string its_kind)
+        : client(its_client), kind(std::move(its_kind)), memory(client, index, profiler) {}
+
+    Client& client;
+    std::string kind;
+    HostTimerProfiler profiler;
+    TpuMemory memory;
+    RunStatistics runs;
+    std::atomic<std::uint64_t> launches = 0;
+};
+
+/// A loaded executable with its weights.
+class TpuKernel final : public CustomKernel {
+public:
+    TpuKernel(std::string name, Backend& backend, Program program, Executable executable,
+              const Services& services);
+
+    void execute(const Execution& execution) override;
+
+    [[nodiscard]] std::optional<std::uint64_t> memory_use() const override { return weight_bytes_; }
+    [[nodiscard]] KernelInfo info() const override { return program_.describe(name_, &executable_); }
+    [[nodiscard]] std::optional<KernelStats> statistics() const override { return runs_.kernel_stats(); }
+    [[nodiscard]] std::vector<std::byte> serialize() const override {
+        return program_.save(executable_, backend_.kind);
+    }
+
+private:
+    class Run;
+    /// By device, and then by parameter.
+    using Arguments = std::vector<std::vector<std::shared_ptr<Array>>>;
+
+    /// Uploads a parameter's bytes to the partitions of one replica.
+    void spread(std::size_t parameter, const std::byte* bytes, const std::shared_ptr<const void>& owner,
+                std::size_t replica, Uploads& uploads, Arguments& arguments) const;
+
+    std::string name_;
+    Backend& backend_;
+    Program program_;
+    Executable executable_;
+    std::size_t replicas_;
+    std::size_t partitions_;
+    Tilings tilings_;
+    Arguments weights_;               ///< Inputs are null.
+    std::uint64_t weight_bytes_ = 0;  ///< On the first device.
+    RunStatistics runs_;
+};
+
+}  // namespace backplane::tpu

@@ -1,0 +1,120 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <fnmatch.h>
+
+#include <backplane/graph/operations.hpp>
+
+#include "tpu/stablehlo/graph_lowering.hpp"
+
+namespace backplane::tpu::stablehlo {
+namespace {
+
+using fmt::format;
+
+bool matches(const std::string& pattern, const std::string& name) {
+    return pattern == name || fnmatch(pattern.c_str(), name.c_str(), FNM_NOESCAPE) == 0;
+}
+
+/// A pattern passes over what it cannot cut evenly, but a name does not.
+std::optional<std::size_t> sharded_axis_of(const Parameter& parameter, const Style& style) {
+    const Integers& shape = parameter.type.shape;
+    for (const auto& [pattern, axis] : style.shard_rules) {
+        if (!matches(pattern, parameter.name)) continue;
+        if (axis < shape.size() && shape[axis] % style.partitions == 0) return axis;
+        if (pattern == parameter.name)
+            fail(ErrorCode::invalid_argument, "'", pattern, "' is ", list_text(shape), ", so its axis ", axis,
+                 " cannot be cut into ", style.partitions, " equal pieces");
+    }
+    return std::nullopt;
+}
+
+/// With no axis it is whole on every partition.
+std::string sharding_attribute(const Type& type, std::optional<std::size_t> axis, const Style& style) {
+    std::vector<std::string> axes(type.shape.size(), style.uses_shardy ? "{}" : "1");
+    if (axis) axes[*axis] = style.uses_shardy ? "{\"partitions\"}" : fmt::to_string(style.partitions);
+    if (style.uses_shardy) return format("sdy.sharding = #sdy.sharding<@mesh, [{}]>", fmt::join(axes, ", "));
+    return format("mhlo.sharding = \"{{{}}}\"",
+                  axis ? format("devices=[{}]<=[{}]", fmt::join(axes, ","), style.partitions) : "replicated");
+}
+
+std::string declare_parameters(Module& module, const Tensors& tensors, const Style& style) {
+    std::vector<bool> has_donor(module.results.size(), style.partitions > 1);
+    std::vector<std::string> declarations;
+    for (Parameter& parameter : module.parameters) {
+        std::string attribute;
+        parameter.sharded_axis = sharded_axis_of(parameter, style);
+        if (style.partitions > 1 && (parameter.sharded_axis || !style.leaves_parameters_open))
+            attribute = sharding_attribute(parameter.type, parameter.sharded_axis, style);
+        for (std::size_t result = 0; result < has_donor.size() && !parameter.weight && !parameter.is_donor;
+             ++result) {
+            if (has_donor[result] || module.results[result].type != parameter.type) continue;
+            has_donor[result] = parameter.is_donor = true;
+            attribute = format("tf.aliasing_output = {} : i32", result);
+        }
+        declarations.push_back(format("\n      {}: {}{}", tensors[declarations.size()].name,
+                                      parameter.type.text(),
+                                      attribute.empty() ? "" : " {" + attribute + "}"));
+    }
+    return format("{}", fmt::join(declarations, ","));
+}
+
+std::string declare_results(const Tensors& results, const Style& style) {
+    std::vector<std::string> declarations;
+    for (const Tensor& result : results) {
+        declarations.push_back(result.text());
+        if (style.partitions > 1 && !style.leaves_outputs_open)
+            declarations.back() += " {" + sharding_attribute(result, std::nullopt, style) + "}";
+    }
+    return format("{}", fmt::join(declarations, ", "));
+}
+
+}  // namespace
+
+std::string why_not(const Graph& graph, const Node& node) {
+    if (node.op == Op::other) return concatenate("it has no code for ", name_of(node));
+    for (const auto* values : {&node.inputs, &node.outputs}) {
+        for (const ValueId value : *values) {
+            const DataType type = graph.type(value).element;
+            if (find_data_type(type) == nullptr || is_storage_only(type))
+                return concatenate("it has no code for ", type);
+        }
+    }
+    for (const Graph& region : node.regions) {
+        for (const Node& inner : region.nodes) {
+            if (std::string reason = why_not(region, inner); !reason.empty()) return reason;
+        }
+    }
+    return {};
+}
+
+Module lower(const Graph& subgraph, const Style& style) {
+    Module module;
+    Context context{style, module};
+    context.fault = context.write.bits({DataType::i64, {2}}, 0);
+    GraphLowering lowering(context);
+    Tensors inputs;
+    for (const ValueId input : subgraph.inputs)
+        inputs.push_back(lowering.add_parameter(
+            {type_of(subgraph.type(input)), subgraph.values[input].name, nullptr, inputs.size()}));
+
+    Tensors results;
+    for (std::size_t output = 0; const Tensor& tensor : lowering.lower(subgraph, inputs)) {
+        if (tensor.count() != 0) module.results.push_back({results.emplace_back(tensor), output});
+        ++output;
+    }
+    if (module.tells_of_faults()) results.push_back(context.fault);
+    context.write.apply_many("func.return", results, {});
+    module.text = format(
+        R"(module @backplane attributes {{mhlo.num_replicas = {} : i32, mhlo.num_partitions = {} : i32}} {{
+{}  func.func public @main({}) -> ({}) {{
+{}  }}
+}}
+)",
+        style.replicas, style.partitions,
+        style.uses_shardy ? format("  sdy.mesh @mesh = <[\"partitions\"={}]>\n", style.partitions) : "",
+        declare_parameters(module, lowering.parameters(), style), declare_results(results, style),
+        context.write.text());
+    return module;
+}
+
+}  // namespace backplane::tpu::stablehlo

@@ -1,0 +1,29 @@
+#include "tpu/library.hpp"
+
+#include <fstream>
+
+#include <catch2/catch_test_macros.hpp>
+#include <unistd.h>
+
+namespace backplane::tpu {
+namespace {
+
+TEST_CASE("a TPU is told from its maker's other PCI devices") {
+    const std::filesystem::path bus =
+        std::filesystem::temp_directory_path() / concatenate("backplane-pci-", getpid());
+    const auto plug_in = [&](const char* address, const char* vendor, const char* device) {
+        std::filesystem::create_directories(bus / address);
+        std::ofstream(bus / address / "vendor") << vendor << '\n';
+        std::ofstream(bus / address / "device") << device << '\n';
+    };
+    CHECK_FALSE(has_tpu(bus));
+    plug_in("0000:00:01.0", "0x1ae0", "0x0042");
+    plug_in("0000:00:02.0", "0x8086", "0x0063");
+    CHECK_FALSE(has_tpu(bus));
+    plug_in("0000:00:03.0", "0x1ae0", "0x0063");
+    CHECK(has_tpu(bus));
+    std::filesystem::remove_all(bus);
+}
+
+}  // namespace
+}  // namespace backplane::tpu
