@@ -42,6 +42,28 @@ const std::string& masked_symbol(const Declaration& mask, const std::string& dim
          "': it has neither that dimension nor a symbolic last one");
 }
 
+std::optional<bool> find_side(const Graph& graph, const std::string& dimension) {
+    std::set<bool> sides;
+    for (const Node& node : graph.nodes) {
+        for (std::size_t part = 0; node.op == Op::concat && part < node.inputs.size(); ++part) {
+            const Dim& size = graph.shape(node.inputs[part])[static_cast<std::size_t>(node.integer("axis"))];
+            std::set<std::string> symbols;
+            collect_symbols(size, symbols);
+            if (!symbols.contains(dimension)) continue;
+            if (size != Dim::symbol(dimension) || (part != 0 && part + 1 != node.inputs.size()))
+                return std::nullopt;
+            sides.insert(part == 0);
+        }
+    }
+    return sides.size() == 1 ? std::optional(*sides.begin()) : std::nullopt;
+}
+
+bool holds(DataType element, double number) {
+    const SharedTensor stored = filled(element, {1}, number);
+    return is_floating(element) ||
+           load_all<double>({element, stored->shape, host_address(stored->buffer)}).front() == number;
+}
+
 }  // namespace
 
 Buckets::Buckets(const Model& model, std::span<const BucketRequest> requests)
@@ -65,13 +87,21 @@ Buckets::Buckets(const Model& model, std::span<const BucketRequest> requests)
                  list_text(symbols));
         const std::size_t port = find_port(inputs, mask, "input");
         const std::string& masked = masked_symbol(inputs[port], dimension);
-        if (!is_floating(inputs[port].element.value()) &&
-            (!std::isfinite(hidden) || hidden != std::floor(hidden)))
+        if (!holds(inputs[port].element.value(), hidden))
             fail(ErrorCode::invalid_argument, "the mask '", mask, "' holds ", inputs[port].element.value(),
                  ", and so not ", hidden);
         if (unused.erase(dimension) == 0 || (masked != dimension && unused.erase(masked) == 0))
             fail(ErrorCode::invalid_argument, "'", masked, "' is in two buckets");
-        buckets_.push_back({dimension, masked, port, hidden});
+        buckets_.push_back({dimension, masked, port, hidden, find_side(piece->graph, dimension)});
+    }
+    for (const Carried& carried : carried_) {
+        const Shape& shape = inputs_[carried.input];
+        for (std::size_t axis = 0; carried.growing_axis && axis < shape.size(); ++axis) {
+            const std::string* symbol = shape[axis].as_symbol();
+            if (axis != carried.growing_axis && symbol != nullptr && !unused.contains(*symbol))
+                fail(ErrorCode::unsupported, "the state '", inputs[carried.input].name,
+                     "' can have a bucket only where it grows, and not for '", *symbol, "'");
+        }
     }
 }
 
@@ -111,9 +141,12 @@ std::vector<Buckets::Gap> Buckets::gaps_in(const Shape& shape, const SymbolValue
         bucket.widen(wider);
         for (std::size_t axis = 0; axis < shape.size(); ++axis) {
             const std::int64_t size = evaluate(shape[axis], symbols);
-            const Gap gap{axis, symbols.at(bucket.dimension), evaluate(shape[axis], wider) - size, &bucket};
+            const Gap gap{axis, bucket.comes_first.value_or(false) ? symbols.at(bucket.dimension) : size,
+                          evaluate(shape[axis], wider) - size, &bucket};
             if (gap.length == 0) continue;
-            if (gap.length != bucket.padding(symbols) || gap.start > size ||
+            const bool has_a_place =
+                shape[axis] == Dim::symbol(bucket.dimension) || bucket.comes_first.has_value();
+            if (!has_a_place || gap.length != bucket.padding(symbols) || gap.start > size ||
                 std::ranges::count(gaps, axis, &Gap::axis) != 0)
                 fail(ErrorCode::unsupported, "the padding of '", bucket.dimension,
                      "' cannot be told from the rest in an axis of ", shape[axis]);

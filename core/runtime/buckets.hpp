@@ -12,8 +12,8 @@ struct BucketRequest {
 };
 
 /// Pads a model's symbolic dimensions to a few sizes. Along each axis that grows with such a dimension, the
-/// padding goes in at the dimension's own size: after the past, and before what a decoder's step appends to
-/// it.
+/// padding follows that dimension's own positions: in a decoder it lies between the past and what a step
+/// appends.
 class Buckets {
 public:
     Buckets() = default;
@@ -38,6 +38,9 @@ private:
         std::string masked;  ///< The mask's own symbol, which grows by as much.
         std::size_t mask;
         double hidden;
+        /// Whether it starts the axes that the model joins of it and more, or else ends them. Absent if
+        /// neither.
+        std::optional<bool> comes_first;
 
         [[nodiscard]] std::int64_t padding(const SymbolValues& symbols) const;
         void widen(SymbolValues& symbols) const;

@@ -76,9 +76,8 @@ CompiledModel::CompiledModel(std::shared_ptr<Runtime> runtime, const Model& mode
                              const CompileRequest& request, const CompileTerms& terms)
     : compiler_(std::move(runtime), *model.scope(), with_files_choices(request, model.precompiled())),
       routine_(compiler_, model.scope()),
-      buckets_(model, request.buckets),
+      buckets_(compiler_.wants_fixed_shapes() ? Buckets(model, request.buckets) : Buckets()),
       draws_random_numbers_(core::draws_random_numbers(source())) {
-    if (!compiler_.wants_fixed_shapes()) buckets_ = {};
     if (const auto* need = std::get_if<NeedsSpecialization>(&model.lowered())) {
         reason_to_wait_ = need->what();
         compiler_.runtime().logger().info("compiling waits for the inputs: ", reason_to_wait_);

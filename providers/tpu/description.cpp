@@ -45,11 +45,12 @@ std::int64_t id_of(const Api& api, PJRT_DeviceDescription* description) {
     return BACKPLANE_PJRT(api, DeviceDescription_Id, .device_description = description).id;
 }
 
-HardwareCapability common_capability() {
+HardwareCapability capability_of(bool is_tpu) {
     HardwareCapability capability{
         .exact = true, .layouts = {"row-major"}, .options = Options::names(), .static_shapes_only = true};
     for (const DataTypeInfo& type : data_types) {
-        if (!is_storage_only(type.type)) capability.data_types.push_back(type.type);
+        if (!is_storage_only(type.type) && (!is_tpu || type.type != DataType::f64))
+            capability.data_types.push_back(type.type);
     }
     for (const OpInfo& op : operations) capability.operations.emplace_back(op.name);
     capability.precision_losses = {
@@ -72,7 +73,7 @@ HardwareDevice describe_device(const Client& client, std::uint32_t index) {
                           .name = kind,
                           .free_memory_bytes = memory.free_bytes,
                           .driver_version = api.version(),
-                          .capability = common_capability()};
+                          .capability = capability_of(platform == "tpu")};
     if (platform == "tpu") {
         device.vendor = "Google";
         device.type = DeviceType::tpu;

@@ -4,8 +4,8 @@
 
 namespace backplane::tpu {
 
-/// What the plugin can do on any device.
-HardwareCapability common_capability();
+/// What the plugin can do. A TPU has f64 only as a less precise imitation, which it leaves out.
+HardwareCapability capability_of(bool is_tpu);
 HardwareDevice describe_device(const Client& client, std::uint32_t index);
 
 /// Such as "TPU v5 lite".

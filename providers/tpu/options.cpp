@@ -164,6 +164,9 @@ void Options::expect_consistent() const {
     const auto expect = [](bool holds, const auto&... otherwise) {
         if (!holds) fail(ErrorCode::invalid_argument, otherwise...);
     };
+    expect(!backend_only || only_emits,
+           "backend_only serves only with --emit: without its passes XLA computes wrong answers from this "
+           "module");
     expect(partitions == 1 || spmd, "several partitions need spmd=true");
     expect(partitions > 1 || (shard_rules.empty() && !auto_spmd),
            "shard and auto_spmd need several partitions");

@@ -48,12 +48,13 @@ void Program::choose_devices(const Integers& ids, std::size_t first) {
         fail(ErrorCode::invalid_argument, "the options need ", count, " of the devices from number ", first,
              " on, but there are ", ids.size(), " in all");
     const std::span chosen = std::span(ids).subspan(first, count);
-    compile_options = encode_compile_options(options, {chosen.begin(), chosen.end()});
+    devices.assign(chosen.begin(), chosen.end());
+    compile_options = encode_compile_options(options, devices);
 }
 
 std::vector<std::byte> Program::save(const Executable& executable, const std::string& device_kind) const {
     codegen::ArchiveWriter archive;
-    archive.write_each(format_version, device_kind, digest_, executable.serialize());
+    archive.write_each(format_version, device_kind, digest_, devices, executable.serialize());
     return codegen::seal(std::move(archive));
 }
 
@@ -63,6 +64,8 @@ std::string Program::restore(std::span<const std::byte> bytes, const std::string
         fail(ErrorCode::unavailable, "this device is a ", device_kind);
     if (archive.read<std::uint64_t>() != digest_)
         fail(ErrorCode::unsupported, "the kernel is of another lowering");
+    if (archive.read<Integers>() != devices)
+        fail(ErrorCode::unsupported, "the kernel is for other devices of this kind");
     return archive.read<std::string>();
 }
 

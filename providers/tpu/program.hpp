@@ -30,6 +30,7 @@ struct Program {
     std::vector<bool> splits;         ///< By input.
     stablehlo::Module module;
     std::vector<std::string> nodes;
+    Integers devices;             ///< Their ids.
     std::string compile_options;  ///< Encoded.
 
 private:

@@ -13,7 +13,7 @@ std::unique_ptr<CustomKernel> emitted(const std::string& name, const Program& pr
 }  // namespace
 
 Support Lowerer::supports(const Graph& graph, const Node& node, const CompilationOptions& /*options*/) const {
-    std::string reason = stablehlo::why_not(graph, node);
+    std::string reason = stablehlo::why_not(graph, node, capability_.data_types);
     if (reason.empty()) return Support::native();
     return node.op == Op::other ? Support::decompose() : Support::no(std::move(reason));
 }
@@ -42,7 +42,7 @@ Program Lowerer::lower(const Graph& subgraph, const CompilationOptions& options)
 }
 
 TopologyProvider::TopologyProvider(Host host, std::string topology)
-    : Lowerer(host, common_capability()), topology_(std::move(topology)) {}
+    : Lowerer(host, capability_of(true)), topology_(std::move(topology)) {}
 
 std::unique_ptr<CustomKernel> TopologyProvider::compile(const Graph& subgraph,
                                                         const CompilationOptions& options,

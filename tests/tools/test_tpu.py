@@ -159,6 +159,31 @@ class SeveralDevices(OnXla):
     def test_a_model_that_mixes_its_batch_is_refused(self):
         model = self.model("total (float[batch, 3] x) => (float[1, 1] y) { y = ReduceSum (x) }")
         self.assert_error(["run", model, *ON_TPU, *options("replicas=2")], "replicas cannot join 'y'")
+        model = self.model(
+            "shares (float[batch, 3] x) => (float[batch, 3] y) { [across] y = Softmax <axis = 0> (x) }"
+        )
+        self.assert_error(
+            ["run", model, *ON_TPU, *options("replicas=2")], "node 'across' (Softmax) works across"
+        )
+
+    def test_a_file_does_not_take_another_device_than_the_one_named(self):
+        case = self.encoder_case((2, 3))
+        self.call(
+            "compile",
+            case / "model.onnx",
+            "--target",
+            "tpu",
+            "--dim",
+            "batch=2",
+            "--dim",
+            "tokens=3",
+            "-o",
+            "x.bpc",
+        )
+        (self.folder / "x.bpc").replace(case / "model.onnx")
+        self.assertIn(
+            "for other devices", self.call("check", case, "--device", "tpu:2", "--atol=2e-5").stderr
+        )
 
     def test_partitions_hold_pieces_of_what_is_named(self):
         case = self.encoder_case((4, 8))
@@ -200,6 +225,16 @@ class Compiling(OnXla):
             ("tokens,ids,0.5", "holds i64"),
         ):
             self.assert_error(["run", case / "model.onnx", *ON_TPU, "--bucket", bucket], cause)
+
+    def test_padding_follows_its_dimension_wherever_the_model_puts_that(self):
+        x, mask, first = floats([1, 2, 3]), np.ones(3, np.uint8), floats([9])
+        for name, parts, expected in ("before", "x, c", [1, 2, 3, 9]), ("after", "c, x", [9, 1, 2, 3]):
+            graph = f"join (float[s] x, uint8[s] m, float[1] c) => (float[n] y) {{ y = Concat <axis = 0> ({parts}) }}"
+            case = self.case(name, graph, ([x, mask, first], [floats(expected)]))
+            self.assertEqual(self.compilations(case, "--bucket", "s,m,0"), 1)
+        self.assert_error(["run", case / "model.onnx", *ON_TPU, "--bucket", "s,m,300"], "holds u8")
+        model = self.model(graph.replace("c, x", "c, x, c"))
+        self.assert_error(["run", model, *ON_TPU, "--bucket", "s,m,0"], "cannot be told from the rest")
 
     def test_a_file_for_a_topology_is_loaded_later(self):
         case = self.encoder_case((6, 5))
@@ -298,6 +333,7 @@ class Compiling(OnXla):
     def test_bad_options_are_errors_and_abort_nothing(self):
         model = self.encoder_case((2, 3)) / "model.onnx"
         for way, cause in (
+            (["backend_only=true"], "only with --emit"),
             (["replicas=0"], "a whole number from 1"),
             (["replicas=5"], "there are 4 in all"),
             (["device_ordinal=4"], "there are 4 in all"),

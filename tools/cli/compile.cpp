@@ -36,6 +36,10 @@ Resources most_resources(const std::vector<KernelReport>& kernels) {
 /// Replaces the compiled file. The line between two kernels is the one at which MLIR's tools split their
 /// input.
 void write_sources(const std::vector<KernelReport>& kernels, const std::string& path) {
+    if (kernels.empty()) {
+        std::filesystem::remove(path);
+        fail(ErrorCode::invalid_argument, "there is no code to emit. Give each size with --dim");
+    }
     std::ofstream file(path, std::ios::binary);
     for (const KernelReport& kernel : kernels)
         file << (&kernel == kernels.data() ? "" : "// -----\n") << kernel.info.source;

@@ -70,18 +70,17 @@ std::string declare_results(const Tensors& results, const Style& style) {
 
 }  // namespace
 
-std::string why_not(const Graph& graph, const Node& node) {
+std::string why_not(const Graph& graph, const Node& node, std::span<const DataType> types) {
     if (node.op == Op::other) return concatenate("it has no code for ", name_of(node));
     for (const auto* values : {&node.inputs, &node.outputs}) {
         for (const ValueId value : *values) {
             const DataType type = graph.type(value).element;
-            if (find_data_type(type) == nullptr || is_storage_only(type))
-                return concatenate("it has no code for ", type);
+            if (std::ranges::count(types, type) == 0) return concatenate("it has no code for ", type);
         }
     }
     for (const Graph& region : node.regions) {
         for (const Node& inner : region.nodes) {
-            if (std::string reason = why_not(region, inner); !reason.empty()) return reason;
+            if (std::string reason = why_not(region, inner, types); !reason.empty()) return reason;
         }
     }
     return {};

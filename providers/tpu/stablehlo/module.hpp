@@ -55,7 +55,7 @@ struct Module {
 };
 
 /// Empty if it can be lowered.
-std::string why_not(const Graph& graph, const Node& node);
+std::string why_not(const Graph& graph, const Node& node, std::span<const DataType> types);
 /// The subgraph has no symbols.
 Module lower(const Graph& subgraph, const Style& style);
 

@@ -1,5 +1,6 @@
 #include <cmath>
 #include <cstdlib>
+#include <set>
 
 #include "core/api/support.hpp"
 
