@@ -33,7 +33,7 @@ void copy_around_gap(const UserTensor& from, const UserTensor& to, std::size_t a
     }
 }
 
-const std::string& masked_symbol(const Declaration& mask, const std::string& dimension) {
+std::string masked_symbol(const Declaration& mask, const std::string& dimension) {
     if (mask.shape && !mask.shape->empty()) {
         if (std::ranges::count(*mask.shape, Dim::symbol(dimension)) != 0) return dimension;
         if (const std::string* last = mask.shape->back().as_symbol()) return *last;
@@ -86,7 +86,7 @@ Buckets::Buckets(const Model& model, std::span<const BucketRequest> requests)
             fail(ErrorCode::not_found, "the inputs have no dimension '", dimension, "'. They have ",
                  list_text(symbols));
         const std::size_t port = find_port(inputs, mask, "input");
-        const std::string& masked = masked_symbol(inputs[port], dimension);
+        const std::string masked = masked_symbol(inputs[port], dimension);
         if (!holds(inputs[port].element.value(), hidden))
             fail(ErrorCode::invalid_argument, "the mask '", mask, "' holds ", inputs[port].element.value(),
                  ", and so not ", hidden);

@@ -59,7 +59,7 @@ def small_integers(random, *shape, dtype=np.float32):
 
 
 def exact_products(random):
-    """For matrix units: sizes that fill no tile, a batch, an epilogue, f16, and a weight that is worth narrowing."""
+    """For matrix units: sizes that fill no tile, a batch, an epilogue, f16 and a large weight."""
     sweep = Sweep()
     left, right, bias = (small_integers(random, *shape) for shape in ((70, 130), (130, 131), (131,)))
     sweep.add(left @ right + bias, "Add", sweep.node("MatMul", sweep.input(left, symbolic=True), right), bias)

@@ -229,7 +229,8 @@ class Compiling(OnXla):
     def test_padding_follows_its_dimension_wherever_the_model_puts_that(self):
         x, mask, first = floats([1, 2, 3]), np.ones(3, np.uint8), floats([9])
         for name, parts, expected in ("before", "x, c", [1, 2, 3, 9]), ("after", "c, x", [9, 1, 2, 3]):
-            graph = f"join (float[s] x, uint8[s] m, float[1] c) => (float[n] y) {{ y = Concat <axis = 0> ({parts}) }}"
+            graph = "join (float[s] x, uint8[s] m, float[1] c) => (float[n] y) "
+            graph += f"{{ y = Concat <axis = 0> ({parts}) }}"
             case = self.case(name, graph, ([x, mask, first], [floats(expected)]))
             self.assertEqual(self.compilations(case, "--bucket", "s,m,0"), 1)
         self.assert_error(["run", case / "model.onnx", *ON_TPU, "--bucket", "s,m,300"], "holds u8")
@@ -280,7 +281,8 @@ class Compiling(OnXla):
 
     def test_options_mean_to_xla_what_they_say(self):
         file = self.write("options.json", json.dumps({
-            "partitions": 2, "replicas": 4, "device_ordinal": 0, "auto_spmd": True, "mesh_shape": [1, 2], "mesh_ids": [1, 0],
+            "partitions": 2, "replicas": 4, "device_ordinal": 0, "auto_spmd": True,
+            "mesh_shape": [1, 2], "mesh_ids": [1, 0],
             "deduplicate_hlo": True, "alias_passthrough": True, "backend_only": True, "save": "memory",
             "device_memory_size": 1 << 40, "debug_options": {"xla_a": True, "xla_b": 3, "xla_c": "text"},
             "environments": {"xla.Some": "0801"},
@@ -289,7 +291,17 @@ class Compiling(OnXla):
 
         def as_xla_reads(*words):
             self.call(
-                "compile", self.model(), "--target", "tpu", "--emit", "stablehlo", "-o", "model.mlir", *words
+                "compile",
+                self.model(),
+                "--dim",
+                "batch=2",
+                "--target",
+                "tpu",
+                "--emit",
+                "stablehlo",
+                "-o",
+                "model.mlir",
+                *words,
             )
             (digits,) = re.findall(r"CompileOptionsProto: (\w+)", (self.folder / "model.mlir").read_text())
             return schema.FromString(bytes.fromhex(digits))

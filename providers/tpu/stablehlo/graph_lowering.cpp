@@ -101,6 +101,7 @@ Tensors GraphLowering::lower(const Graph& graph, const Tensors& inputs) {
     Tensors values(graph.values.size());
     const auto look_up = [&](const std::vector<ValueId>& ids) {
         Tensors found;
+        found.reserve(ids.size());
         for (const ValueId id : ids) found.push_back(values[id]);
         return found;
     };

@@ -7,7 +7,7 @@
 namespace backplane::tpu::stablehlo {
 
 struct Type {
-    DataType element;
+    DataType element = DataType::f32;
     Integers shape;
 
     [[nodiscard]] std::int64_t count() const;

@@ -148,9 +148,9 @@ Result own_free_to_pool(Address address, Handle /*stream*/) {
 Result own_allocate_pinned(void** host, Size size, unsigned /*flags*/) {
     return machine().enter([&] {
         Address address = 0;
-        if (const Result result = machine().allocate(&address, size, stand_in::host); result != success)
+        if (const Result result = machine().allocate(&address, size, host_owner); result != success)
             return result;
-        *host = machine().translate(address, size, stand_in::host);
+        *host = machine().translate(address, size, host_owner);
         pinned[*host] = address;
         return success;
     });

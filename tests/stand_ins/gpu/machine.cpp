@@ -80,7 +80,7 @@ void* Machine::translate(Address address, Size size, int device) const {
     auto found = allocations_.upper_bound(address);
     if (found == allocations_.begin()) return nullptr;
     --found;
-    if (found->second.owner != device && found->second.owner != host) return nullptr;
+    if (found->second.owner != device && found->second.owner != host_owner) return nullptr;
     return address + size <= found->first + found->second.size ? std::bit_cast<void*>(address & ~device_bit)
                                                                : nullptr;
 }

@@ -27,7 +27,7 @@ inline constexpr Result launch_failed = 719;
 inline constexpr Result capture_unsupported = 900;
 inline constexpr int device_count = 2;
 /// Owns the pinned memory, which every device reaches.
-inline constexpr int host = -1;
+inline constexpr int host_owner = -1;
 inline constexpr Size memory_bytes = Size{8} << 30U;
 
 using Work = std::function<Result()>;
