@@ -147,6 +147,7 @@ Tensors GraphLowering::lower_branch(const Graph& graph, const Call& call) {
     Writer& write = context_.write;
     const Tensor fault = context_.fault;
     std::vector<std::string> sides;
+    sides.reserve(call.node.regions.size());
     for (const Graph& side : call.node.regions) {
         sides.push_back(write.region({}, [&](const Tensors&) {
             context_.fault = fault;
