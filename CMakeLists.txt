@@ -4,6 +4,12 @@ project(Backplane VERSION 0.1.0 LANGUAGES C CXX
 
 option(BACKPLANE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(BACKPLANE_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
+option(BACKPLANE_PINNED_TOOLCHAIN "Inside another project: build with the pinned compiler and libraries" ON)
+
+if(NOT PROJECT_IS_TOP_LEVEL AND BACKPLANE_PINNED_TOOLCHAIN)
+    include(cmake/BackplaneAsSubproject.cmake)
+    return()
+endif()
 
 include(GNUInstallDirs)
 include(cmake/BackplaneTargets.cmake)
@@ -17,6 +23,7 @@ add_subdirectory(include)
 add_subdirectory(core)
 add_subdirectory(providers)
 add_subdirectory(tools/cli)
+add_subdirectory(plugins/onnxruntime)
 
 if(BACKPLANE_BUILD_TESTS)
     enable_testing()

@@ -31,7 +31,9 @@ function(backplane_install_plugins folder)
     endforeach()
 endfunction()
 
-install(TARGETS backplane backplane_cli backplane_headers EXPORT BackplaneTargets)
+install(TARGETS backplane backplane_cli backplane_headers backplane_onnxruntime EXPORT BackplaneTargets
+        LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+backplane_set_installed_rpath(backplane_onnxruntime ${CMAKE_INSTALL_LIBDIR})
 backplane_set_installed_rpath(backplane ${CMAKE_INSTALL_LIBDIR})
 backplane_set_installed_rpath(backplane_cli ${CMAKE_INSTALL_BINDIR})
 install(TARGETS backplane_kernel_server DESTINATION ${CMAKE_INSTALL_LIBDIR}/backplane)
@@ -53,6 +55,20 @@ configure_package_config_file(${CMAKE_CURRENT_LIST_DIR}/BackplaneConfig.cmake.in
 write_basic_package_version_file(${staged}/BackplaneConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 set(shared_files ${CMAKE_CURRENT_LIST_DIR}/BackplanePlugin.cmake ${staged}/BackplaneConfigVersion.cmake)
 install(FILES ${staged}/BackplaneConfig.cmake ${shared_files} DESTINATION ${package_folder})
+
+set(pkgconfig_folder ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig)
+foreach(part LIBDIR INCLUDEDIR)
+    cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_${part} BASE_DIRECTORY ${pkgconfig_folder} OUTPUT_VARIABLE to_${part})
+endforeach()
+configure_file(${CMAKE_CURRENT_LIST_DIR}/backplane.pc.in ${staged}/backplane.pc @ONLY)
+install(FILES ${staged}/backplane.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+if(PROJECT_IS_TOP_LEVEL)
+    set(CPACK_GENERATOR TGZ)
+    set(CPACK_PACKAGE_FILE_NAME backplane-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+    set(CPACK_STRIP_FILES ON)
+    include(CPack)
+endif()
 
 # The build tree is a package too, so that a plugin can be tried without installing anything.
 block()

@@ -9,14 +9,14 @@ function(_backplane_json_string variable text)
 endfunction()
 
 # backplane_add_plugin(target NAME name VERSION version [DESCRIPTION text] [OUTPUT_DIRECTORY folder]
-#                      [NO_DEVICES] SOURCES file...)
+#                      [NO_DEVICES] [SURVIVES_FORK] SOURCES file...)
 #
 # Builds backplane_NAME.so and its manifest backplane_NAME.json, by default in lib/backplane/plugins
 # of the build tree. The library exports one symbol and carries its own C++ runtime, so it loads into
-# any process. NO_DEVICES is for a plugin that only gives custom operators. The target's BACKPLANE_MANIFEST
-# property is the manifest's path.
+# any process. NO_DEVICES is for a plugin that only gives custom operators. SURVIVES_FORK is for one with
+# no driver and no threads. The target's BACKPLANE_MANIFEST property is the manifest's path.
 function(backplane_add_plugin target)
-    cmake_parse_arguments(PARSE_ARGV 1 arg "NO_DEVICES" "NAME;VERSION;DESCRIPTION;OUTPUT_DIRECTORY" "SOURCES")
+    cmake_parse_arguments(PARSE_ARGV 1 arg "NO_DEVICES;SURVIVES_FORK" "NAME;VERSION;DESCRIPTION;OUTPUT_DIRECTORY" "SOURCES")
     if(NOT arg_NAME MATCHES "^[a-z][a-z0-9_]*$" OR arg_NAME STREQUAL "auto")
         message(FATAL_ERROR "${target}: NAME must be lower-case letters, digits and underscores, and not 'auto'")
     endif()
@@ -47,15 +47,18 @@ function(backplane_add_plugin target)
 
     file(CONFIGURE OUTPUT "${exports}" CONTENT "{ global: backplane_plugin_negotiate; local: *; };\n")
     _backplane_json_string(description "${arg_DESCRIPTION}")
-    set(devices "")
+    set(flags "")
     if(arg_NO_DEVICES)
-        set(devices "\n  \"devices\": false,")
+        string(APPEND flags "\n  \"devices\": false,")
+    endif()
+    if(arg_SURVIVES_FORK)
+        string(APPEND flags "\n  \"survives_fork\": true,")
     endif()
     file(CONFIGURE OUTPUT "${manifest}" @ONLY CONTENT [[
 {
   "name": "@arg_NAME@",
   "version": "@arg_VERSION@",
-  "description": @description@,@devices@
+  "description": @description@,@flags@
   "library": "backplane_@arg_NAME@@CMAKE_SHARED_MODULE_SUFFIX@"
 }
 ]])

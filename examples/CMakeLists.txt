@@ -9,6 +9,10 @@ endif()
 add_executable(run_model run_model.c)
 target_link_libraries(run_model PRIVATE Backplane::backplane)
 
+find_package(Threads REQUIRED)
+add_executable(host_runtime host_runtime.c)
+target_link_libraries(host_runtime PRIVATE Backplane::backplane Threads::Threads)
+
 add_executable(build_model build_model.cpp)
 target_link_libraries(build_model PRIVATE Backplane::backplane)
 

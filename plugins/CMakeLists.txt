@@ -10,3 +10,4 @@ backplane_add_conformance_test(template_plugin)
 
 add_subdirectory(c_example)
 add_subdirectory(npu_example)
+add_subdirectory(python)

@@ -93,16 +93,15 @@ bp_code bp_conformance_suite(const bp_record_writer* writer, const bp_sink* erro
 
 bp_code bp_conformance_probe(const bp_runtime* runtime, const char* path, const bp_record_writer* writer,
                              const bp_sink* error) {
-    return give_record(writer, error, [&] {
-        return probe(*required(runtime, "runtime").runtime, required_text(path, "path"));
-    });
+    return give_record(writer, error,
+                       [&] { return probe(*runtime_of(runtime), required_text(path, "path")); });
 }
 
 bp_code bp_conformance_run(const bp_runtime* runtime, const char* device, const char* check,
                            const bp_conformance_options* options, const bp_record_writer* writer,
                            const bp_sink* error) {
     return give_record(writer, error, [&] {
-        Runtime& host = *required(runtime, "runtime").runtime;
+        Runtime& host = *runtime_of(runtime);
         const Check& wanted = check_named(required_text(check, "check"));
         const bp_conformance_options given = read_sized(options);
         return run(host, host.registry().resolve(required_text(device, "device")).front(), wanted,

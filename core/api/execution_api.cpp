@@ -1,5 +1,6 @@
 #include "api/handles.hpp"
 #include "runtime/ahead_of_time.hpp"
+#include "runtime/host_support.hpp"
 
 using namespace backplane;
 using namespace backplane::core;
@@ -59,8 +60,9 @@ std::map<std::string, SizeRange> sizes_from(const bp_symbol_range* ranges, std::
     return sizes;
 }
 
-const CompiledModel& model_of(const bp_compiled_model* handle) {
-    return *required(handle, "compiled").model;
+const std::shared_ptr<const CompiledModel>& model_of(const bp_compiled_model* handle) {
+    required(handle, "compiled").model->runtime().expect_same_process();
+    return handle->model;
 }
 
 Context& idle(const bp_context* handle) {
@@ -76,11 +78,27 @@ Context& idle_and_uncancelled(const bp_context* handle) {
 
 }  // namespace
 
+bp_code bp_builder_support(const bp_builder* builder, const bp_runtime* runtime,
+                           const bp_support_query* query, const bp_placement* placement,
+                           const bp_compilation_options* options, const bp_record_writer* writer,
+                           const bp_sink* error) {
+    return give_record(writer, error, [&] {
+        const bp_builder& graph = required(builder, "builder");
+        const bp_support_query asked = read_sized(query);
+        const auto withheld = required_array(asked.withheld, asked.withheld_count, "withheld");
+        return support_of(runtime_of(runtime), graph.source,
+                          {graph.results,
+                           {withheld.begin(), withheld.end()},
+                           asked.only_tensors_cross != 0,
+                           request_from(read_sized(placement), options)});
+    });
+}
+
 bp_code bp_compile(const bp_runtime* runtime, const bp_model* model, const bp_placement* placement,
                    const bp_compilation_options* options, const bp_monitor* monitor,
                    bp_compiled_model** compiled, const bp_sink* error) {
     return give_handle(compiled, error, [&] {
-        const std::shared_ptr<Runtime>& host = required(runtime, "runtime").runtime;
+        const std::shared_ptr<Runtime>& host = runtime_of(runtime);
         const WatchedTerms terms(CompileTerms::Mode::allowed, host->executor(), monitor);
         const CompileRequest request = request_from(read_sized(placement), options);
         const Model& given = required(model, "model").model;
@@ -92,79 +110,72 @@ bp_code bp_compile(const bp_runtime* runtime, const bp_model* model, const bp_pl
 }
 
 void bp_compiled_model_release(bp_compiled_model* compiled) {
-    delete compiled;
+    release_handle(compiled);
 }
 
 bp_code bp_compiled_model_warm_up(const bp_compiled_model* compiled, const bp_symbol_range* ranges,
                                   size_t count, const bp_monitor* monitor, const bp_sink* error) {
     return guarded(error, [&] {
         const auto sizes = sizes_from(ranges, count);
-        const CompiledModel& model = model_of(compiled);
+        const CompiledModel& model = *model_of(compiled);
         model.warm_up(sizes, WatchedTerms(CompileTerms::Mode::warm_up, model.executor(), monitor).get());
     });
 }
 
 bp_code bp_compiled_model_explain(const bp_compiled_model* compiled, const bp_record_writer* writer,
                                   const bp_sink* error) {
-    return give_record(writer, error, [&] { return model_of(compiled).explain(); });
+    return give_record(writer, error, [&] { return model_of(compiled)->explain(); });
 }
 
 bp_code bp_compiled_model_statistics(const bp_compiled_model* compiled, const bp_record_writer* writer,
                                      const bp_sink* error) {
-    return give_record(writer, error, [&] { return model_of(compiled).statistics(); });
+    return give_record(writer, error, [&] { return model_of(compiled)->statistics(); });
 }
 
 bp_code bp_compiled_model_verification(const bp_compiled_model* compiled, const bp_record_writer* writer,
                                        const bp_sink* error) {
-    return give_record(writer, error, [&] { return model_of(compiled).kernel_compiler().findings()->get(); });
+    return give_record(writer, error,
+                       [&] { return model_of(compiled)->kernel_compiler().findings()->get(); });
 }
 
-bp_code bp_compile_file(const bp_runtime* runtime, const char* model_path, const bp_file_target* target,
-                        const bp_compilation_options* options, const bp_monitor* monitor,
-                        const char* output_path, const bp_record_writer* writer, const bp_sink* error) {
-    return guarded(error, [&] {
-        const std::shared_ptr<Runtime>& host = required(runtime, "runtime").runtime;
-        const bp_file_target wanted = read_sized(&required(target, "target"));
-        const FileRequest request{required_text(model_path, "model_path"),
-                                  required_text(output_path, "output_path"),
-                                  required_text(wanted.target, "target"),
-                                  sizes_from(wanted.ranges, wanted.range_count),
-                                  from_c(options),
-                                  wanted.carries_state != 0
-                                      ? std::optional(names_from(wanted.pairs, wanted.pair_count))
-                                      : std::nullopt};
-        const ModelStats compiled = compile_to_file(
-            host, request, WatchedTerms(CompileTerms::Mode::allowed, host->executor(), monitor).get());
-        if (writer != nullptr) write_record(*writer, compiled);
+bp_code bp_model_precompile(const bp_model* model, const bp_runtime* runtime, const bp_target* target,
+                            const bp_compilation_options* options, const bp_monitor* monitor,
+                            const bp_record_writer* writer, bp_model** precompiled, const bp_sink* error) {
+    return give_handle(precompiled, error, [&] {
+        const std::shared_ptr<Runtime>& host = runtime_of(runtime);
+        const bp_target wanted = read_sized(&required(target, "target"));
+        const TargetRequest request{required_text(wanted.target, "target"),
+                                    sizes_from(wanted.ranges, wanted.range_count), from_c(options)};
+        const WatchedTerms terms(CompileTerms::Mode::allowed, host->executor(), monitor);
+        auto [result, statistics] = precompile(host, required(model, "model").model, request, terms.get());
+        if (writer != nullptr) write_record(checked_writer(writer), statistics);
+        return std::move(result);
     });
 }
 
 bp_code bp_context_create(const bp_compiled_model* compiled, bp_context** context, const bp_sink* error) {
-    return give_handle(context, error, [&] { return AsyncContext(required(compiled, "compiled").model); });
+    return give_handle(context, error, [&] { return AsyncContext(model_of(compiled)); });
 }
 
 void bp_context_release(bp_context* context) {
-    delete context;
+    release_handle(context);
 }
 
 bp_code bp_context_bind_input(bp_context* context, const char* name, const bp_tensor* tensor,
                               const bp_sink* error) {
-    return guarded(error, [&] {
-        idle(context).bind_input(required_text(name, "name"), required(tensor, "tensor").tensor);
-    });
+    return guarded(error, [&] { idle(context).bind_input(required_text(name, "name"), tensor_of(tensor)); });
 }
 
 bp_code bp_context_bind_value(bp_context* context, const char* name, const bp_value* value,
                               const bp_sink* error) {
-    return guarded(error, [&] {
-        idle(context).bind_value(required_text(name, "name"), required(value, "value").value);
-    });
+    return guarded(error, [&] { idle(context).bind_value(required_text(name, "name"), value_of(value)); });
 }
 
 bp_code bp_context_bind_output(bp_context* context, const char* name, bp_tensor* tensor,
                                const bp_sink* error) {
     return guarded(error, [&] {
-        idle(context).bind_output(required_text(name, "name"), tensor != nullptr ? tensor->tensor : nullptr);
+        idle(context).bind_output(required_text(name, "name"),
+                                  tensor != nullptr ? tensor_of(tensor) : nullptr);
     });
 }
 
@@ -179,13 +190,21 @@ bp_code bp_context_output_type(bp_context* context, const char* name, bp_tensor_
 bp_code bp_context_warm_up(bp_context* context, const bp_monitor* monitor, const bp_sink* error) {
     return guarded(error, [&] {
         Context& warmed = idle(context);
-        warmed.warm_up(WatchedTerms(CompileTerms::Mode::warm_up, warmed.model().executor(), monitor).get());
+        warmed.warm_up(WatchedTerms(CompileTerms::Mode::warm_up, warmed.executor(), monitor).get());
     });
 }
 
 bp_code bp_context_use_stream(bp_context* context, const bp_device* device, void* stream,
                               const bp_sink* error) {
-    return guarded(error, [&] { idle(context).use_stream(required(device, "device").device, stream); });
+    return guarded(error, [&] { idle(context).use_stream(device_of(device), stream); });
+}
+
+bp_code bp_context_use_executor(bp_context* context, const bp_executor* executor, const bp_sink* error) {
+    return guarded(error, [&] { idle(context).use_executor(executor); });
+}
+
+bp_code bp_context_unbind(bp_context* context, const bp_sink* error) {
+    return guarded(error, [&] { idle(context).unbind(); });
 }
 
 bp_code bp_context_reset_state(bp_context* context, const bp_sink* error) {

@@ -3,28 +3,34 @@
 #include <backplane/backplane.h>
 #include <backplane/c_options.hpp>
 
+#include "import/trial.hpp"
 #include "runtime/async_context.hpp"
 
 // What the opaque types of the C API stand for, and how its arguments are checked.
 
 struct bp_runtime {
     std::shared_ptr<backplane::core::Runtime> runtime;
+    backplane::core::ProcessMark maker = {};
 };
 
 struct bp_device {
     std::shared_ptr<backplane::core::Device> device;
+    backplane::core::ProcessMark maker = {};
 };
 
 struct bp_tensor {
     backplane::core::SharedTensor tensor;
+    backplane::core::ProcessMark maker = {};
 };
 
 struct bp_value {
     backplane::core::UserValue value;
+    backplane::core::ProcessMark maker = {};
 };
 
 struct bp_builder {
     backplane::core::SourceModel source;
+    backplane::core::Declarations results = {};
 };
 
 struct bp_model {
@@ -33,10 +39,12 @@ struct bp_model {
 
 struct bp_compiled_model {
     std::shared_ptr<const backplane::core::CompiledModel> model;
+    backplane::core::ProcessMark maker = {};
 };
 
 struct bp_context {
     backplane::core::AsyncContext context;
+    backplane::core::ProcessMark maker = {};
 };
 
 namespace backplane::core {
@@ -60,11 +68,32 @@ std::span<const T> required_array(const T* items, std::size_t count, const char*
     return count == 0 ? std::span<const T>() : std::span<const T>(&required(items, name), count);
 }
 
-inline CarriedNames names_from(const bp_carry* pairs, std::size_t count) {
-    CarriedNames names;
-    for (const bp_carry& pair : required_array(pairs, count, "pairs"))
-        names.emplace_back(required_text(pair.output, "output"), required_text(pair.input, "input"));
-    return names;
+inline const std::shared_ptr<Runtime>& runtime_of(const bp_runtime* handle) {
+    required(handle, "runtime").runtime->expect_same_process();
+    return handle->runtime;
+}
+
+inline const std::shared_ptr<Device>& device_of(const bp_device* handle) {
+    required(handle, "device").device->expect_same_process();
+    return handle->device;
+}
+
+inline const SharedTensor& tensor_of(const bp_tensor* handle, const char* name = "tensor") {
+    if (const auto& device = required(handle, name).tensor->device) device->expect_same_process();
+    return handle->tensor;
+}
+
+inline const UserValue& value_of(const bp_value* handle) {
+    for (const SharedTensor& tensor : required(handle, "value").value.tensors) {
+        if (tensor->device) tensor->device->expect_same_process();
+    }
+    return handle->value;
+}
+
+/// What a forked child has inherited may hold its parent's threads and drivers, so it is left alone.
+template <typename Handle>
+void release_handle(Handle* handle) {
+    if (handle != nullptr && !handle->maker.is_inherited()) delete handle;
 }
 
 /// The body of an entry that gives the caller a new handle, which `make` returns the content of.
@@ -76,14 +105,18 @@ bp_code give_handle(Handle** result, const bp_sink* error, const Make& make) {
     });
 }
 
+inline bp_record_writer checked_writer(const bp_record_writer* writer) {
+    const bp_record_writer to = read_sized(&required(writer, "writer"));
+    if (!to.text || !to.integer || !to.real || !to.flag || !to.open || !to.close)
+        fail(ErrorCode::invalid_argument, "`writer` lacks one of its functions");
+    return to;
+}
+
 /// The body of an entry that writes the record which `make` returns.
 template <typename Make>
 bp_code give_record(const bp_record_writer* writer, const bp_sink* error, const Make& make) {
     return guarded(error, [&] {
-        const bp_record_writer to = read_sized(&required(writer, "writer"));
-        if (!to.text || !to.integer || !to.real || !to.flag || !to.open || !to.close) {
-            fail(ErrorCode::invalid_argument, "`writer` lacks one of its functions");
-        }
+        const bp_record_writer to = checked_writer(writer);
         write_record(to, make());
     });
 }

@@ -59,16 +59,8 @@ MemoryReport memory_report_of(const Device& device) {
     return report;
 }
 
-Runtime& runtime_of(const bp_runtime* handle) {
-    return *required(handle, "runtime").runtime;
-}
-
-Device& device_of(const bp_device* handle) {
-    return *required(handle, "device").device;
-}
-
 HardwareDevice resolve(const bp_runtime* runtime, const char* name) {
-    return runtime_of(runtime).registry().resolve(required_text(name, "name")).front();
+    return runtime_of(runtime)->registry().resolve(required_text(name, "name")).front();
 }
 
 }  // namespace
@@ -89,16 +81,16 @@ bp_code bp_runtime_create(const bp_runtime_options* options, bp_runtime** runtim
 }
 
 void bp_runtime_release(bp_runtime* runtime) {
-    delete runtime;
+    release_handle(runtime);
 }
 
 bp_code bp_runtime_threads(const bp_runtime* runtime, size_t* threads, const bp_sink* error) {
-    return guarded(error, [&] { required(threads, "threads") = runtime_of(runtime).executor().threads(); });
+    return guarded(error, [&] { required(threads, "threads") = runtime_of(runtime)->executor().threads(); });
 }
 
 bp_code bp_runtime_inventory(const bp_runtime* runtime, const bp_record_writer* writer,
                              const bp_sink* error) {
-    return give_record(writer, error, [&] { return inventory_of(runtime_of(runtime).registry()); });
+    return give_record(writer, error, [&] { return inventory_of(runtime_of(runtime)->registry()); });
 }
 
 bp_code bp_runtime_resolve(const bp_runtime* runtime, const char* name, const bp_record_writer* writer,
@@ -108,64 +100,64 @@ bp_code bp_runtime_resolve(const bp_runtime* runtime, const char* name, const bp
 
 bp_code bp_runtime_cache_statistics(const bp_runtime* runtime, const bp_record_writer* writer,
                                     const bp_sink* error) {
-    return give_record(writer, error, [&] { return runtime_of(runtime).cache().statistics(); });
+    return give_record(writer, error, [&] { return runtime_of(runtime)->cache().statistics(); });
 }
 
 bp_code bp_runtime_clear_cache(bp_runtime* runtime, const bp_sink* error) {
-    return guarded(error, [&] { runtime_of(runtime).cache().clear(); });
+    return guarded(error, [&] { runtime_of(runtime)->cache().clear(); });
 }
 
 bp_code bp_device_open(const bp_runtime* runtime, const char* name, bp_device** device,
                        const bp_sink* error) {
-    return give_handle(device, error, [&] { return runtime_of(runtime).open(resolve(runtime, name)); });
+    return give_handle(device, error, [&] { return runtime_of(runtime)->open(resolve(runtime, name)); });
 }
 
 void bp_device_release(bp_device* device) {
-    delete device;
+    release_handle(device);
 }
 
 bp_code bp_device_details(const bp_device* device, const bp_record_writer* writer, const bp_sink* error) {
-    return give_record(writer, error, [&] { return device_of(device).details(); });
+    return give_record(writer, error, [&] { return device_of(device)->details(); });
 }
 
 bp_code bp_device_statistics(const bp_device* device, const bp_record_writer* writer, const bp_sink* error) {
-    return give_record(writer, error, [&] { return device_of(device).statistics(); });
+    return give_record(writer, error, [&] { return device_of(device)->statistics(); });
 }
 
 bp_code bp_device_memory_info(const bp_device* device, const bp_record_writer* writer, const bp_sink* error) {
-    return give_record(writer, error, [&] { return memory_report_of(device_of(device)); });
+    return give_record(writer, error, [&] { return memory_report_of(*device_of(device)); });
 }
 
 bp_code bp_device_settings(const bp_device* device, const bp_record_writer* writer, const bp_sink* error) {
     return give_record(writer, error,
-                       [&] { return DeviceSettings{device_of(device).provider().settings()}; });
+                       [&] { return DeviceSettings{device_of(device)->provider().settings()}; });
 }
 
 bp_code bp_device_set_setting(bp_device* device, const char* key, const char* value, const bp_sink* error) {
     return guarded(error, [&] {
-        device_of(device).provider().set_setting(required_text(key, "key"), required_text(value, "value"));
+        device_of(device)->provider().set_setting(required_text(key, "key"), required_text(value, "value"));
     });
 }
 
 bp_code bp_device_start_profile(bp_device* device, const char* session, const bp_sink* error) {
-    return guarded(error, [&] { device_of(device).profiler().start(required_text(session, "session")); });
+    return guarded(error, [&] { device_of(device)->profiler().start(required_text(session, "session")); });
 }
 
 bp_code bp_device_stop_profile(bp_device* device, const char* session, const bp_sink* error) {
-    return guarded(error, [&] { device_of(device).profiler().stop(required_text(session, "session")); });
+    return guarded(error, [&] { device_of(device)->profiler().stop(required_text(session, "session")); });
 }
 
 bp_code bp_device_profile(const bp_device* device, const char* session, const bp_record_writer* writer,
                           const bp_sink* error) {
     return give_record(writer, error, [&] {
-        return device_of(device).profiler().summary(required_text(session, "session"));
+        return device_of(device)->profiler().summary(required_text(session, "session"));
     });
 }
 
 bp_code bp_device_reset_statistics(bp_device* device, const bp_sink* error) {
-    return guarded(error, [&] { required(device, "device").device->reset_statistics(); });
+    return guarded(error, [&] { device_of(device)->reset_statistics(); });
 }
 
 bp_code bp_device_reset_profiles(bp_device* device, const bp_sink* error) {
-    return guarded(error, [&] { device_of(device).profiler().reset(); });
+    return guarded(error, [&] { device_of(device)->profiler().reset(); });
 }

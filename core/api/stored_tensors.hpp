@@ -1,7 +1,7 @@
 #pragma once
 
+#include "api/handles.hpp"
 #include "import/tensor_file.hpp"
-#include "runtime/buffers.hpp"
 
 // Between the tensors of files and models, and those of callers.
 
@@ -34,6 +34,14 @@ inline ConstantTensor to_stored(const SharedTensor& tensor) {
     if (!is_host_accessible(tensor->buffer)) return {std::move(type), snapshot(*tensor)};
     const std::span<const std::byte> bytes(host_address(tensor->buffer), tensor->buffer.size);
     return {std::move(type), std::make_shared<const LentWeight>(bytes, tensor)};
+}
+
+inline ConstantTensor constant_of(const bp_tensor* handle) {
+    const SharedTensor& tensor = tensor_of(handle);
+    if (!is_host_accessible(tensor->buffer)) {
+        fail(ErrorCode::invalid_argument, "a constant must be in host memory. Copy the tensor there first");
+    }
+    return to_stored(tensor);
 }
 
 }  // namespace backplane::core

@@ -6,10 +6,6 @@ using namespace backplane::core;
 
 namespace {
 
-const UserTensor& tensor_of(const bp_tensor* handle, const char* name = "tensor") {
-    return *required(handle, name).tensor;
-}
-
 DataType element_of(const bp_tensor_type* type) {
     return static_cast<DataType>(required(type, "type").element);
 }
@@ -29,8 +25,8 @@ SharedTensor share(UserTensor tensor) {
 bp_code bp_tensor_allocate(const bp_device* device, const bp_tensor_type* type, bp_tensor** tensor,
                            const bp_sink* error) {
     return give_handle(tensor, error, [&] {
-        return share(
-            allocate_tensor(device != nullptr ? device->device : nullptr, element_of(type), shape_of(type)));
+        return share(allocate_tensor(device != nullptr ? device_of(device) : nullptr, element_of(type),
+                                     shape_of(type)));
     });
 }
 
@@ -47,7 +43,7 @@ bp_code bp_tensor_wrap_buffer(const bp_device* device, const bp_tensor_type* typ
                               bp_loan loan, bp_tensor** tensor, const bp_sink* error) {
     Loan lent(loan);
     return give_handle(tensor, error, [&] {
-        return share(wrap_tensor(required(device, "device").device, element_of(type), shape_of(type),
+        return share(wrap_tensor(device_of(device), element_of(type), shape_of(type),
                                  required(buffer, "buffer"), lent.share()));
     });
 }
@@ -56,7 +52,7 @@ bp_code bp_tensor_import(const bp_device* device, const bp_tensor_type* type, vo
                          bp_loan loan, bp_tensor** tensor, const bp_sink* error) {
     Loan lent(loan);
     return give_handle(tensor, error, [&] {
-        return share(import_tensor(required(device, "device").device, element_of(type), shape_of(type),
+        return share(import_tensor(device_of(device), element_of(type), shape_of(type),
                                    {static_cast<std::byte*>(data), size}, lent.share()));
     });
 }
@@ -68,31 +64,30 @@ bp_code bp_tensor_load(const char* path, bp_tensor** tensor, const bp_sink* erro
 
 bp_code bp_tensor_save(const bp_tensor* tensor, const char* path, const char* name, const bp_sink* error) {
     return guarded(error, [&] {
-        write_tensor_file(required_text(path, "path"),
-                          {optional_text(name), to_stored(required(tensor, "tensor").tensor)});
+        write_tensor_file(required_text(path, "path"), {optional_text(name), to_stored(tensor_of(tensor))});
     });
 }
 
 void bp_tensor_release(bp_tensor* tensor) {
-    delete tensor;
+    release_handle(tensor);
 }
 
 bp_code bp_tensor_get_type(const bp_tensor* tensor, bp_tensor_type* type, const bp_sink* error) {
     return guarded(error, [&] {
-        const UserTensor& given = tensor_of(tensor);
+        const UserTensor& given = *tensor_of(tensor);
         required(type, "type") = {static_cast<bp_data_type>(given.element), given.shape.size(),
                                   given.shape.data()};
     });
 }
 
 bp_code bp_tensor_get_name(const bp_tensor* tensor, const char** name, const bp_sink* error) {
-    return guarded(error, [&] { required(name, "name") = tensor_of(tensor).name.c_str(); });
+    return guarded(error, [&] { required(name, "name") = tensor_of(tensor)->name.c_str(); });
 }
 
 bp_code bp_tensor_get_buffer(const bp_tensor* tensor, bp_buffer* buffer, const bp_sink* error) {
-    return guarded(error, [&] { required(buffer, "buffer") = tensor_of(tensor).buffer; });
+    return guarded(error, [&] { required(buffer, "buffer") = tensor_of(tensor)->buffer; });
 }
 
 bp_code bp_tensor_copy(const bp_tensor* from, bp_tensor* to, const bp_sink* error) {
-    return guarded(error, [&] { copy_tensor(tensor_of(from, "from"), tensor_of(to, "to")); });
+    return guarded(error, [&] { copy_tensor(*tensor_of(from, "from"), *tensor_of(to, "to")); });
 }

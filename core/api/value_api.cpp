@@ -6,10 +6,6 @@ using namespace backplane::core;
 
 namespace {
 
-const UserValue& value_of(const bp_value* handle) {
-    return required(handle, "value").value;
-}
-
 ValueKind checked_kind(bp_value_kind number, std::size_t count) {
     if (number < BP_VALUE_TENSOR || number > BP_VALUE_NOTHING) {
         fail(ErrorCode::invalid_argument, "there is no kind of value with the number ", number);
@@ -37,7 +33,7 @@ bp_code bp_value_create(bp_value_kind kind, const bp_tensor* const* tensors, siz
         UserValue made{checked_kind(kind, count), {}};
         const auto handles = required_array(tensors, count, "tensors");
         made.tensors.reserve(count);
-        for (const bp_tensor* tensor : handles) made.tensors.push_back(required(tensor, "tensors[i]").tensor);
+        for (const bp_tensor* tensor : handles) made.tensors.push_back(tensor_of(tensor, "tensors[i]"));
         check_one_type(made);
         return made;
     });
@@ -66,7 +62,7 @@ bp_code bp_value_save(const bp_value* value, const char* path, const char* name,
 }
 
 void bp_value_release(bp_value* value) {
-    delete value;
+    release_handle(value);
 }
 
 bp_code bp_value_get_kind(const bp_value* value, bp_value_kind* kind, const bp_sink* error) {

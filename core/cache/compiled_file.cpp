@@ -5,11 +5,11 @@
 #include <cstring>
 
 #include <backplane/error.hpp>
+#include <backplane/precision_names.hpp>
 
 #include "cache/digest.hpp"
 #include "cache/whole_file.hpp"
 #include "import/mapped_file.hpp"
-#include "support/precision_name.hpp"
 
 namespace backplane::core {
 namespace {
@@ -35,7 +35,7 @@ std::string checksum_of(std::string_view name, std::span<const std::byte> conten
 
 class SectionWriter {
 public:
-    explicit SectionWriter(const std::filesystem::path& path) : file_(path, 0666) {
+    explicit SectionWriter(const ByteSink& sink) : sink_(sink) {
         append(bytes_of_text(magic));
         append(format_version);
     }
@@ -50,19 +50,14 @@ public:
     }
     void add(std::string_view name, std::string_view text) { add(name, bytes_of_text(text)); }
 
-    void finish() {
-        add("end", "");
-        file_.publish();
-    }
-
 private:
     void append(std::span<const std::byte> bytes) {
-        file_.append(bytes);
+        sink_(bytes);
         size_ += bytes.size();
     }
     void append(std::uint64_t number) { append(std::as_bytes(std::span(&number, 1))); }
 
-    WholeFile file_;
+    const ByteSink& sink_;
     std::uint64_t size_ = 0;
 };
 
@@ -149,13 +144,13 @@ CompiledFile parse_compiled_file(const std::string& subject, const Weight& bytes
         if (name.starts_with("kernel/")) file.precompiled.kernels.emplace(item, content);
         take_option(name, as_text(content->bytes()), file.precompiled.options);
     }
-    reader.expect(file.model && !file.precompiled.target.empty(), "incomplete");
+    reader.expect(file.model != nullptr, "incomplete");
     return file;
 }
 
-void write_compiled_file(const std::filesystem::path& path, const CompiledFile& file) {
+void write_compiled_file(const ByteSink& sink, const CompiledFile& file) {
     const auto& [target, options, kernels] = file.precompiled;
-    SectionWriter writer(path);
+    SectionWriter writer(sink);
     writer.add("target", target);
     writer.add("optimization_level", std::to_string(options.optimization_level));
     writer.add("precision", precision_name(options.precision));
@@ -169,7 +164,13 @@ void write_compiled_file(const std::filesystem::path& path, const CompiledFile& 
     writer.add("model", file.model->bytes());
     for (const auto& [location, bytes] : file.data_files)
         writer.add("data/" + location.string(), bytes->bytes());
-    writer.finish();
+    writer.add("end", "");
+}
+
+void write_compiled_file(const std::filesystem::path& path, const CompiledFile& file) {
+    WholeFile output(path, 0666);
+    write_compiled_file([&](std::span<const std::byte> bytes) { output.append(bytes); }, file);
+    output.publish();
 }
 
 }  // namespace backplane::core

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <string>
 
@@ -21,7 +22,7 @@ struct Precompiled {
 struct CompiledFile {
     Weight model;                                        ///< The ONNX file.
     std::map<std::filesystem::path, Weight> data_files;  ///< Its external data, by location.
-    Precompiled precompiled;
+    Precompiled precompiled;                             ///< Its target is empty if nothing was compiled.
     std::vector<std::pair<std::string, std::string>> carried;  ///< Outputs, and the inputs that they become.
 };
 
@@ -30,6 +31,9 @@ bool is_compiled_file(std::span<const std::byte> bytes);
 /// The parts point into `bytes`. `subject` names the file in messages.
 CompiledFile parse_compiled_file(const std::string& subject, const Weight& bytes);
 
+using ByteSink = std::function<void(std::span<const std::byte>)>;
+
+void write_compiled_file(const ByteSink& sink, const CompiledFile& file);
 void write_compiled_file(const std::filesystem::path& path, const CompiledFile& file);
 
 }  // namespace backplane::core

@@ -1,10 +1,10 @@
 #include <backplane/graph/operations.hpp>
+#include <backplane/precision_names.hpp>
 
 #include "conformance/graphs.hpp"
 #include "conformance/groups.hpp"
 #include "conformance/offer.hpp"
 #include "conformance/workload.hpp"
-#include "support/precision_name.hpp"
 
 namespace backplane::core::conformance {
 namespace {

@@ -9,6 +9,7 @@ namespace {
 using protobuf::made;
 
 constexpr std::int64_t ir_version = 10;
+constexpr std::size_t largest_inline_tensor = 1024;
 
 /// A message only points to its strings.
 upb_StringView view(std::string_view text) {
@@ -22,7 +23,7 @@ void check_size(std::size_t bytes) {
 
 class ModelWriter {
 public:
-    explicit ModelWriter(const ValueTypes& types) : types_(types) {}
+    ModelWriter(const ValueTypes& types, ExternalData::Files* files) : types_(types), files_(files) {}
 
     std::string serialize(const SourceModel& model) && {
         onnx_ModelProto* message = made(onnx_ModelProto_new(arena()));
@@ -77,28 +78,50 @@ private:
     void declare(onnx_ValueInfoProto* message, const Declaration& value) const {
         onnx_ValueInfoProto_set_name(message, copy(value.name));
         onnx_TypeProto* type = made(onnx_ValueInfoProto_mutable_type(message, arena()));
+        if (value.is_optional) {
+            onnx_TypeProto_Optional* optional = made(onnx_TypeProto_mutable_optional_type(type, arena()));
+            type = made(onnx_TypeProto_Optional_mutable_elem_type(optional, arena()));
+        }
+        if (value.is_sequence) {
+            onnx_TypeProto_Sequence* sequence = made(onnx_TypeProto_mutable_sequence_type(type, arena()));
+            type = made(onnx_TypeProto_Sequence_mutable_elem_type(sequence, arena()));
+        }
         onnx_TypeProto_Tensor* tensor = made(onnx_TypeProto_mutable_tensor_type(type, arena()));
-        onnx_TypeProto_Tensor_set_elem_type(tensor, data_type_to_onnx(value.element.value()));
+        if (value.element) onnx_TypeProto_Tensor_set_elem_type(tensor, data_type_to_onnx(*value.element));
+        if (!value.shape) return;
         onnx_TensorShapeProto* shape = made(onnx_TypeProto_Tensor_mutable_shape(tensor, arena()));
-        for (const Dim& dim : value.shape.value()) {
+        for (const Dim& dim : *value.shape) {
             onnx_TensorShapeProto_Dimension* dimension = made(onnx_TensorShapeProto_add_dim(shape, arena()));
             if (dim.is_constant()) {
                 onnx_TensorShapeProto_Dimension_set_dim_value(dimension, dim.offset());
             } else {
-                onnx_TensorShapeProto_Dimension_set_dim_param(dimension, copy(concatenate(dim)));
+                const std::string* symbol = dim.as_symbol();
+                onnx_TensorShapeProto_Dimension_set_dim_param(
+                    dimension, copy(symbol != nullptr ? *symbol : concatenate(dim)));
             }
         }
     }
 
     void write_tensor(onnx_TensorProto* message, const ConstantTensor& tensor) {
-        const std::string_view elements = as_text(tensor.elements->bytes());
-        weight_bytes_ += elements.size();
-        check_size(weight_bytes_);
         onnx_TensorProto_set_data_type(message, data_type_to_onnx(tensor.type.element));
         for (const Dim& dim : tensor.type.shape) {
             made(onnx_TensorProto_add_dims(message, dim.offset(), arena()));
         }
+        const std::string_view elements = as_text(tensor.elements->bytes());
+        if (files_ != nullptr && elements.size() > largest_inline_tensor)
+            return refer_to_file(message, tensor.elements);
+        weight_bytes_ += elements.size();
+        check_size(weight_bytes_);
         onnx_TensorProto_set_raw_data(message, view(elements));
+    }
+
+    void refer_to_file(onnx_TensorProto* message, const Weight& elements) {
+        const std::string location = std::to_string(files_->size());
+        files_->emplace(location, elements);
+        onnx_TensorProto_set_data_location(message, onnx_TensorProto_EXTERNAL);
+        onnx_StringStringEntryProto* entry = made(onnx_TensorProto_add_external_data(message, arena()));
+        onnx_StringStringEntryProto_set_key(entry, view("location"));
+        onnx_StringStringEntryProto_set_value(entry, copy(location));
     }
 
     void write_node(onnx_NodeProto* message, const SourceNode& node) {
@@ -170,6 +193,7 @@ private:
     }
 
     const ValueTypes& types_;
+    ExternalData::Files* files_;  ///< Null if all tensors are inline.
     protobuf::Arena arena_;
     std::size_t weight_bytes_ = 0;
 };
@@ -189,7 +213,11 @@ SourceAttribute source_attribute(const Shape& dims) {
 }  // namespace
 
 std::string serialize(const SourceModel& model, const ValueTypes& types) {
-    return ModelWriter(types).serialize(model);
+    return ModelWriter(types, nullptr).serialize(model);
+}
+
+std::string serialize_with_external_data(const SourceModel& model, ExternalData::Files& files) {
+    return ModelWriter({}, &files).serialize(model);
 }
 
 SourceAttributes source_attributes(const Attributes& attributes) {

@@ -6,6 +6,7 @@
 #include "import/lowering/environment.hpp"
 #include "import/lowering/unknown_elements.hpp"
 #include "import/operator_lookup.hpp"
+#include "import/trial.hpp"
 
 namespace backplane::core {
 namespace {
@@ -58,8 +59,50 @@ public:
         return deferred_.empty() ? last_piece() : piece_before(needed);
     }
 
+    /// The scope has no parameters, so even the model's inputs come from `declared`.
+    Trial try_each(const Declarations& declared) && {
+        Trial trial;
+        for (const Declaration& input : scope_.model->inputs) assume(input.name, declared);
+        while (!ahead_.empty()) {
+            const SourceNode& node = *ahead_.back();
+            ahead_.pop_back();
+            try {
+                expect_known_within(node, *scope_.custom);
+                visit(node);
+                if (std::exchange(deferred_, {}).empty()) continue;
+                trial.undecided.push_back(&node);
+            } catch (const Error& error) {
+                if (error.code() == ErrorCode::unsupported || guessed_.empty()) {
+                    trial.refused.emplace(&node, error.what());
+                } else {
+                    trial.undecided.push_back(&node);
+                }
+            }
+            for_each_read(node, [&](const std::string& name) { keep_alive(name); });
+            for (const std::string& output : node.outputs) assume(output, declared);
+        }
+        for (const Declaration& output : scope_.outputs) keep_alive(output.name);
+        trial.graph = std::move(environment_).finish().graph;
+        return trial;
+    }
+
 private:
     FoldingBuilder& builder() { return environment_.builder(); }
+
+    void assume(const std::string& name, const Declarations& declared) {
+        const auto found = declared.find(name);
+        if (found != declared.end() && is_typed_tensor(found->second)) {
+            const TensorType type{found->second.element.value(), found->second.shape.value()};
+            environment_.define(name, binding_of(builder().input(name, type)));
+            unready_.erase(name);
+        } else if (!name.empty()) {
+            unready_.insert(name);
+        }
+    }
+
+    void keep_alive(const std::string& name) {
+        if (const Binding* binding = environment_.find(name)) environment_.refer_to(*binding);
+    }
 
     void doubting_guesses(const auto& work) const {
         try {
@@ -349,6 +392,13 @@ Piece lower(const Scope& scope, const Specialization& specialization) {
     Piece piece = ScopeLowering(scope, specialization).run();
     take_spare_room(scope, specialization.symbols, piece);
     return piece;
+}
+
+Trial lower_on_trial(const std::shared_ptr<const SourceModel>& model,
+                     const std::shared_ptr<const CustomOperators>& custom, const Declarations& declared) {
+    Scope scope{.model = model, .custom = custom, .outputs = model->outputs};
+    for (const SourceNode& node : model->nodes) scope.nodes.push_back(&node);
+    return ScopeLowering(scope, {}).try_each(declared);
 }
 
 }  // namespace backplane::core

@@ -52,6 +52,17 @@ void expect_opset_from(const SourceNode& node, std::int64_t since) {
          newest_opset, " are supported. Convert it with onnx.version_converter.");
 }
 
+void expect_known_within(const SourceNode& outer, const CustomOperators& custom) {
+    for_each_within(outer, [&](const SourceNode& node) {
+        if (const std::optional<Operator> entry = find_operator(node))
+            return expect_opset_from(node, entry->since);
+        if (find_structure(node)) return expect_opset_from(node, 1);
+        if (custom.contains(full_name_of(node))) return;
+        fail(ErrorCode::unsupported, "the operator ", node.op_type, " (domain '",
+             node.domain.empty() ? "ai.onnx" : node.domain, "') is not supported");
+    });
+}
+
 }  // namespace backplane::core::lowering
 
 namespace backplane::core {

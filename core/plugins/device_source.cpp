@@ -63,6 +63,7 @@ const DeviceSource::Findings& DeviceSource::findings() {
 LoadedPlugin DeviceSource::load(bool in_a_child) const {
     logger_.debug(manifest_.name, ": loading ", manifest_.library.string(),
                   in_a_child ? " in a child process" : "");
+    if (!in_a_child && !survives_fork()) first_user_of(manifest_.library).expect_same_process(manifest_.name);
     LoadedPlugin plugin = in_a_child ? load_in_child_(manifest_) : load_plugin(manifest_.library, logger_);
     if (plugin.name != manifest_.name) {
         fail(ErrorCode::unavailable, "its library '", manifest_.library.string(), "' is the plugin '",
@@ -71,7 +72,13 @@ LoadedPlugin DeviceSource::load(bool in_a_child) const {
     return plugin;
 }
 
+bool DeviceSource::survives_fork() const {
+    return isolation_ != Isolation::full &&
+           (manifest_.survives_fork || !manifest_.has_devices || manifest_.library.empty());
+}
+
 LoadedPlugin& DeviceSource::resident() {
+    if (resident_.discovery && !survives_fork()) resident_.loader.expect_same_process(manifest_.name);
     if (!resident_.discovery || resident_.is_lost()) resident_ = load(isolation_ == Isolation::full);
     return resident_;
 }

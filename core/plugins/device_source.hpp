@@ -30,6 +30,7 @@ public:
     /// The version and the library file, as they were when the manifest was read.
     [[nodiscard]] const std::string& build() const { return build_; }
     [[nodiscard]] bool discovers_in_a_child() const { return isolation_ != Isolation::none; }
+    [[nodiscard]] bool survives_fork() const;
     /// The first call loads the plugin and discovers its devices.
     const Findings& findings();
     /// See `Registry::open`.

@@ -6,6 +6,7 @@
 #include <backplane/sdk/discovery.hpp>
 
 #include "plugins/manifest.hpp"
+#include "support/fork.hpp"
 #include "support/log.hpp"
 
 namespace backplane::core {
@@ -16,6 +17,7 @@ struct LoadedPlugin {
     std::string version;
     std::shared_ptr<HardwareDiscovery> discovery;
     std::function<bool()> has_ended;  ///< About the process that it runs in. Empty if that is this one.
+    ProcessMark loader = {};
 
     [[nodiscard]] bool is_lost() const { return has_ended && has_ended(); }
 };
@@ -25,5 +27,8 @@ using ChildLoader = std::function<LoadedPlugin(const Manifest&)>;
 
 /// Into this process.
 LoadedPlugin load_plugin(const std::filesystem::path& library, Logger logger);
+
+/// The process that first asked this about a library. Its drivers belong there, since it is never unloaded.
+ProcessMark first_user_of(const std::filesystem::path& library);
 
 }  // namespace backplane::core

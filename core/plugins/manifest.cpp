@@ -34,7 +34,8 @@ Manifest read_manifest(const Path& path) try {
                       .version = required("version"),
                       .description = file.text("description"),
                       .library = path.parent_path() / required("library"),
-                      .has_devices = file.flag("devices").value_or(true)};
+                      .has_devices = file.flag("devices").value_or(true),
+                      .survives_fork = file.flag("survives_fork").value_or(false)};
     if (!is_plugin_name(manifest.name)) {
         file.reject(concatenate("'", manifest.name,
                                 "' cannot be a plugin's name. Use a lower-case letter, then ",

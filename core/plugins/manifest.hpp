@@ -14,8 +14,9 @@ struct Manifest {
     std::string version;
     std::string description;
     std::filesystem::path library;
-    bool has_devices = true;  ///< False for a plugin that only gives operators and fusion rules.
-    std::string problem;      ///< Why it could not be read; empty if it could.
+    bool has_devices = true;     ///< False for a plugin that only gives operators and fusion rules.
+    bool survives_fork = false;  ///< It has no driver and no threads, so a forked child may go on using it.
+    std::string problem;         ///< Why it could not be read; empty if it could.
 };
 
 /// Each place is a folder, whose *.json files are read in the order of their names, a manifest, or a

@@ -183,6 +183,11 @@ std::string Registry::build_of(std::string_view plugin) const {
     return source != nullptr ? source->build() : "";
 }
 
+bool Registry::survives_fork(std::string_view plugin) const {
+    const DeviceSource* source = source_named(plugin);
+    return source != nullptr && source->survives_fork();
+}
+
 std::vector<PluginInfo> Registry::plugins() {
     discover_in_children();
     std::vector<PluginInfo> loaded;

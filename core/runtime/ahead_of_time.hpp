@@ -4,17 +4,14 @@
 
 namespace backplane::core {
 
-/// See `bp_compile_file`.
-struct FileRequest {
-    std::filesystem::path model;
-    std::filesystem::path output;
+struct TargetRequest {
     std::string target;
     std::map<std::string, SizeRange> ranges;
     CompilationOptions options;
-    std::optional<CarriedNames> carry;
 };
 
-ModelStats compile_to_file(const std::shared_ptr<Runtime>& runtime, const FileRequest& request,
-                           const CompileTerms& terms);
+/// See `bp_model_precompile`.
+std::pair<Model, ModelStats> precompile(const std::shared_ptr<Runtime>& runtime, const Model& model,
+                                        const TargetRequest& request, const CompileTerms& terms);
 
 }  // namespace backplane::core

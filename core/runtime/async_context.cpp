@@ -65,7 +65,13 @@ AsyncContext::~AsyncContext() {
     }
 }
 
+void AsyncContext::expect_same_process() const {
+    if (thread_starter_) thread_starter_->expect_same_process("the context's thread");
+    shared_->context.model().runtime().expect_same_process();
+}
+
 Context& AsyncContext::idle() const {
+    expect_same_process();
     bool is_taken = shared_->is_running;
     if (shared_->is_busy && !shared_->is_own_thread()) {
         // A thread that the completion has woken may get here before the completion has returned.
@@ -83,7 +89,10 @@ void AsyncContext::start(Completion completion, void* argument) {
     Context& context = idle();
     const std::scoped_lock lock(shared_->mutex);
     if (shared_->is_stopping) fail(ErrorCode::cancelled, "the context is being released");
-    if (!thread_.joinable()) thread_ = std::thread([shared = shared_] { shared->serve(); });
+    if (!thread_.joinable()) {
+        thread_starter_.emplace();
+        thread_ = std::thread([shared = shared_] { shared->serve(); });
+    }
     context.forget_cancellation();
     shared_->request = {completion, argument};
     shared_->is_running = true;
@@ -92,10 +101,12 @@ void AsyncContext::start(Completion completion, void* argument) {
 }
 
 bool AsyncContext::is_done() const {
+    expect_same_process();
     return !shared_->is_busy;
 }
 
 void AsyncContext::wait() {
+    expect_same_process();
     if (shared_->is_own_thread())
         fail(ErrorCode::invalid_argument, "a completion cannot wait for its own context");
     std::unique_lock lock(shared_->mutex);

@@ -32,8 +32,11 @@ private:
     /// The thread holds this too, because a completion may destroy the rest.
     struct Shared;
 
+    void expect_same_process() const;
+
     std::shared_ptr<Shared> shared_;
     std::thread thread_;
+    std::optional<ProcessMark> thread_starter_;
 };
 
 }  // namespace backplane::core

@@ -11,6 +11,7 @@ Context::Context(std::shared_ptr<const CompiledModel> model)
       inputs_(model_->source().inputs.size()),
       targets_(model_->source().outputs.size()),
       activation_(std::make_unique<Activation>(model_->routine(), state_)),
+      executor_(*model_->executor().table()),
       cancellation_{sizeof(bp_cancellation), this, [](void* self) -> std::int32_t {
                         return static_cast<Context*>(self)->is_cancelled_ ? 1 : 0;
                     }} {
@@ -123,6 +124,23 @@ void Context::use_stream(const std::shared_ptr<const Device>& device, void* nati
     if (!workspace.streams.contains(device.get())) workspace.devices.push_back(device);
     workspace.streams[device.get()] = std::move(stream);
     workspace.borrowed[device.get()] = native;
+}
+
+void Context::use_executor(const bp_executor* executor) {
+    const bp_executor given = read_sized(executor != nullptr ? executor : model_->executor().table());
+    check_executor(given);
+    // Its plans have scratch memory for each thread.
+    if (given.threads != executor_.threads)
+        activation_ = std::make_unique<Activation>(model_->routine(), state_);
+    executor_ = given;
+}
+
+void Context::unbind() {
+    for (UserValue& input : inputs_) input.clear();
+    for (SharedTensor& target : targets_) target.reset();
+    for (UserValue& result : results_) result.clear();
+    symbols_.reset();
+    has_results_ = false;
 }
 
 void Context::reset_state() {

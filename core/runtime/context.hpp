@@ -24,6 +24,10 @@ public:
     void warm_up(const CompileTerms& terms);
 
     void use_stream(const std::shared_ptr<const Device>& device, void* native);
+    /// Null means the runtime's.
+    void use_executor(const bp_executor* executor);
+    [[nodiscard]] Executor executor() const { return Executor(&executor_); }
+    void unbind();
     void reset_state();
 
     void run();
@@ -36,7 +40,7 @@ public:
 
 private:
     [[nodiscard]] CompileTerms terms_in_runs() const {
-        return {model_->mode_in_runs(), {model_->executor(), Cancellation(&cancellation_)}, {}};
+        return {model_->mode_in_runs(), {executor(), Cancellation(&cancellation_)}, {}};
     }
     /// Gives the activation the inputs, and returns their symbols.
     const SymbolValues& hand_over_inputs();
@@ -63,6 +67,7 @@ private:
     bool has_results_ = false;
     RunState state_;
     std::unique_ptr<Activation> activation_;
+    bp_executor executor_;
     std::atomic<bool> is_cancelled_ = false;
     bp_cancellation cancellation_;
 };

@@ -6,6 +6,7 @@
 #include <backplane/sdk/run_statistics.hpp>
 
 #include "runtime/memory_budget.hpp"
+#include "support/fork.hpp"
 
 namespace backplane::core {
 
@@ -33,6 +34,11 @@ public:
     [[nodiscard]] ProviderStats statistics() const;
     void reset_statistics();
 
+    void expect_same_process() const {
+        if (starter) starter->expect_same_process(id());
+    }
+
+    std::optional<ProcessMark> starter;  ///< Unless it survives a fork.
     RunStatistics times;
     mutable std::atomic<std::uint64_t> bytes_received = 0;
     mutable std::atomic<std::uint64_t> bytes_sent = 0;

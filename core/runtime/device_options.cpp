@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "support/precision_name.hpp"
+#include <backplane/precision_names.hpp>
 
 namespace backplane::core {
 namespace {

@@ -2,7 +2,6 @@
 
 #include <backplane/graph/text.hpp>
 
-#include "import/external_data.hpp"
 #include "import/growing_state.hpp"
 #include "import/lowering/custom_operators.hpp"
 #include "runtime/operator_catalog.hpp"
@@ -42,62 +41,7 @@ void check_tensor(const Declaration& input, DataType element, const Integers& sh
     }
 }
 
-}  // namespace
-
-Model::Model(const SourceModel& source) : Model(scope_of(source), nullptr) {}
-
-Model::Model(Scope scope, std::shared_ptr<const Precompiled> precompiled)
-    : scope_(std::make_shared<const Scope>(std::move(scope))),
-      precompiled_(std::move(precompiled)),
-      is_linked_(scope_->custom || custom_operators_of(*scope_->model).empty()) {
-    if (!is_linked_) {
-        lowered_ = NeedsSpecialization("the model has custom operators. Link it with a runtime first", {});
-        return;
-    }
-    try {
-        lowered_ = lower(*scope_);
-    } catch (const NeedsSpecialization& need) {
-        lowered_ = need;
-    }
-}
-
-Model Model::link(OperatorCatalog& catalog) const {
-    if (is_linked_) return *this;
-    const auto custom = std::make_shared<CustomOperators>();
-    for (const std::string& name : custom_operators_of(*scope_->model)) {
-        if (std::optional<OperatorSource> source = catalog.find(name))
-            custom->emplace(name, std::move(*source));
-    }
-    Scope scope = *scope_;
-    scope.custom = custom;
-    expect_known_operators(scope);
-    Model linked(std::move(scope), precompiled_);
-    linked.carry(carried_once_linked_);
-    return linked;
-}
-
-Model Model::parse(const std::string& subject, const Weight& bytes, const ExternalData& data,
-                   bool is_named_as_text) {
-    if (!is_compiled_file(bytes->bytes()))
-        return Model(parse_onnx_model(subject, bytes, data, is_named_as_text));
-    CompiledFile file = parse_compiled_file(subject, bytes);
-    const SourceModel source =
-        parse_onnx_model(subject, file.model, ExternalData(std::nullopt, std::move(file.data_files)), true);
-    Model model(scope_of(source), std::make_shared<const Precompiled>(std::move(file.precompiled)));
-    model.carry(std::move(file.carried));
-    return model;
-}
-
-void Model::carry(CarriedNames pairs) {
-    if (!is_linked_) {
-        carried_once_linked_ = std::move(pairs);
-    } else if (!pairs.empty()) {
-        *this = carrying(pairs);
-    }
-}
-
-Model Model::fixing(std::string_view input, const ConstantTensor& tensor) const {
-    SourceModel source = *scope_->model;
+void fix_input(SourceModel& source, std::string_view input, const ConstantTensor& tensor) {
     const auto declared =
         source.inputs.begin() + static_cast<std::ptrdiff_t>(find_port(source.inputs, input, "input"));
     if (declared->is_sequence || declared->is_optional)
@@ -114,14 +58,72 @@ Model Model::fixing(std::string_view input, const ConstantTensor& tensor) const 
             for (Dim& dim : *port.shape) dim = substitute(dim, sizes);
         }
     }
+}
+
+}  // namespace
+
+Model::Model(const SourceModel& source)
+    : Model(scope_of(source), {std::make_shared<const Original>(source)}) {}
+
+Model::Model(Scope scope, Provenance provenance)
+    : scope_(std::make_shared<const Scope>(std::move(scope))),
+      provenance_(std::move(provenance)),
+      is_linked_(scope_->custom || custom_operators_of(*scope_->model).empty()) {
+    if (!is_linked_) {
+        lowered_ = NeedsSpecialization("the model has custom operators. Link it with a runtime first", {});
+        return;
+    }
+    try {
+        lowered_ = lower(*scope_);
+    } catch (const NeedsSpecialization& need) {
+        lowered_ = need;
+    }
+}
+
+Model Model::link(OperatorCatalog& catalog) const {
+    if (is_linked_) return *this;
+    Scope scope = *scope_;
+    scope.custom = look_up_operators(*scope.model, catalog);
+    expect_known_operators(scope);
+    Model linked(std::move(scope), provenance_);
+    linked.carry(carried_once_linked_);
+    return linked;
+}
+
+void Model::carry(CarriedNames pairs) {
+    if (!is_linked_) {
+        carried_once_linked_ = std::move(pairs);
+    } else if (!pairs.empty()) {
+        *this = carrying(pairs);
+    }
+}
+
+Model Model::fixing(std::span<const NamedTensor> constants) const {
+    SourceModel source = *scope_->model;
+    for (const auto& [input, tensor] : constants) fix_input(source, input, tensor);
+    return changed_to(std::move(source));
+}
+
+Model Model::forgetting_shapes() const {
+    SourceModel source = *scope_->model;
+    for (std::vector<Declaration>* ports : {&source.inputs, &source.outputs}) {
+        for (Declaration& port : *ports) port.shape.reset();
+    }
+    Model lenient = changed_to(std::move(source));
+    lenient.provenance_.precompiled.reset();
+    return lenient;
+}
+
+Model Model::changed_to(SourceModel source) const {
     Scope scope = scope_of_normalized(std::move(source));
     scope.custom = scope_->custom;
-    Model fixed(std::move(scope), precompiled_);
-    fixed.carry(is_linked_ ? carried_names() : carried_once_linked_);
-    return fixed;
+    Model changed(std::move(scope), {nullptr, precompiled()});
+    changed.carry(carried_names());
+    return changed;
 }
 
 CarriedNames Model::carried_names() const {
+    if (!is_linked_) return carried_once_linked_;
     CarriedNames names;
     for (const Carried& carried : scope_->carried)
         names.emplace_back(scope_->outputs[carried.output].name, scope_->model->inputs[carried.input].name);
@@ -159,7 +161,7 @@ Model Model::carrying(const CarriedNames& pairs) const {
     }
     if (scope.carried.empty())
         fail(ErrorCode::not_found, "no output was found that extends an input. Name the pairs to carry");
-    return {std::move(scope), precompiled_};
+    return {std::move(scope), provenance_};
 }
 
 std::string Model::text() const {
@@ -191,6 +193,15 @@ Signature Model::signature() const {
     for (const Carried& carried : scope_->carried)
         signature.inputs[carried.input].carried = signature.outputs[carried.output].carried = true;
     return signature;
+}
+
+std::shared_ptr<const CustomOperators> look_up_operators(const SourceModel& model, OperatorCatalog& catalog) {
+    const auto custom = std::make_shared<CustomOperators>();
+    for (const std::string& name : custom_operators_of(model)) {
+        if (std::optional<OperatorSource> source = catalog.find(name))
+            custom->emplace(name, std::move(*source));
+    }
+    return custom;
 }
 
 std::size_t find_port(const std::vector<Declaration>& ports, std::string_view name, std::string_view kind) {

@@ -4,6 +4,7 @@
 
 #include "cache/compiled_file.hpp"
 #include "import/piece.hpp"
+#include "import/tensor_file.hpp"
 #include "runtime/buffers.hpp"
 
 namespace backplane::core {
@@ -19,17 +20,29 @@ public:
     /// Throws what is wrong with the model.
     explicit Model(const SourceModel& source);
 
-    /// Of an ONNX file or a compiled file. `subject` names it in messages.
+    /// These take an ONNX file or a compiled file. `subject` names it in messages.
+    static Model load(const std::filesystem::path& path);
     static Model parse(const std::string& subject, const Weight& bytes, const ExternalData& data,
                        bool is_named_as_text);
 
+    /// What a compiled file of it holds. Throws if its inputs have been changed.
+    [[nodiscard]] CompiledFile contents() const;
+    void save(const std::filesystem::path& path) const;
+    /// As loading it would give it, but without kernels.
+    [[nodiscard]] Model as_stored() const;
+    [[nodiscard]] Model with_kernels(Precompiled kernels) const;
+
     /// Null unless it comes from a compiled file.
-    [[nodiscard]] const std::shared_ptr<const Precompiled>& precompiled() const { return precompiled_; }
+    [[nodiscard]] const std::shared_ptr<const Precompiled>& precompiled() const {
+        return provenance_.precompiled;
+    }
     /// See `bp_model_carry`.
     [[nodiscard]] Model carrying(const CarriedNames& pairs) const;
     [[nodiscard]] CarriedNames carried_names() const;
-    /// See `bp_model_fix_input`.
-    [[nodiscard]] Model fixing(std::string_view input, const ConstantTensor& tensor) const;
+    /// See `bp_model_fix_inputs`.
+    [[nodiscard]] Model fixing(std::span<const NamedTensor> constants) const;
+    /// See `bp_model_forget_shapes`.
+    [[nodiscard]] Model forgetting_shapes() const;
 
     /// Whether it has all that it needs of custom operators.
     [[nodiscard]] bool is_linked() const { return is_linked_; }
@@ -44,16 +57,33 @@ public:
     [[nodiscard]] Signature signature() const;
 
 private:
-    Model(Scope scope, std::shared_ptr<const Precompiled> precompiled);
+    /// The file that it was read from, or else what it was built of.
+    using Original = std::variant<CompiledFile, SourceModel>;
+
+    struct Provenance {
+        std::shared_ptr<const Original> original;  ///< Null once its inputs have been changed.
+        std::shared_ptr<const Precompiled> precompiled;
+        std::filesystem::path path;
+    };
+
+    Model(Scope scope, Provenance provenance);
+    static Model parse_onnx(const std::string& subject, const Weight& bytes, const ExternalData& data,
+                            bool is_named_as_text);
+    static Model unpack(const std::string& subject, CompiledFile file);
+    /// This one, with other inputs.
+    [[nodiscard]] Model changed_to(SourceModel source) const;
     /// Now if it is linked, and else when it is.
     void carry(CarriedNames pairs);
 
     std::shared_ptr<const Scope> scope_;
-    std::shared_ptr<const Precompiled> precompiled_;
+    Provenance provenance_;
     CarriedNames carried_once_linked_;
     bool is_linked_;
     std::variant<Piece, NeedsSpecialization> lowered_;
 };
+
+/// Those of the operators of a normalised model that are not built in, and that the catalog has.
+std::shared_ptr<const CustomOperators> look_up_operators(const SourceModel& model, OperatorCatalog& catalog);
 
 /// The position of the input or output called `name`. `kind` is "input" or "output".
 std::size_t find_port(const std::vector<Declaration>& ports, std::string_view name, std::string_view kind);

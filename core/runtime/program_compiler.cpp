@@ -263,6 +263,38 @@ Partition ProgramCompiler::divide(const Graph& graph, const Restrictions& restri
     fail(*setback, error.what());
 }
 
+std::vector<RuleReport> ProgramCompiler::improve(Graph& graph, Requirements requirements,
+                                                 CompilerStats& counts) const {
+    const int level = kernels_->options().optimization_level;
+    graph = optimize(expand_storage_types(std::move(graph)), level, &counts.passes_run);
+    if (level == 0) return {};
+    Devices devices;
+    const PartitionRequest request = line_up({}, {}, devices);
+    std::vector<RuleReport> reports;
+    reports.reserve(rules_.size());
+    for (const ActiveRule& rule : rules_) reports.push_back(apply_rule(graph, rule, request, requirements));
+    counts.passes_run += rules_.size();
+    return reports;
+}
+
+std::map<Origin, std::string> ProgramCompiler::declined_nodes(Graph graph) const {
+    CompilerStats counts;
+    improve(graph, Requirements::may_be_added, counts);
+    Devices devices;
+    std::map<Origin, std::string> declined;
+    for (const auto& [node, seat] : divide(graph, {}, devices).seats) {
+        if (seat.is_fallback) declined.emplace(node, seat.reason);
+    }
+    return declined;
+}
+
+bool ProgramCompiler::computes_in(DataType element) const {
+    return std::ranges::any_of(wanted_, [&](const auto& device) {
+        const std::vector<DataType>& types = device->capability().data_types;
+        return types.empty() || std::ranges::count(types, element) != 0;
+    });
+}
+
 std::shared_ptr<Program> ProgramCompiler::compile_quietly(Graph graph, const CompileTerms& terms,
                                                           Requirements requirements,
                                                           Restrictions& restrictions) const {
@@ -270,17 +302,9 @@ std::shared_ptr<Program> ProgramCompiler::compile_quietly(Graph graph, const Com
     const auto program = std::make_shared<Program>();
     for (const ValueId output : graph.outputs) program->output_types.push_back(graph.type(output));
     CompilerStats counts;
-    graph = optimize(expand_storage_types(std::move(graph)), kernels_->options().optimization_level,
-                     &counts.passes_run);
+    program->rules = improve(graph, requirements, counts);
 
     Devices devices;
-    if (kernels_->options().optimization_level > 0) {
-        const PartitionRequest request = line_up({}, {}, devices);
-        for (const ActiveRule& rule : rules_)
-            program->rules.push_back(apply_rule(graph, rule, request, requirements));
-        counts.passes_run += rules_.size();
-    }
-
     terms.report("partitioning", 0, 1);
     Partition divided = divide(graph, restrictions, devices);
     graph = {};

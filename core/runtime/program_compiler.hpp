@@ -45,6 +45,10 @@ public:
     /// After a setback it places the graph anew, under tighter restrictions. It never throws a `Setback`.
     [[nodiscard]] std::shared_ptr<const Program> compile(const Graph& graph, Restrictions restrictions,
                                                          const CompileTerms& terms) const;
+    /// The user's nodes that would fall back, each with the reason. It compiles nothing.
+    [[nodiscard]] std::map<Origin, std::string> declined_nodes(Graph graph) const;
+    /// Whether one of the devices that were asked for computes in the type.
+    [[nodiscard]] bool computes_in(DataType element) const;
     /// Whether the request allows any device after the one that has had it.
     [[nodiscard]] bool may_move_after(const Setback& setback) const;
 
@@ -60,6 +64,8 @@ private:
     [[nodiscard]] std::shared_ptr<Program> compile_quietly(Graph graph, const CompileTerms& terms,
                                                            Requirements requirements,
                                                            Restrictions& restrictions) const;
+    /// Runs the passes and the fusion rules, whose reports it gives.
+    std::vector<RuleReport> improve(Graph& graph, Requirements requirements, CompilerStats& counts) const;
     /// Sets `devices` to those that the partition's numbers stand for.
     [[nodiscard]] Partition divide(const Graph& graph, const Restrictions& restrictions,
                                    Devices& devices) const;

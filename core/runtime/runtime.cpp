@@ -3,6 +3,7 @@
 #include "interpreter/reference.hpp"
 #include "isolation/isolation.hpp"
 #include "plugins/device_source.hpp"
+#include "plugins/names.hpp"
 #include "runtime/processors.hpp"
 
 namespace backplane::core {
@@ -31,28 +32,38 @@ Runtime::Runtime(const RuntimeSetup& setup)
                                          : std::min(usable_processors(), ThreadPool::most_threads));
     }
     executor_ = pool_ ? *pool_->executor() : *setup.executor;
-    if (executor_.threads == 0 || executor_.parallel_for == nullptr) {
-        fail(ErrorCode::invalid_argument, "an executor needs a `parallel_for` and at least one thread");
-    }
+    check_executor(executor_);
+}
+
+Runtime::Slot& Runtime::slot_of(const std::string& device) {
+    const std::scoped_lock lock(mutex_);
+    return slots_[device];
 }
 
 std::shared_ptr<Device> Runtime::open(const HardwareDevice& device) {
-    std::unique_lock finding(mutex_);
-    Slot& slot = slots_[device.id];
-    finding.unlock();
+    Slot& slot = slot_of(device.id);
     const std::scoped_lock starting(slot.mutex);
     if (slot.device && is_lost(slot.device->provider())) slot.device.reset();
-    if (!slot.device)
-        slot.device = std::make_shared<Device>(device, registry_.open(device), budget_of(device));
+    if (slot.device) return slot.device;
+    slot.device = std::make_shared<Device>(device, registry_.open(device), budget_of(device));
+    if (!registry_.survives_fork(plugin_part(device.id))) {
+        slot.device->starter.emplace();
+        const std::scoped_lock lock(mutex_);
+        if (!fragile_device_) fragile_device_.emplace(device.id, ProcessMark());
+    }
     return slot.device;
 }
 
 bool Runtime::has_opened(const Device& device) {
-    std::unique_lock finding(mutex_);
-    Slot& slot = slots_[device.id()];
-    finding.unlock();
+    Slot& slot = slot_of(device.id());
     const std::scoped_lock lock(slot.mutex);
     return slot.device.get() == &device;
+}
+
+void Runtime::expect_same_process() {
+    if (!maker_.is_inherited()) return;
+    const std::scoped_lock lock(mutex_);
+    if (fragile_device_) fragile_device_->second.expect_same_process(fragile_device_->first);
 }
 
 std::shared_ptr<MemoryBudget> Runtime::budget_of(const HardwareDevice& device) {

@@ -32,6 +32,8 @@ public:
     std::shared_ptr<Device> open(const HardwareDevice& device);
 
     [[nodiscard]] bool has_opened(const Device& device);
+    /// Throws in a forked child, if a device that does not survive that was started before.
+    void expect_same_process();
 
     /// Holds only the plugins at `path`, and treats them as this runtime would.
     [[nodiscard]] std::unique_ptr<Registry> registry_at(const std::filesystem::path& path) const;
@@ -43,9 +45,11 @@ private:
         std::shared_ptr<Device> device;
     };
 
+    Slot& slot_of(const std::string& device);
     /// Null if the device has no cap.
     std::shared_ptr<MemoryBudget> budget_of(const HardwareDevice& device);
 
+    ProcessMark maker_;
     HostSettings settings_;
     Logger logger_;
     Registry registry_;
@@ -55,6 +59,8 @@ private:
     bp_executor executor_{};
     std::mutex mutex_;
     std::map<std::string, Slot> slots_;
+    /// The first that was started of those that do not survive a fork.
+    std::optional<std::pair<std::string, ProcessMark>> fragile_device_;
     /// Each with the first device that was opened of those that share it.
     std::vector<std::pair<HardwareDevice, std::shared_ptr<MemoryBudget>>> budgets_;
 };

@@ -143,16 +143,24 @@ ThreadPool::ThreadPool(std::size_t threads)
 
 ThreadPool::~ThreadPool() = default;
 
+void ThreadPool::start_workers() noexcept {
+    const auto are_running = [&] { return has_started_ && !starter_.load().is_inherited(); };
+    if (are_running()) return;
+    const std::scoped_lock lock(starting_);
+    if (are_running()) return;
+    // A forked child has none of its parent's threads, so their workers cannot even be destroyed.
+    for (Worker& worker : workers_) std::construct_at(&worker);
+    for (std::size_t worker = 0; worker < workers_.size(); ++worker) {
+        if (!workers_[worker].start(worker + 1)) break;
+    }
+    starter_ = ProcessMark();
+    has_started_ = true;
+}
+
 void ThreadPool::parallel_for(std::size_t count, bp_task task, void* argument) noexcept {
     if (count == 0) return;
     const std::size_t helpers = std::min(workers_.size(), count - 1);
-    if (helpers > 0) {
-        std::call_once(started_, [&] {
-            for (std::size_t worker = 0; worker < workers_.size(); ++worker) {
-                if (!workers_[worker].start(worker + 1)) break;
-            }
-        });
-    }
+    if (helpers > 0) start_workers();
     alignas(false_sharing_distance) std::atomic<std::size_t> unreserved = helpers + 1;
     const Job job{task, argument, count, count > helpers + 1 ? &unreserved : nullptr};
 
@@ -167,6 +175,11 @@ void ThreadPool::parallel_for(std::size_t count, bp_task task, void* argument) n
     for (std::size_t worker = 0; worker < helpers; ++worker) {
         if (engaged[worker]) workers_[worker].collect();
     }
+}
+
+void check_executor(const bp_executor& executor) {
+    if (executor.threads == 0 || executor.parallel_for == nullptr)
+        fail(ErrorCode::invalid_argument, "an executor needs a `parallel_for` and at least one thread");
 }
 
 }  // namespace backplane::core

@@ -4,11 +4,11 @@
 #include <fstream>
 
 #include <backplane/graph/text.hpp>
+#include <backplane/precision_names.hpp>
 
 #include "import/tensor_file.hpp"
 #include "passes/custom_nodes.hpp"
 #include "passes/decompose.hpp"
-#include "support/precision_name.hpp"
 #include "verify/onnx_writer.hpp"
 #include "verify/rounding.hpp"
 

@@ -10,6 +10,10 @@
  * Threads. Builders and contexts serve one thread at a time. Any thread may use any other handle,
  * also at the same time. Callbacks must not throw or jump out.
  *
+ * Forks. Fork only while no other thread is in a call. The child can go on using what it inherits, except a
+ * context that has run on its own thread, and a runtime that has started a device whose driver does not
+ * survive: those are BP_UNAVAILABLE there. Releasing an inherited handle may leave its memory alone.
+ *
  * Growth. Structs that begin with `struct_size` only grow at the end. Records are keyed fields, named
  * as in <backplane/records.hpp> and <backplane/api/reports.hpp>; ignore the keys you do not know. */
 #ifndef BACKPLANE_BACKPLANE_H
@@ -205,13 +209,17 @@ BP_API bp_code bp_value_get_tensor(const bp_value* value, size_t index, bp_tenso
 
 /* ---- Model: what to compute, for no device in particular ---- */
 
-/* Maps an ONNX file, binary or text, and its external data, or a file from `bp_compile_file`. They must not
- * change while the model is in use. */
+/* Maps an ONNX file, binary or text, and its external data, or a file from `bp_model_save`. They must not
+   change while the model is in use. */
 BP_API bp_code bp_model_load(const char* path, bp_model** model, const bp_sink* error);
-/* Borrows ONNX bytes. `data_folder` holds its external data; if null, external data is an error. */
+/* Borrows the bytes of such a file. `data_folder` holds its external data; if null, that is an error. */
 BP_API bp_code bp_model_parse(const void* bytes, size_t size, bp_loan loan, const char* data_folder,
                               bp_model** model, const bp_sink* error);
 BP_API void bp_model_release(bp_model* model);
+/* These write a compiled file: the model with its external data, the state that it carries and any kernels
+   from `bp_model_precompile`. BP_UNSUPPORTED for one whose inputs were fixed or have lost their shapes. */
+BP_API bp_code bp_model_save(const bp_model* model, const char* path, const bp_sink* error);
+BP_API bp_code bp_model_serialize(const bp_model* model, const bp_sink* bytes, const bp_sink* error);
 /* The model with the definitions of its custom operators. Until then its outputs are only as declared, and it
    has no text. `bp_compile` links a model itself. */
 BP_API bp_code bp_model_link(const bp_model* model, const bp_runtime* runtime, bp_model** linked,
@@ -228,22 +236,42 @@ typedef struct bp_carry {
    copies it. */
 BP_API bp_code bp_model_carry(const bp_model* model, const bp_carry* pairs, size_t count, bp_model** stateful,
                               const bp_sink* error);
-/* The model with an input as a constant, such as the edges of a graph that stays the same. What depends on
+
+typedef struct bp_named_tensor {
+    const char* name;
+    const bp_tensor* tensor;
+} bp_named_tensor;
+
+/* The model with inputs as constants, such as the edges of a graph that stays the same. What depends on
    constants alone is then not computed in each run. It shares the elements, which must be in host memory and
    must not change afterwards. */
-BP_API bp_code bp_model_fix_input(const bp_model* model, const char* name, const bp_tensor* tensor,
-                                  bp_model** fixed, const bp_sink* error);
+BP_API bp_code bp_model_fix_inputs(const bp_model* model, const bp_named_tensor* inputs, size_t count,
+                                   bp_model** fixed, const bp_sink* error);
+/* The model with inputs that take any shape, for a host that does not enforce the declared ones. */
+BP_API bp_code bp_model_forget_shapes(const bp_model* model, bp_model** lenient, const bp_sink* error);
 /* Writes a `Signature`: the inputs and outputs with their names, types and symbolic shapes. */
 BP_API bp_code bp_model_signature(const bp_model* model, const bp_record_writer* writer,
                                   const bp_sink* error);
 /* Writes a `GraphText`: the model in Backplane's operations, for people to read. */
 BP_API bp_code bp_model_text(const bp_model* model, const bp_record_writer* writer, const bp_sink* error);
 
-/* A size, or, if `symbol` is not null, a size that each run's inputs decide. */
+/* A size, or, if `symbol` is not null, a size that each run's inputs decide. "" is a symbol of its own. */
 typedef struct bp_dimension {
     int64_t size;
     const char* symbol;
 } bp_dimension;
+
+/* What is known of a name before a run. For a sequence, the element and the shape are its tensors'. */
+typedef struct bp_declaration {
+    size_t struct_size;
+    const char* name;
+    bp_data_type element; /* 0 if it is not known. */
+    int32_t has_shape;
+    size_t rank;
+    const bp_dimension* shape;
+    int32_t is_sequence;
+    int32_t is_optional;
+} bp_declaration;
 
 /* The comments give the type of `bp_attribute.values`. */
 typedef int32_t bp_attribute_kind;
@@ -283,8 +311,10 @@ BP_API bp_code bp_builder_create(int64_t opset, bp_builder** builder, const bp_s
 BP_API void bp_builder_release(bp_builder* builder);
 BP_API bp_code bp_builder_import_domain(bp_builder* builder, const char* domain, int64_t version,
                                         const bp_sink* error);
-BP_API bp_code bp_builder_add_input(bp_builder* builder, const char* name, bp_data_type element,
-                                    const bp_dimension* shape, size_t rank, const bp_sink* error);
+BP_API bp_code bp_builder_add_input(bp_builder* builder, const bp_declaration* input, const bp_sink* error);
+/* Tells what a node's result is. With that, `bp_builder_support` sees past a node that it declines. An output
+   that is added afterwards has this type. */
+BP_API bp_code bp_builder_declare(bp_builder* builder, const bp_declaration* result, const bp_sink* error);
 /* Shares the elements of a host tensor, which must not change afterwards. */
 BP_API bp_code bp_builder_add_constant(bp_builder* builder, const char* name, const bp_tensor* tensor,
                                        const bp_sink* error);
@@ -332,6 +362,24 @@ typedef struct bp_placement {
     size_t bucket_count;
 } bp_placement;
 
+/* What another runtime asks before it hands over parts of its graph. All zero is the default. */
+typedef struct bp_support_query {
+    size_t struct_size;
+    /* The positions of nodes that the host runs itself. Only the names that they read and give matter. */
+    const size_t* withheld;
+    size_t withheld_count;
+    int32_t only_tensors_cross; /* No sequence or optional enters or leaves a group. */
+} bp_support_query;
+
+/* Writes a `SupportReport` (<backplane/api/support_records.hpp>): which of the builder's nodes the devices of
+   `placement` take, why not the others, and the groups that can each be compiled as one model. It compiles
+   nothing. A node whose shapes only a run can tell is judged by its operator and declared types. `query`,
+   `placement` and `options` may be null. */
+BP_API bp_code bp_builder_support(const bp_builder* builder, const bp_runtime* runtime,
+                                  const bp_support_query* query, const bp_placement* placement,
+                                  const bp_compilation_options* options, const bp_record_writer* writer,
+                                  const bp_sink* error);
+
 /* `placement`, `options` and `monitor` may be null. */
 BP_API bp_code bp_compile(const bp_runtime* runtime, const bp_model* model, const bp_placement* placement,
                           const bp_compilation_options* options, const bp_monitor* monitor,
@@ -359,27 +407,23 @@ BP_API bp_code bp_compiled_model_statistics(const bp_compiled_model* compiled, c
 BP_API bp_code bp_compiled_model_verification(const bp_compiled_model* compiled,
                                               const bp_record_writer* writer, const bp_sink* error);
 
-typedef struct bp_file_target {
+typedef struct bp_target {
     size_t struct_size;
     /* PLUGIN for its best device here, or PLUGIN:ARCHITECTURE, such as "cpu:avx512". */
     const char* target;
     /* The sizes to compile for, where that matters, as in `bp_compiled_model_warm_up`. May be none. */
     const bp_symbol_range* ranges;
     size_t range_count;
-    /* Has the model in the file carry state, as `bp_model_carry` does for these pairs. */
-    int32_t carries_state;
-    const bp_carry* pairs;
-    size_t pair_count;
-} bp_file_target;
+} bp_target;
 
-/* Writes a file that holds a model, its weights and its kernels. Once that is loaded, `bp_compile` restores
-   the kernels, and takes the file's device and options unless it is given others. It is BP_UNAVAILABLE if
-   that device cannot run them. The file holds machine code, so trust it as you would a program. `writer` gets
-   the `ModelStats` of what was compiled. It, `options` and `monitor` may be null. */
-BP_API bp_code bp_compile_file(const bp_runtime* runtime, const char* model_path,
-                               const bp_file_target* target, const bp_compilation_options* options,
-                               const bp_monitor* monitor, const char* output_path,
-                               const bp_record_writer* writer, const bp_sink* error);
+/* The model with its kernels, for `bp_model_save`. `bp_compile` restores those, and takes their device and
+   options unless it is given others. It is BP_UNAVAILABLE if that device cannot run them. They are machine
+   code, so trust such a file as you would a program. `writer` gets the `ModelStats` of what was compiled. It,
+   `options` and `monitor` may be null. */
+BP_API bp_code bp_model_precompile(const bp_model* model, const bp_runtime* runtime, const bp_target* target,
+                                   const bp_compilation_options* options, const bp_monitor* monitor,
+                                   const bp_record_writer* writer, bp_model** precompiled,
+                                   const bp_sink* error);
 
 /* ---- Context: all that a run changes ---- */
 
@@ -410,6 +454,15 @@ BP_API bp_code bp_context_warm_up(bp_context* context, const bp_monitor* monitor
    released or given another. BP_UNSUPPORTED if the driver has no streams, or the device is isolated. */
 BP_API bp_code bp_context_use_stream(bp_context* context, const bp_device* device, void* stream,
                                      const bp_sink* error);
+
+/* Has runs use the caller's threads instead of the runtime's. Null undoes it. The table is copied, and what
+   it refers to must be valid during each call on the context. Another `threads` makes the next run plan anew.
+ */
+BP_API bp_code bp_context_use_executor(bp_context* context, const bp_executor* executor,
+                                       const bp_sink* error);
+
+/* Lets go of all bound tensors and of the latest outputs, which ends their loans. State stays. */
+BP_API bp_code bp_context_unbind(bp_context* context, const bp_sink* error);
 
 /* Forgets the state of a model from `bp_model_carry`. */
 BP_API bp_code bp_context_reset_state(bp_context* context, const bp_sink* error);

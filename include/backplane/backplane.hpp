@@ -6,4 +6,5 @@
 
 #include <backplane/api/builder.hpp>
 #include <backplane/api/context.hpp>
+#include <backplane/api/support.hpp>
 #include <backplane/api/verification.hpp>

@@ -14,6 +14,9 @@ endif()
 backplane_add_plugin(plugin NAME my_plugin VERSION ${PROJECT_VERSION}
     DESCRIPTION "A few float32 operations, computed on the host" OUTPUT_DIRECTORY plugins
     SOURCES kernels.cpp plugin.cpp)
+if(SKBUILD)
+    set(Backplane_PLUGIN_FOLDER backplane_my_plugin)
+endif()
 backplane_install_plugin(plugin)
 
 enable_testing()

@@ -17,7 +17,7 @@ backplane_add_library(backplane_cpu_provider
     PRIVATE ${llvm_libraries})
 target_include_directories(backplane_cpu_provider SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 
-backplane_add_plugin(backplane_cpu NAME cpu VERSION ${PROJECT_VERSION}
+backplane_add_plugin(backplane_cpu NAME cpu VERSION ${PROJECT_VERSION} SURVIVES_FORK
     DESCRIPTION "Compiles models to native code for this processor" SOURCES plugin.cpp)
 target_link_libraries(backplane_cpu PRIVATE backplane_cpu_provider)
 target_link_options(backplane_cpu PRIVATE LINKER:--as-needed)

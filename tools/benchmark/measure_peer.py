@@ -3,11 +3,13 @@
 import argparse
 import importlib
 import json
+import os
 import re
 import resource
 import statistics
 import sys
 import time
+import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -16,7 +18,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from harness import Tensors, read_tensors
+from harness import BACKPLANE, Tensors, read_tensors
 
 # The same as in `backplane bench`.
 LEAST_RUNS = 3
@@ -43,13 +45,7 @@ def open_session(model: Path, threads: int, optimised: bool = True) -> Any:
 def load_onnxruntime() -> Opener:
     """Only the peer that is measured is imported, so that the other's memory does not count."""
     importlib.import_module("onnxruntime")
-
-    def open_model(model: Path, threads: int) -> Runner:
-        session = open_session(model, threads)
-        names = [output.name for output in session.get_outputs()]
-        return lambda inputs: dict(zip(names, session.run(names, inputs), strict=True))
-
-    return open_model
+    return lambda model, threads: runner_of(open_session(model, threads))
 
 
 def load_openvino() -> Opener:
@@ -78,7 +74,40 @@ def load_openvino() -> Opener:
     return open_model
 
 
-def load_pytorch() -> Opener:
+def import_backplane() -> Any:
+    """That of the build tree. The cache would spare the first result its wait."""
+    sys.path.append(str(BACKPLANE.parents[1] / "python"))
+    os.environ["BACKPLANE_CACHE_LIMIT_MB"] = "0"
+    return importlib.import_module("backplane")
+
+
+def runner_of(session: Any) -> Runner:
+    names = [output.name for output in session.get_outputs()]
+    return lambda inputs: dict(zip(names, session.run(names, inputs), strict=True))
+
+
+def load_backplane() -> Opener:
+    backplane = import_backplane()
+    return lambda model, threads: runner_of(backplane.Session(model, "cpu", threads=threads, fallback=False))
+
+
+def load_backplane_in_onnxruntime() -> Opener:
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    device = import_backplane().register_onnxruntime()["cpu:0"]
+
+    def open_model(model: Path, threads: int) -> Runner:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+        options.add_provider_for_devices([device], {"threads": str(threads), "no_fallback": "1"})
+        return runner_of(onnxruntime.InferenceSession(str(model), options, enable_fallback=False))
+
+    return open_model
+
+
+def load_pytorch(compiled: bool = False) -> Opener:
     """It runs in the environment that wrote the workloads, and builds the model again from its seed."""
     import torch
 
@@ -90,6 +119,10 @@ def load_pytorch() -> Opener:
         torch.set_num_threads(threads)
         module, examples, _ = build(model.parent.name)
         names = list(examples)
+        if compiled:
+            warnings.simplefilter("error", import_backplane().FallbackWarning)
+            backend = importlib.import_module("backplane.dynamo").backend
+            module = torch.compile(module, backend=backend, options={"device": "cpu", "fallback": False})
 
         def run(inputs: Tensors) -> Tensors:
             with torch.inference_mode():
@@ -100,7 +133,14 @@ def load_pytorch() -> Opener:
     return open_model
 
 
-PEERS = {"onnxruntime": load_onnxruntime, "openvino": load_openvino, "pytorch": load_pytorch}
+PEERS: dict[str, Callable[[], Opener]] = {
+    "onnxruntime": load_onnxruntime,
+    "openvino": load_openvino,
+    "pytorch": load_pytorch,
+    "backplane_in_python": load_backplane,
+    "backplane_in_onnxruntime": load_backplane_in_onnxruntime,
+    "backplane_in_pytorch": lambda: load_pytorch(compiled=True),
+}
 
 
 def shareable(array: NDArray[Any]) -> NDArray[Any]:

@@ -1,7 +1,7 @@
 # Writes plugin_template.hpp, which holds what `backplane new-plugin` knows of this tree.
 
 set(files "")
-foreach(name CMakeLists.txt README.md kernels.cpp kernels.hpp plugin.cpp)
+foreach(name CMakeLists.txt README.md kernels.cpp kernels.hpp plugin.cpp pyproject.toml)
     set(file ${PROJECT_SOURCE_DIR}/plugins/template/${name})
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
     file(READ ${file} text)

@@ -50,18 +50,20 @@ void write_sources(const std::vector<KernelReport>& kernels, const std::string& 
 
 bool compile(const SharedArguments& shared, const CompileArguments& arguments) {
     Session session(shared);
-    FileTarget target{arguments.target};
+    CompileTarget target{arguments.target};
     for (const auto& [symbol, size] : arguments.dimensions) target.ranges.push_back({symbol, size});
-    if (arguments.carry) target.carry.emplace();
     CompilationOptions options = shared.compilation;
     if (!arguments.emit.empty()) {
         options.debug = true;
         options.provider_options["emit"] = arguments.emit;
     }
+    Model model = Model::load(arguments.model);
+    if (arguments.carry) model = model.link(session.runtime()).carrying();
     ModelStats compiled;
     session.watch([&](const Monitor& monitor) {
-        compiled =
-            compile_file(session.runtime(), arguments.model, target, arguments.output, options, monitor);
+        PrecompiledModel result = precompile(session.runtime(), model, target, options, monitor);
+        result.model.save(arguments.output);
+        compiled = std::move(result.statistics);
     });
     session.progress().hide();
     if (!arguments.emit.empty()) write_sources(compiled.kernels, arguments.output);

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <backplane/precision_names.hpp>
+
 #include "terminal.hpp"
 
 namespace backplane::cli {
@@ -55,14 +57,13 @@ Replay::Replay(const SharedArguments& shared, const ConformArguments& arguments,
     if (runtime.isolation == Isolation::full) command_ += " --isolate";
     if (runtime.time_limit_seconds > 0) add("--time-limit", fmt::to_string(runtime.time_limit_seconds));
 
-    constexpr std::array precisions{"model", "tf32", "bf16", "fp16", "int8"};
     const CompilationOptions& options = shared.compilation;
     if (options.optimization_level != CompilationOptions().optimization_level) {
         add("--opt-level", std::to_string(options.optimization_level));
     }
     if (options.aggressive) command_ += " --aggressive";
     if (options.precision != Precision::model) {
-        add("--precision", precisions.at(static_cast<std::size_t>(options.precision)));
+        add("--precision", std::string(precision_name(options.precision)));
     }
     for (const auto& [key, value] : options.provider_options) add("--option", concatenate(key, '=', value));
 }

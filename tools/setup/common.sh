@@ -87,12 +87,15 @@ unpack_wheels() {
 
 # Puts the pinned tools first on the path, and keeps the caller's own toolchain settings out of the build.
 enter_environment() {
+    unset PYTHONHOME PYTHONPATH VIRTUAL_ENV CONDA_PREFIX CMAKE_TOOLCHAIN_FILE
     environment=$(cached build make_build_environment "$root/environment.yml")
     xla=$(cached xla unpack_wheels "$root/tools/setup/xla.txt")/xla_plugins/xla_cpu_pjrt
+    nanobind=$(cached nanobind unpack_wheels "$root/tools/setup/nanobind.txt")/nanobind
+    onnxruntime=$(cached onnxruntime make_conda_environment "$root/tools/setup/onnxruntime.yml")/include
     unset CFLAGS CXXFLAGS CPPFLAGS LDFLAGS CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH LIBRARY_PATH
-    unset PYTHONHOME PYTHONPATH VIRTUAL_ENV CONDA_PREFIX
     export PATH=$environment/bin:$PATH PYTHONNOUSERSITE=1
-    export CC=gcc CXX=g++ CMAKE_PREFIX_PATH=$environment:$xla Python3_ROOT_DIR=$environment
+    export CC=gcc CXX=g++ CMAKE_PREFIX_PATH=$environment:$xla:$nanobind CMAKE_INCLUDE_PATH=$onnxruntime
+    export Python_ROOT_DIR=$environment Python3_ROOT_DIR=$environment
     export CMAKE_C_COMPILER_LAUNCHER=ccache CMAKE_CXX_COMPILER_LAUNCHER=ccache
     # Paths are hashed relative to the checkout, so that another clone finds the same objects.
     export CCACHE_DIR=${CCACHE_DIR:-$cache/ccache} CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
@@ -106,7 +109,7 @@ build_targets() {
 configure_and_build() {
     # CMake's cache outlives a change of environment, presets or location unless it is discarded.
     local stamp=$build/.configured configuration
-    configuration=$(printf '%s\n' "$root" "$environment" "$xla" "$(<"$root/CMakePresets.json")")
+    configuration=$(printf '%s\n' "$root" "$CMAKE_PREFIX_PATH" "$onnxruntime" "$(<"$root/CMakePresets.json")")
     if [[ ! -e $build/build.ninja || ! -e $stamp || $(<"$stamp") != "$configuration" ]]; then
         rm -f -- "$stamp"
         say "Configuring $build"
@@ -119,14 +122,18 @@ configure_and_build() {
 
 # The command and the plugins, without the tests.
 build_product() {
-    build_targets tools/cli/all providers/all
+    build_targets tools/cli/all providers/all plugins/onnxruntime/all
 }
 
-# Prints the folder with the headers of ONNX Runtime's C API, which its Python package lacks.
-onnxruntime_headers() {
-    local package
-    package=$(cached onnxruntime make_conda_environment "$root/tools/benchmark/onnxruntime.yml")
-    printf '%s\n' "$package/include/onnxruntime/core/session"
+# make_hosts FOLDER ENVIRONMENT_FILE REQUIREMENTS
+make_hosts() {
+    make_conda_environment "$1" "$2"
+    "$1/bin/python" -I -m pip install --quiet --disable-pip-version-check --root-user-action ignore --requirement "$3"
+}
+
+# Prints the folder of the environment that has ONNX Runtime, PyTorch and Dask.
+hosts_environment() {
+    cached hosts make_hosts "$root/tools/setup/hosts.yml" "$root/tools/setup/hosts.txt"
 }
 
 # with_peers SCRIPT ARGS...: runs a script of tools/benchmark where ONNX Runtime is installed.

@@ -38,18 +38,19 @@ public:
     }
 
     ModelBuilder& input(const std::string& name, DataType element, const std::vector<SizeOrSymbol>& shape) {
-        std::vector<bp_dimension> dimensions;
+        std::vector<Dimension> dimensions;
         dimensions.reserve(shape.size());
         for (const SizeOrSymbol& dimension : shape) {
             const auto* symbol = std::get_if<std::string>(&dimension);
-            dimensions.push_back(symbol != nullptr
-                                     ? bp_dimension{0, symbol->c_str()}
-                                     : bp_dimension{std::get<std::int64_t>(dimension), nullptr});
+            dimensions.push_back(symbol != nullptr ? Dimension{std::nullopt, *symbol}
+                                                   : Dimension{std::get<std::int64_t>(dimension), {}});
         }
-        call_checked(bp_builder_add_input, get(), name.c_str(), static_cast<bp_data_type>(element),
-                     dimensions.data(), dimensions.size());
-        return *this;
+        return input({name, element, std::move(dimensions)});
     }
+    /// A dimension with neither a size nor a symbol has a symbol of its own.
+    ModelBuilder& input(const Port& port) { return add(bp_builder_add_input, port); }
+    /// See `bp_builder_declare`.
+    ModelBuilder& declare(const Port& port) { return add(bp_builder_declare, port); }
 
     /// Shares the elements, which must not change afterwards.
     ModelBuilder& constant(const std::string& name, const Tensor& tensor) {
@@ -84,6 +85,24 @@ public:
     [[nodiscard]] Model build() const { return Model(detail::receive<bp_model*>(bp_builder_build, get())); }
 
 private:
+    ModelBuilder& add(decltype(&bp_builder_declare) entry, const Port& port) {
+        std::vector<bp_dimension> shape;
+        if (port.shape) {
+            for (const auto& [size, symbol] : *port.shape)
+                shape.push_back({size.value_or(0), size ? nullptr : symbol.c_str()});
+        }
+        const bp_declaration given{.struct_size = sizeof(bp_declaration),
+                                   .name = port.name.c_str(),
+                                   .element = port.element ? static_cast<bp_data_type>(*port.element) : 0,
+                                   .has_shape = port.shape ? 1 : 0,
+                                   .rank = shape.size(),
+                                   .shape = shape.data(),
+                                   .is_sequence = port.sequence ? 1 : 0,
+                                   .is_optional = port.optional ? 1 : 0};
+        call_checked(entry, get(), &given);
+        return *this;
+    }
+
     /// The alternatives of `NodeAttribute` are in the order of `bp_attribute_kind`.
     static bp_attribute to_c(const std::string& name, const NodeAttribute& attribute,
                              std::vector<std::vector<const char*>>& texts) {

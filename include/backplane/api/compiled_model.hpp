@@ -60,25 +60,57 @@ inline std::vector<bp_symbol_range> to_c(const std::vector<SymbolRange>& ranges)
     return given;
 }
 
-}  // namespace detail
+/// The C form of a placement, which must outlive it.
+class CPlacement {
+public:
+    explicit CPlacement(const Placement& placement) {
+        pins_.reserve(placement.pins.size());
+        for (const auto& [node, device] : placement.pins) pins_.push_back({node.c_str(), device.c_str()});
+        buckets_.reserve(placement.buckets.size());
+        for (const Bucket& bucket : placement.buckets)
+            buckets_.push_back({bucket.dimension.c_str(), bucket.mask.c_str(), bucket.hidden});
+        placement_ = {.struct_size = sizeof(bp_placement),
+                      .devices = placement.devices.c_str(),
+                      .pins = pins_.data(),
+                      .pin_count = pins_.size(),
+                      .no_fallback = placement.no_fallback ? 1 : 0,
+                      .no_compiling_in_runs = placement.no_compiling_in_runs ? 1 : 0,
+                      .no_options_from_file = placement.no_options_from_file ? 1 : 0,
+                      .buckets = buckets_.data(),
+                      .bucket_count = buckets_.size()};
+    }
+    CPlacement(const CPlacement&) = delete;
+    CPlacement& operator=(const CPlacement&) = delete;
 
-struct FileTarget {
-    std::string target;  ///< PLUGIN, or PLUGIN:ARCHITECTURE.
-    std::vector<SymbolRange> ranges = {};
-    std::optional<std::vector<Carry>> carry = {};  ///< If set, what `Model::carrying` takes.
+    [[nodiscard]] const bp_placement* get() const { return &placement_; }
+
+private:
+    std::vector<bp_setting> pins_;
+    std::vector<bp_bucket> buckets_;
+    bp_placement placement_{};
 };
 
-/// Writes a file from which `Model::load` and `CompiledModel` restore the kernels without compiling.
-inline ModelStats compile_file(const Runtime& runtime, const std::filesystem::path& model,
-                               const FileTarget& target, const std::filesystem::path& output,
-                               const CompilationOptions& options = {}, const Monitor& monitor = {}) {
+}  // namespace detail
+
+struct CompileTarget {
+    std::string target;  ///< PLUGIN, or PLUGIN:ARCHITECTURE.
+    std::vector<SymbolRange> ranges = {};
+};
+
+struct PrecompiledModel {
+    Model model;  ///< Saved or not, `CompiledModel` restores its kernels without compiling.
+    ModelStats statistics;
+};
+
+inline PrecompiledModel precompile(const Runtime& runtime, const Model& model, const CompileTarget& target,
+                                   const CompilationOptions& options = {}, const Monitor& monitor = {}) {
     const std::vector<bp_symbol_range> ranges = detail::to_c(target.ranges);
-    const std::vector<bp_carry> pairs = target.carry ? detail::to_c(*target.carry) : std::vector<bp_carry>();
-    const bp_file_target where{sizeof(bp_file_target), target.target.c_str(), ranges.data(), ranges.size(),
-                               target.carry ? 1 : 0,   pairs.data(),          pairs.size()};
+    const bp_target where{sizeof(bp_target), target.target.c_str(), ranges.data(), ranges.size()};
     const bp_monitor watcher = monitor.to_c();
-    return receive_record<ModelStats>(bp_compile_file, runtime.get(), model.c_str(), &where,
-                                      COptions(options).get(), &watcher, output.c_str());
+    RecordReader statistics;
+    return {Model(detail::receive<bp_model*>(bp_model_precompile, model.get(), runtime.get(), &where,
+                                             COptions(options).get(), &watcher, statistics.writer())),
+            statistics.as<ModelStats>()};
 }
 
 class CompiledModel {
@@ -105,26 +137,10 @@ public:
 private:
     static bp_compiled_model* compile(const Runtime& runtime, const Model& model, const Placement& placement,
                                       const CompilationOptions& options, const Monitor& monitor) {
-        std::vector<bp_setting> pins;
-        pins.reserve(placement.pins.size());
-        for (const auto& [node, device] : placement.pins) pins.push_back({node.c_str(), device.c_str()});
-        std::vector<bp_bucket> buckets;
-        buckets.reserve(placement.buckets.size());
-        for (const Bucket& bucket : placement.buckets)
-            buckets.push_back({bucket.dimension.c_str(), bucket.mask.c_str(), bucket.hidden});
-        const bp_placement where{.struct_size = sizeof(bp_placement),
-                                 .devices = placement.devices.c_str(),
-                                 .pins = pins.data(),
-                                 .pin_count = pins.size(),
-                                 .no_fallback = placement.no_fallback ? 1 : 0,
-                                 .no_compiling_in_runs = placement.no_compiling_in_runs ? 1 : 0,
-                                 .no_options_from_file = placement.no_options_from_file ? 1 : 0,
-                                 .buckets = buckets.data(),
-                                 .bucket_count = buckets.size()};
-        const COptions how(options);
         const bp_monitor watcher = monitor.to_c();
-        return detail::receive<bp_compiled_model*>(bp_compile, runtime.get(), model.get(), &where, how.get(),
-                                                   &watcher);
+        return detail::receive<bp_compiled_model*>(bp_compile, runtime.get(), model.get(),
+                                                   detail::CPlacement(placement).get(),
+                                                   COptions(options).get(), &watcher);
     }
 
     std::shared_ptr<bp_compiled_model> handle_;

@@ -29,6 +29,9 @@ public:
         call_checked(bp_context_bind_output, get(), name.c_str(), nullptr);
     }
 
+    /// Lets go of all bound tensors, and of the latest outputs.
+    void unbind() { call_checked(bp_context_unbind, get()); }
+
     /// The shape that an output has for the bound inputs. Throws if only running the model can tell.
     [[nodiscard]] Sizes output_shape(const std::string& name) {
         const auto type = detail::receive<bp_tensor_type>(bp_context_output_type, get(), name.c_str());
@@ -44,6 +47,9 @@ public:
     void use_stream(const Device& device, void* stream) {
         call_checked(bp_context_use_stream, get(), device.get(), stream);
     }
+
+    /// Runs then use the caller's threads. Null gives them back to the runtime's.
+    void use_executor(const bp_executor* executor) { call_checked(bp_context_use_executor, get(), executor); }
 
     /// For a model from `Model::carrying`.
     void reset_state() { call_checked(bp_context_reset_state, get()); }

@@ -37,9 +37,22 @@ public:
     /// Without `data_folder`, external data is an error.
     static Model parse(std::vector<std::byte> bytes, const std::filesystem::path& data_folder = {}) {
         const auto owner = std::make_shared<const std::vector<std::byte>>(std::move(bytes));
-        return Model(detail::receive<bp_model*>(bp_model_parse, owner->data(), owner->size(),
-                                                detail::loan_from(owner),
+        return parse(*owner, owner, data_folder);
+    }
+    /// Uses the caller's bytes, which `owner` keeps alive.
+    static Model parse(std::span<const std::byte> bytes, std::shared_ptr<const void> owner,
+                       const std::filesystem::path& data_folder) {
+        return Model(detail::receive<bp_model*>(bp_model_parse, bytes.data(), bytes.size(),
+                                                detail::loan_from(std::move(owner)),
                                                 data_folder.empty() ? nullptr : data_folder.c_str()));
+    }
+
+    /// These give a compiled file, which needs no other and which `load` and `parse` read.
+    void save(const std::filesystem::path& file) const { call_checked(bp_model_save, get(), file.c_str()); }
+    [[nodiscard]] std::string serialize() const {
+        StringSink bytes;
+        call_checked(bp_model_serialize, get(), bytes.sink());
+        return bytes.take();
     }
 
     /// With the definitions of its custom operators, which compiling would otherwise look up.
@@ -55,7 +68,18 @@ public:
 
     /// With an input as a constant. It shares the elements, which must not change afterwards.
     [[nodiscard]] Model fixing(const std::string& input, const Tensor& tensor) const {
-        return Model(detail::receive<bp_model*>(bp_model_fix_input, get(), input.c_str(), tensor.get()));
+        return fixing({{input, tensor}});
+    }
+    [[nodiscard]] Model fixing(const std::map<std::string, Tensor>& inputs) const {
+        std::vector<bp_named_tensor> given;
+        given.reserve(inputs.size());
+        for (const auto& [name, tensor] : inputs) given.push_back({name.c_str(), tensor.get()});
+        return Model(detail::receive<bp_model*>(bp_model_fix_inputs, get(), given.data(), given.size()));
+    }
+
+    /// With inputs that take any shape.
+    [[nodiscard]] Model forgetting_shapes() const {
+        return Model(detail::receive<bp_model*>(bp_model_forget_shapes, get()));
     }
 
     [[nodiscard]] Signature signature() const { return receive_record<Signature>(bp_model_signature, get()); }

@@ -21,13 +21,14 @@ static void count(void* counter) {
 
 int check_a_run_from_c(void) {
     const bp_dimension shape[] = {{0, "n"}};
+    const bp_declaration x = {sizeof(bp_declaration), "x", BP_F32, 1, 1, shape, 0, 0};
     const char* const inputs[] = {"x", "x"};
     const char* const outputs[] = {"y"};
     const bp_node square = {sizeof(bp_node), NULL, NULL, "Mul", {inputs, 2}, {outputs, 1}, NULL, 0};
     bp_builder* builder = NULL;
     bp_model* model = NULL;
     EXPECT(bp_builder_create(17, &builder, NULL) == BP_OK);
-    EXPECT(bp_builder_add_input(builder, "x", BP_F32, shape, 1, NULL) == BP_OK);
+    EXPECT(bp_builder_add_input(builder, &x, NULL) == BP_OK);
     EXPECT(bp_builder_add_node(builder, &square, NULL) == BP_OK);
     EXPECT(bp_builder_add_output(builder, "y", NULL) == BP_OK);
     EXPECT(bp_builder_build(builder, &model, NULL) == BP_OK);

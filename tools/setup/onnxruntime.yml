@@ -1,4 +1,4 @@
-# The headers for from_cpp.cpp. The library that it times is the newer one of peers.txt.
+# The headers for the execution provider, and for a benchmark. Both run in newer releases.
 name: backplane-onnxruntime-headers
 channels:
   - conda-forge

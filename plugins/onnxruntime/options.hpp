@@ -1,0 +1,29 @@
+#pragma once
+
+#include <filesystem>
+
+#include "host.hpp"
+
+namespace backplane::ort {
+
+/// How a session wants its EPContext model written and read.
+struct ContextOptions {
+    bool is_writing = false;
+    bool embeds = false;
+    std::filesystem::path model_path;  ///< Of the EPContext model. May be empty.
+    std::string name_prefix;
+    std::string target;  ///< Empty for the first device's plugin.
+};
+
+/// docs/onnxruntime.md lists the keys.
+struct ProviderOptions {
+    Placement placement;
+    CompilationOptions compilation;
+    std::size_t threads = 0;  ///< In the host's pool. 0 if that is not known.
+    ContextOptions context;
+};
+
+/// `devices` are those that the session has selected.
+ProviderOptions read_options(const OrtSessionOptions* session, std::string devices);
+
+}  // namespace backplane::ort

@@ -1,0 +1,121 @@
+"""What sessions share: the plugins, the threads and the cache."""
+
+import functools
+import logging
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal
+
+from backplane import _native
+from backplane.errors import InvalidArgumentError
+from backplane.installation import plugin_folders
+from backplane.records import DeviceInfo, read
+
+PathLike = str | os.PathLike[str]
+
+_ISOLATIONS = (None, "none", "discovery", "full")
+_LOG_LEVELS = (logging.DEBUG, logging.INFO, logging.WARNING, logging.ERROR)
+_logger = logging.getLogger("backplane")
+
+
+class Runtime:
+    """What is left out comes from BACKPLANE_* variables, then the settings file, then the defaults.
+
+    It logs to the logger "backplane", in as much detail as that wants when the runtime is made.
+    """
+
+    def __init__(
+        self,
+        *,
+        threads: int | None = None,
+        plugin_paths: Iterable[PathLike] = (),
+        deny: Iterable[str] = (),
+        cache_folder: PathLike | None = None,
+        cache: bool = True,
+        isolation: Literal["none", "discovery", "full"] | None = None,
+        memory_caps: Mapping[str, int] | None = None,
+    ) -> None:
+        if threads is not None and threads < 1:
+            raise InvalidArgumentError(f"threads is {threads}, but must be at least 1")
+        if isolation not in _ISOLATIONS:
+            raise InvalidArgumentError(
+                f"isolation is {isolation!r}, but must be 'none', 'discovery' or 'full'"
+            )
+        if isinstance(plugin_paths, str | os.PathLike):
+            plugin_paths = [plugin_paths]
+        paths = tuple(map(os.path.abspath, plugin_paths))
+        denied = (deny,) if isinstance(deny, str) else tuple(deny)
+        folder = os.path.abspath(cache_folder) if cache_folder else ""
+        caps = dict(memory_caps or {})
+        self._settings = (threads, paths, denied, folder, cache, isolation, tuple(caps.items()))
+        self._native = _native.Runtime(
+            threads or 0,
+            [*paths, *plugin_folders()],
+            denied,
+            folder,
+            not cache,
+            _ISOLATIONS.index(isolation),
+            _wanted_log_level(),
+            caps,
+        )
+
+    @property
+    def threads(self) -> int:
+        return self._native.threads()
+
+    def devices(self) -> list[DeviceInfo]:
+        return [read(DeviceInfo, device) for device in self._inventory()["devices"]]
+
+    def unavailable(self) -> dict[str, str]:
+        """The plugins that give no device, each with the reason."""
+        return {entry["plugin"]: entry["reason"] for entry in self._inventory()["unavailable"]}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restored, self._settings
+
+    def _inventory(self) -> dict[str, Any]:
+        inventory = self._native.inventory()
+        forward_log()
+        return inventory
+
+
+def shared_runtime(threads: int | None = None) -> Runtime:
+    """The one that sessions use unless they are given another."""
+    return _restored(threads, (), (), "", True, None, ())
+
+
+def devices() -> list[DeviceInfo]:
+    """All that the plugins find."""
+    return shared_runtime().devices()
+
+
+def forward_log() -> None:
+    for level, message in _native.take_log():
+        _logger.log(_LOG_LEVELS[level - 1], "%s", message)
+
+
+@functools.cache
+def _restored(
+    threads: int | None,
+    paths: tuple[str, ...],
+    deny: tuple[str, ...],
+    folder: str,
+    cache: bool,
+    isolation: Literal["none", "discovery", "full"] | None,
+    caps: tuple[tuple[str, int], ...],
+) -> Runtime:
+    """One for all that are alike, so that a worker's sessions share their threads."""
+    return Runtime(
+        threads=threads,
+        plugin_paths=paths,
+        deny=deny,
+        cache_folder=folder,
+        cache=cache,
+        isolation=isolation,
+        memory_caps=dict(caps),
+    )
+
+
+def _wanted_log_level() -> int:
+    """0 leaves it to the settings."""
+    return next((index + 1 for index, level in enumerate(_LOG_LEVELS[:2]) if _logger.isEnabledFor(level)), 0)

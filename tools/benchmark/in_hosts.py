@@ -1,0 +1,63 @@
+"""Time Backplane in ONNX Runtime, in Python and under torch.compile, beside itself and those hosts alone."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from compare import describe_contest, each
+from contest import CONTESTANTS, Commands, Contest, milliseconds
+from harness import DEFAULT_WORKLOADS, HERE, CommandError, workload_cases
+
+PEER: list[str | Path] = [sys.executable, HERE / "measure_peer.py"]
+TORCH: list[str | Path] = [HERE / "workloads", "--python", HERE / "measure_peer.py"]
+IN_ONNXRUNTIME: Commands = {
+    "Alone": CONTESTANTS["Backplane"],
+    "In ONNX Runtime": [*PEER, "backplane_in_onnxruntime"],
+    "In Python": [*PEER, "backplane_in_python"],
+    "ONNX Runtime's own": CONTESTANTS["ONNX Runtime"],
+}
+IN_PYTORCH: Commands = {"torch.compile": [*TORCH, "backplane_in_pytorch"], "Eager": [*TORCH, "pytorch"]}
+
+
+def print_table(contest: Contest, contestants: Commands, cases: dict[str, Path]) -> None:
+    first, second, *_ = contestants
+    columns = [*(f"{name}, ms" for name in contestants), f"{second} over {first}"]
+    columns += ["First result, ms", "Peak memory, MB", "Error"]
+    print(f"\n| Workload | {' | '.join(columns)} |\n|---|{'--:|' * len(columns)}", flush=True)
+    for name, case in cases.items():
+        summaries = contest.measure(case, contestants)
+        times = {contestant: summary["median_ms"] for contestant, summary in summaries.items()}
+        cells = [milliseconds(times[one]) if one in times else "failed" for one in contestants]
+        cells.append(f"{times[second] / times[first]:.2f}" if times.keys() >= {first, second} else "unknown")
+        figures = ("first_ms", ",.0f"), ("rss_mb", ",.0f"), ("error", ".0e")
+        cells += [each(summaries, contestants, *figure) for figure in figures]
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="tools/bench --hosts", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: {' '.join(DEFAULT_WORKLOADS)}")
+    parser.add_argument("--torch", action="store_true", help="under torch.compile instead")
+    parser.add_argument("--threads", type=int, default=2, help="for each contestant (default: 2)")
+    parser.add_argument("--rounds", type=int, default=5, help="turns of each contestant (default: 5)")
+    parser.add_argument("--seconds", type=float, default=1.0, help="of timed runs in a turn (default: 1)")
+    arguments = parser.parse_args()
+    if min(arguments.threads, arguments.rounds, arguments.seconds) <= 0:
+        parser.error("--threads, --rounds and --seconds must be positive")
+    cases = workload_cases(
+        arguments.names or (["resnet18", "minilm_1x128"] if arguments.torch else DEFAULT_WORKLOADS)
+    )
+
+    print(describe_contest(arguments.threads, arguments.rounds))
+    contest = Contest(arguments.threads, arguments.rounds, arguments.seconds, failures=[])
+    print_table(contest, IN_PYTORCH if arguments.torch else IN_ONNXRUNTIME, cases)
+    for failure in contest.failures:
+        print(failure, file=sys.stderr)
+    return 1 if contest.failures else 0
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except CommandError as error:
+        sys.exit(str(error))
