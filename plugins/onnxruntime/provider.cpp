@@ -13,12 +13,14 @@ void fuse(const std::vector<const OrtNode*>& nodes, OrtEpGraphSupportInfo* claim
         Ort::GetEpApi().EpGraphSupportInfo_AddNodesToFuse(claims, nodes.data(), nodes.size(), &options));
 }
 
-/// Bodies are offered before the node that has them, which can then no longer be taken whole.
-bool is_body_of_control_flow(const Ort::ConstGraph& graph) {
-    const Ort::ConstNode parent = graph.GetParentNode();
-    if (parent == nullptr) return false;
-    const std::string op = parent.GetOperatorType();
+bool is_control_flow(const Ort::ConstNode& node) {
+    const std::string op = node.GetOperatorType();
     return op == "If" || op == "Loop" || op == "Scan";
+}
+
+/// ONNX Runtime may yet inline such a function, as it does SequenceMap, and cannot copy a fused node then.
+bool may_be_a_function(const Ort::ConstNode& owner) {
+    return !is_control_flow(owner) && owner.GetDomain() != "com.microsoft";
 }
 
 void log_declined(const GraphOnOffer& offer, const SupportReport& report) {
@@ -79,12 +81,17 @@ SupportReport Provider::ask(const ModelBuilder& builder, std::vector<std::size_t
 
 void Provider::claim(const Ort::ConstGraph& graph, OrtEpGraphSupportInfo* claims) const {
     const LoggingTo logging(session_.logger);
+    const Ort::ConstNode owner = graph.GetParentNode();
+    if (owner != nullptr && may_be_a_function(owner)) return;
     const GraphOnOffer offer = read_offer(graph);
     std::vector<std::size_t> withheld;
     withheld.reserve(offer.withheld.size());
     for (const auto& entry : offer.withheld) withheld.push_back(entry.first);
     const SupportReport report = ask(offer.builder, std::move(withheld));
-    if (is_body_of_control_flow(graph) && std::ranges::all_of(report.nodes, &NodeSupport::supported)) return;
+    // A body is offered before its owner, which could no longer be taken whole.
+    if (owner != nullptr && is_control_flow(owner) &&
+        std::ranges::all_of(report.nodes, &NodeSupport::supported))
+        return;
 
     log_declined(offer, report);
     for (const Ort::ConstNode& node : offer.nodes) {

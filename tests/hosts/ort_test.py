@@ -11,6 +11,7 @@ DEVICES = backplane.register_onnxruntime()
 def options_for(device="cpu:0", provider_options=None, config=None, alone=True, **attributes):
     """If `alone`, it is an error that ONNX Runtime has to run a node itself."""
     options = ort.SessionOptions()
+    options.log_severity_level = 3
     options.add_provider_for_devices([DEVICES[device]], provider_options or {})
     for key, value in {"session.disable_cpu_ep_fallback": str(int(alone)), **(config or {})}.items():
         options.add_session_config_entry(key, value)

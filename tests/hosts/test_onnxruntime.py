@@ -13,16 +13,14 @@ from ort_test import DEVICES, OrtTest, open_session, options_for
 
 import backplane
 
-WITH_OWN_MEMORY = [
-    name for name in ("vulkan:0", "cuda:0", "hip:0", "sim:0", "my_plugin:0", "tpu:0") if name in DEVICES
-]
+WITH_OWN_MEMORY = "vulkan:0", "cuda:0", "hip:0", "sim:0", "my_plugin:0"
 # Backplane lacks ai.onnx.ml, so the Binarizer lies on a path between two nodes that it takes.
 AROUND = """around (float[n, 48] x) => (float[n, 48] y) {
-    a = Add (x, x)  b = ai.onnx.ml.Binarizer (a)  c = Add (a, x)  d = Add (c, b)  y = Relu (d) }"""
+    a = Add (x, x)  b = ai.onnx.ml.Binarizer (a)  c = Add (a, x)  d = Add (c, b)  y = Add (d, d) }"""
 
 
 def around(x):
-    return np.maximum(3 * x + (x > 0), 0).astype(np.float32)
+    return 2 * (3 * x + (x > 0))
 
 
 class Devices(OrtTest):
@@ -53,9 +51,6 @@ class Devices(OrtTest):
         for device in WITH_OWN_MEMORY:
             with self.subTest(device):
                 memory = DEVICES[device].memory_info(ort.OrtDeviceMemoryType.DEFAULT)
-                if memory is None:
-                    self.assertIn(device, ("my_plugin:0", "tpu:0"))
-                    continue
                 session, x = open_session(model, device), rows(5)
                 values = [
                     ort.OrtValue.ortvalue_from_shape_and_type(x.shape, np.float32, memory_info=memory)
@@ -71,6 +66,17 @@ class Devices(OrtTest):
                 result = ort.OrtValue.ortvalue_from_numpy(np.zeros_like(x))
                 ort.copy_tensors(values[1:], [result])
                 self.assert_close(result.numpy(), 8 * x)
+
+    def test_a_tpus_memory_serves_between_groups_and_for_binding(self):
+        if os.uname().machine != "x86_64":
+            self.skipTest("XLA's CPU plugin is packaged for x86-64 only")
+        self.python(f"""
+            import os, unittest
+            os.environ["STAND_IN_PJRT_LIBRARY"] = os.environ["BACKPLANE_PJRT_LIBRARY"]
+            os.environ["BACKPLANE_PJRT_LIBRARY"] = "{BUILD}/tests/stand_ins/libstand_in_pjrt.so"
+            import test_onnxruntime as tests
+            tests.WITH_OWN_MEMORY = ["tpu:0"]
+            unittest.main(tests, argv=["tpu", "-k", "bound_tensors", "-k", "between_groups_share"])""")
 
     def test_the_library_needs_only_backplane_and_the_c_library(self):
         file = BUILD / "lib/libbackplane_onnxruntime.so"
@@ -138,6 +144,15 @@ class Claims(OrtTest):
         self.assertEqual(sorted(ran), ["Backplane", "Binarizer", "If"])
         self.assert_close(y, floats([0, 1]))
 
+    def test_a_function_with_a_body_is_taken_whole_or_left_for_the_host_to_inline(self):
+        mapping = "q = SequenceConstruct (x, x)  z = SequenceMap (q) <body = b (float[n] i) => (float[n] o) { o = Add (i, i) }>"
+        joined = parse(
+            f"m (float[n] x) => (float[k] y) {{ {mapping}  y = ConcatFromSequence <axis = 0> (z) }}"
+        )
+        self.assert_close(open_session(joined).run(None, {"x": floats([1])})[0], floats([2, 2]))
+        apart = open_session(parse(f"m (float[n] x) => (seq(float[n]) z) {{ {mapping} }}"), alone=False)
+        self.assert_close(np.stack(apart.run(None, {"x": floats([1])})[0]), floats([[2], [2]]))
+
     def test_an_output_whose_size_depends_on_data(self):
         model = parse("m (float[n] x) => (int64[1, k] at, float[n] y) { at = NonZero (x)  y = Neg (x) }")
         for device in "cpu:0", "vulkan:0":
@@ -148,7 +163,7 @@ class Claims(OrtTest):
 
     def test_an_initializer_that_is_also_an_input_can_be_replaced(self):
         model = parse("m (float[2] x, float[2] c) => (float[2] y) { y = Add (x, c) }", c=floats([1, 2]))
-        session = open_session(model, log_severity_level=3)
+        session = open_session(model)
         self.assert_close(session.run(None, {"x": floats([0, 0])})[0], floats([1, 2]))
         self.assert_close(session.run(None, {"x": floats([0, 0]), "c": floats([5, 6])})[0], floats([5, 6]))
 
@@ -211,9 +226,10 @@ class Running(OrtTest):
         self.assertEqual((helpers_in_runs(1), helpers_in_runs(2)), (0, 1))
 
     def test_options_reach_the_device(self):
-        x = rows(16)
-        [rough] = open_session(layer_model(), "cpu:0", {"precision": "bf16"}).run(None, {"x": x})
-        self.assertTrue(1e-4 < np.abs(rough - layer(x)).max() < 0.3)
+        x, weight = rows(16), np.tile(rows(48), 64)
+        wide = parse("m (float[n, 48] x) => (float[n, 3072] y) { y = MatMul (x, w) }", w=weight)
+        [rough] = open_session(wide, "cpu:0", {"precision": "bf16"}).run(None, {"x": x})
+        self.assertTrue(1e-3 < np.abs(rough - x @ weight).max() < 0.3)
         [y] = open_session(layer_model(), "cpu:0", {"devices": "vulkan", "verify": "1"}).run(None, {"x": x})
         self.assert_close(y, layer(x))
 

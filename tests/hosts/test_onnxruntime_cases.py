@@ -1,7 +1,6 @@
 """ONNX's operator cases in ONNX Runtime, with nothing left to its own provider."""
 
 import ctypes
-import os
 from collections import defaultdict
 
 import numpy as np
@@ -11,8 +10,6 @@ from host_test import NODE_CASES, ROOT, agree, read_values
 from ort_test import OrtTest, open_session
 
 from backplane.elements import array_of, bytes_of, element_of
-
-DEVICE = os.environ.get("TEST_DEVICE", "cpu:0")
 
 
 def to_host_value(array):
@@ -34,7 +31,7 @@ def from_host_value(value):
 def outcome_of(case):
     model = onnx.load(case / "model.onnx")
     try:
-        session = open_session(model, DEVICE, log_severity_level=4)
+        session = open_session(model, log_severity_level=4)
     except Exception as error:
         return "failed" if "Backplane: " in str(error) else "not taken", str(error)
     for data_set in case.glob("test_data_set_*"):
@@ -62,9 +59,6 @@ class NodeCases(OrtTest):
                 outcome, message = outcome_of(case)
                 outcomes[outcome][case.name] = message
         print({outcome: len(cases) for outcome, cases in outcomes.items()})
-        if os.environ.get("DUMP"):
-            for outcome in "wrong", "failed", "not taken":
-                for name, message in outcomes[outcome].items():
-                    print(outcome, name, message[:400].replace("\n", " "))
         self.assertEqual((outcomes["wrong"], outcomes["failed"]), ({}, {}))
-        self.assertGreaterEqual(len(outcomes["passed"]), 1500)
+        # The others have strings, sequences or optionals at their edge, or ONNX Runtime does not load them.
+        self.assertEqual(len(outcomes["not taken"]), 86)

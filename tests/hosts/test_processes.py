@@ -11,7 +11,8 @@ import backplane
 
 # `in_a_child` prints what its work gives or raises. The child ends as programs do, by destroying what it has.
 FORKING = """
-import gc, os, signal, sys, threading
+import os, signal, sys, threading
+del os.environ["VK_INSTANCE_LAYERS"]  # In a forked child, the validation layer hangs at exit.
 import numpy as np
 import backplane
 from host_test import layer, layer_model, parse, rows

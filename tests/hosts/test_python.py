@@ -129,7 +129,7 @@ class Sessions(HostTest):
         self.assertEqual(session.statistics().compilations, 0)
 
     def test_warming_up_compiles_each_size_for_a_device_with_fixed_shapes(self):
-        session = Session(parse(TWICE), "npu_example", runtime=backplane.Runtime(cache=False))
+        session = Session(parse(TWICE), "sim:1", runtime=backplane.Runtime(cache=False))
         session.warm_up({"n": range(2, 7, 2)})
         session.run(None, {"x": [1, 2, 3, 4, 5, 6]})
         self.assertEqual(session.statistics().compilations, 3)
@@ -198,7 +198,12 @@ class Tensors(HostTest):
     def test_a_gpus_tensor_crosses_by_dlpack(self):
         class Foreign:
             own = backplane.tensor(floats([1, 2]), "cuda:0")
-            __dlpack__, __dlpack_device__ = own.__dlpack__, own.__dlpack_device__
+
+            def __dlpack__(self, **arguments):
+                return self.own.__dlpack__(**arguments)
+
+            def __dlpack_device__(self):
+                return self.own.__dlpack_device__()
 
         self.assertEqual(Foreign().__dlpack_device__(), (2, 0))
         Session(parse(TWICE), "cuda").run(None, {"x": Foreign()}, out={"y": Foreign()})
@@ -232,8 +237,10 @@ class OnnxBackend(HostTest):
 
 class Neighbours(HostTest):
     def test_the_packages_load_in_any_order(self):
+        # NumPy is first because conda's PyTorch cannot load after the system's libstdc++, which PyPI's
+        # ONNX Runtime would bring in.
         work = """
-            import sys
+            import numpy, sys
             for name in sys.argv[1:]:
                 globals()[name] = __import__(name)
             from host_test import layer, layer_model, rows

@@ -89,7 +89,9 @@ class Compiling(HostTest):
         self.assertEqual((self.runs.call_count, len(session.get_inputs())), (3, 1))
 
     def test_bert_takes_any_batch_and_length(self):
-        config = transformers.BertConfig(99, 32, 2, 4, 64)
+        config = transformers.BertConfig(
+            vocab_size=99, hidden_size=32, num_hidden_layers=2, num_attention_heads=4, intermediate_size=64
+        )
         model = transformers.BertModel(config).eval()
         compiled = torch.compile(model, backend="backplane")
         for batch, length in (2, 9), (3, 14), (4, 5), (5, 21):
