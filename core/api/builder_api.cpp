@@ -55,16 +55,17 @@ SourceNode node_from(const bp_node& given) {
     return node;
 }
 
-Dim dim_from(const bp_dimension& dimension, const std::string& owner, std::size_t axis) {
+Dim dim_from(const bp_dimension& dimension, std::string_view role, const std::string& owner,
+             std::size_t axis) {
     if (dimension.symbol != nullptr)
         return Dim::symbol(*dimension.symbol != '\0' ? dimension.symbol : concatenate(owner, "_dim", axis));
     if (dimension.size >= 0) return dimension.size;
-    fail(ErrorCode::invalid_argument, "each dimension of '", owner,
+    fail(ErrorCode::invalid_argument, "each dimension of ", role, " '", owner,
          "' needs a symbol or a size of at least 0");
 }
 
-Declaration declaration_from(const bp_declaration* theirs) {
-    const bp_declaration given = read_sized(&required(theirs, "declaration"));
+Declaration declaration_from(const bp_declaration* theirs, const char* role) {
+    const bp_declaration given = read_sized(&required(theirs, role));
     Declaration declared{.name = required_text(given.name, "name"),
                          .is_sequence = given.is_sequence != 0,
                          .is_optional = given.is_optional != 0};
@@ -72,7 +73,7 @@ Declaration declaration_from(const bp_declaration* theirs) {
     if (given.has_shape == 0) return declared;
     Shape& shape = declared.shape.emplace();
     for (const bp_dimension& dimension : required_array(given.shape, given.rank, "shape"))
-        shape.push_back(dim_from(dimension, declared.name, shape.size()));
+        shape.push_back(dim_from(dimension, role, declared.name, shape.size()));
     return declared;
 }
 
@@ -111,7 +112,7 @@ bp_code bp_builder_import_domain(bp_builder* builder, const char* domain, int64_
 bp_code bp_builder_add_input(bp_builder* builder, const bp_declaration* input, const bp_sink* error) {
     return guarded(error, [&] {
         SourceModel& source = source_of(builder);
-        Declaration declared = declaration_from(input);
+        Declaration declared = declaration_from(input, "input");
         declared.name = new_name(source, declared.name.c_str());
         source.inputs.push_back(std::move(declared));
     });
@@ -119,7 +120,7 @@ bp_code bp_builder_add_input(bp_builder* builder, const bp_declaration* input, c
 
 bp_code bp_builder_declare(bp_builder* builder, const bp_declaration* result, const bp_sink* error) {
     return guarded(error, [&] {
-        const Declaration declared = declaration_from(result);
+        const Declaration declared = declaration_from(result, "result");
         required(builder, "builder").results.insert_or_assign(declared.name, declared);
     });
 }

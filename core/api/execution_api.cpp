@@ -179,11 +179,12 @@ bp_code bp_context_bind_output(bp_context* context, const char* name, bp_tensor*
     });
 }
 
-bp_code bp_context_output_type(bp_context* context, const char* name, bp_tensor_type* type,
-                               const bp_sink* error) {
+bp_code bp_context_output_types(bp_context* context, bp_strings names, bp_tensor_type* types,
+                                const bp_sink* error) {
     return guarded(error, [&] {
-        const auto [element, shape] = idle_and_uncancelled(context).output_type(required_text(name, "name"));
-        required(type, "type") = {static_cast<bp_data_type>(element), shape.size(), shape.data()};
+        const auto outputs = required_array(names.items, names.count, "names");
+        for (const char* name : outputs) required_text(name, "name");
+        if (!outputs.empty()) idle_and_uncancelled(context).output_types(outputs, &required(types, "types"));
     });
 }
 

@@ -53,21 +53,29 @@ void Context::bind_output(std::string_view name, SharedTensor tensor) {
     has_results_ = false;
 }
 
-std::pair<DataType, std::span<const std::int64_t>> Context::output_type(std::string_view name) {
-    const std::size_t index = find_port(model_->source().outputs, name, "output");
-    if (state_of(&Carried::output, index) != nullptr)
-        fail(ErrorCode::unsupported, "output '", name, "' is carried. Read it after a run");
+void Context::output_types(std::span<const char* const> names, bp_tensor_type* types) {
     const Piece& piece = activation_->prepare(hand_over_inputs(), terms_in_runs());
+    cut_shapes_.clear();
+    for (const char* name : names) {
+        const std::size_t index = find_port(model_->source().outputs, name, "output");
+        auto [element, shape] = activation_->output_type(graph_output_of(piece, index));
+        if (auto cut = model_->buckets().cut_shape(index, symbols_.value()))
+            shape = cut_shapes_.emplace_back(std::move(*cut));
+        *types++ = {static_cast<bp_data_type>(element), shape.size(), shape.data()};
+    }
+}
+
+std::size_t Context::graph_output_of(const Piece& piece, std::size_t output) const {
+    const std::string& name = model_->source().outputs[output].name;
+    if (state_of(&Carried::output, output) != nullptr)
+        fail(ErrorCode::unsupported, "output '", name, "' is carried. Read it after a run");
     if (piece.next)
         fail(ErrorCode::unsupported, "only running the model tells the type of output '", name, "'");
-    const Reference& result = piece.results[index];
-    const auto output = std::ranges::find_first_of(piece.outputs, result.slots);
-    if (result.gathers || output == piece.outputs.end())
+    const Reference& result = piece.results[output];
+    const auto found = std::ranges::find_first_of(piece.outputs, result.slots);
+    if (result.gathers || found == piece.outputs.end())
         fail(ErrorCode::invalid_argument, "output '", name, "' is not a tensor");
-    auto type = activation_->output_type(output - piece.outputs.begin());
-    if (auto cut = model_->buckets().cut_shape(index, symbols_.value()))
-        type.second = cut_shape_ = std::move(*cut);
-    return type;
+    return found - piece.outputs.begin();
 }
 
 void Context::warm_up(const CompileTerms& terms) {

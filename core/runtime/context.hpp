@@ -1,5 +1,7 @@
 #pragma once
 
+#include <backplane/backplane.h>
+
 #include "runtime/activation.hpp"
 #include "runtime/carried_state.hpp"
 #include "runtime/compiled_model.hpp"
@@ -19,8 +21,8 @@ public:
     void bind_value(std::string_view name, const UserValue& value);
     /// Null leaves the output to the context again.
     void bind_output(std::string_view name, SharedTensor tensor);
-    /// For the bound inputs. The shape lasts until the next call.
-    std::pair<DataType, std::span<const std::int64_t>> output_type(std::string_view name);
+    /// See `bp_context_output_types`.
+    void output_types(std::span<const char* const> names, bp_tensor_type* types);
     void warm_up(const CompileTerms& terms);
 
     void use_stream(const std::shared_ptr<const Device>& device, void* native);
@@ -45,6 +47,8 @@ private:
     /// Gives the activation the inputs, and returns their symbols.
     const SymbolValues& hand_over_inputs();
     const SymbolValues& pad_arguments();
+    /// The position among the graph's outputs of one that is a tensor.
+    [[nodiscard]] std::size_t graph_output_of(const Piece& piece, std::size_t output) const;
     void run_padded();
     void expect_separate_targets();
     void deliver_results();
@@ -59,7 +63,7 @@ private:
     std::vector<UserValue> inputs_;
     std::optional<SymbolValues> symbols_;  ///< Absent when a shape has changed.
     SymbolValues padded_symbols_;
-    Integers cut_shape_;                 ///< For `output_type`.
+    std::vector<Integers> cut_shapes_;   ///< For `output_types`.
     std::vector<SharedTensor> targets_;  ///< The bound outputs. Null where the caller has bound none.
     bool are_targets_separate_ = true;
     std::vector<CarriedState> carried_;

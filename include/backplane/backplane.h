@@ -441,10 +441,10 @@ BP_API bp_code bp_context_bind_value(bp_context* context, const char* name, cons
 /* Has runs write an output into `tensor`, which may overlap inputs but no other output. Null undoes it. */
 BP_API bp_code bp_context_bind_output(bp_context* context, const char* name, bp_tensor* tensor,
                                       const bp_sink* error);
-/* The type that an output has for the bound inputs. The shape lasts until the context's next call.
-   BP_UNSUPPORTED if only running the model can tell. */
-BP_API bp_code bp_context_output_type(bp_context* context, const char* name, bp_tensor_type* type,
-                                      const bp_sink* error);
+/* Sets one of `types` for each of the named outputs, to what it is for the bound inputs. The shapes last
+   until the context's next call. BP_UNSUPPORTED if only running the model can tell. */
+BP_API bp_code bp_context_output_types(bp_context* context, bp_strings names, bp_tensor_type* types,
+                                       const bp_sink* error);
 /* Compiles, and keeps, all that a run with the bound inputs needs. Where that depends on what the model
    computes, it runs the model, without writing the bound outputs. `monitor` may be null. */
 BP_API bp_code bp_context_warm_up(bp_context* context, const bp_monitor* monitor, const bp_sink* error);

@@ -3,17 +3,6 @@
 #include <atomic>
 
 namespace backplane::ort {
-namespace {
-
-/// Absent if only running can tell.
-std::optional<Sizes> shape_ahead_of_run(Context& context, const std::string& output) {
-    bp_tensor_type type{};
-    // The run reports any other failure again.
-    if (bp_context_output_type(context.get(), output.c_str(), &type, nullptr) != BP_OK) return std::nullopt;
-    return Sizes(type.shape, type.shape + type.rank);
-}
-
-}  // namespace
 
 /// A context that runs on the threads of whichever call has it.
 class Subgraph::Caller {
@@ -50,6 +39,7 @@ Subgraph::Subgraph(const Session& session, const Model& model, Positions positio
       positions_(std::move(positions)),
       as_declared_{model, {}, {}},
       lenient_{model.forgetting_shapes(), {}, {}} {
+    for (const Port& output : signature_.outputs) output_names_.push_back(output.name.c_str());
     ort_version_supported = ORT_API_VERSION;
     CreateState = [](OrtNodeComputeInfo*, OrtNodeComputeContext*, void** state) noexcept -> OrtStatus* {
         *state = nullptr;
@@ -126,15 +116,20 @@ void Subgraph::run_on(Context& context, Ort::KernelContext kernel) const {
         const OrtValue* value = kernel.GetOutput(positions_.outputs[index], shape);
         return session_.memories.tensor_of(Ort::ConstValue(value));
     };
-    std::size_t bound = 0;
-    for (; bound < signature_.outputs.size(); ++bound) {
-        const std::string& name = signature_.outputs[bound].name;
-        const std::optional<Sizes> shape = shape_ahead_of_run(context, name);
-        if (!shape) break;
-        context.bind_output(name, allocate(bound, *shape));
+    std::vector<bp_tensor_type> types(output_names_.size());
+    // Where that fails for another reason than sizes that depend on data, the run reports it.
+    if (bp_context_output_types(context.get(), {output_names_.data(), output_names_.size()}, types.data(),
+                                nullptr) == BP_OK) {
+        std::vector<Tensor> outputs;
+        outputs.reserve(types.size());
+        for (const bp_tensor_type& type : types)
+            outputs.push_back(allocate(outputs.size(), {type.shape, type.shape + type.rank}));
+        for (std::size_t index = 0; index < outputs.size(); ++index)
+            context.bind_output(signature_.outputs[index].name, outputs[index]);
+        return context.run();
     }
     context.run();
-    for (std::size_t index = bound; index < signature_.outputs.size(); ++index) {
+    for (std::size_t index = 0; index < signature_.outputs.size(); ++index) {
         const Tensor result = context.output(signature_.outputs[index].name);
         result.copy_to(allocate(index, result.shape()));
     }

@@ -48,6 +48,7 @@ private:
 
     const Session& session_;
     Signature signature_;
+    std::vector<const char*> output_names_;
     Positions positions_;
     std::mutex mutex_;
     Version as_declared_;

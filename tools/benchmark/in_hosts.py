@@ -4,9 +4,9 @@ import argparse
 import sys
 from pathlib import Path
 
-from compare import describe_contest, each
-from contest import CONTESTANTS, Commands, Contest, milliseconds
-from harness import DEFAULT_WORKLOADS, HERE, CommandError, workload_cases
+from compare import FAILED, describe_contest, each
+from contest import CONTESTANTS, Commands, Contest, milliseconds, speed_up
+from harness import DEFAULT_WORKLOADS, HERE, CommandError, report_of, workload_cases
 
 PEER: list[str | Path] = [sys.executable, HERE / "measure_peer.py"]
 TORCH: list[str | Path] = [HERE / "workloads", "--python", HERE / "measure_peer.py"]
@@ -16,19 +16,27 @@ IN_ONNXRUNTIME: Commands = {
     "In Python": [*PEER, "backplane_in_python"],
     "ONNX Runtime's own": CONTESTANTS["ONNX Runtime"],
 }
-IN_PYTORCH: Commands = {"torch.compile": [*TORCH, "backplane_in_pytorch"], "Eager": [*TORCH, "pytorch"]}
+IN_PYTORCH: Commands = {"Backplane": [*TORCH, "backplane_in_pytorch"], "Eager PyTorch": [*TORCH, "pytorch"]}
 
 
-def print_table(contest: Contest, contestants: Commands, cases: dict[str, Path]) -> None:
-    first, second, *_ = contestants
-    columns = [*(f"{name}, ms" for name in contestants), f"{second} over {first}"]
+def inside_over_alone(contest: Contest, case: Path) -> float:
+    return float(
+        report_of(sys.executable, HERE / "measure_pair.py", case, "--threads", str(contest.threads))["ratio"]
+    )
+
+
+def print_table(contest: Contest, is_torch: bool, cases: dict[str, Path]) -> None:
+    contestants = IN_PYTORCH if is_torch else IN_ONNXRUNTIME
+    columns = [*(f"{name}, ms" for name in contestants), "Speed-up" if is_torch else "Inside over alone"]
     columns += ["First result, ms", "Peak memory, MB", "Error"]
     print(f"\n| Workload | {' | '.join(columns)} |\n|---|{'--:|' * len(columns)}", flush=True)
     for name, case in cases.items():
         summaries = contest.measure(case, contestants)
-        times = {contestant: summary["median_ms"] for contestant, summary in summaries.items()}
-        cells = [milliseconds(times[one]) if one in times else "failed" for one in contestants]
-        cells.append(f"{times[second] / times[first]:.2f}" if times.keys() >= {first, second} else "unknown")
+        ratio = speed_up(summaries) if is_torch else inside_over_alone(contest, case)
+        cells = [
+            milliseconds(summaries[one]["median_ms"]) if one in summaries else FAILED for one in contestants
+        ]
+        cells.append("unknown" if ratio is None else f"{ratio:.2f}")
         figures = ("first_ms", ",.0f"), ("rss_mb", ",.0f"), ("error", ".0e")
         cells += [each(summaries, contestants, *figure) for figure in figures]
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
@@ -50,7 +58,7 @@ def main() -> int:
 
     print(describe_contest(arguments.threads, arguments.rounds))
     contest = Contest(arguments.threads, arguments.rounds, arguments.seconds, failures=[])
-    print_table(contest, IN_PYTORCH if arguments.torch else IN_ONNXRUNTIME, cases)
+    print_table(contest, arguments.torch, cases)
     for failure in contest.failures:
         print(failure, file=sys.stderr)
     return 1 if contest.failures else 0

@@ -34,7 +34,9 @@ public:
 
     /// The shape that an output has for the bound inputs. Throws if only running the model can tell.
     [[nodiscard]] Sizes output_shape(const std::string& name) {
-        const auto type = detail::receive<bp_tensor_type>(bp_context_output_type, get(), name.c_str());
+        const char* text = name.c_str();
+        const auto type =
+            detail::receive<bp_tensor_type>(bp_context_output_types, get(), bp_strings{&text, 1});
         return {type.shape, type.shape + type.rank};
     }
     /// Compiles all that a run with the bound inputs needs.
