@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(Backplane VERSION 0.1.0 LANGUAGES C CXX
+project(Backplane VERSION 0.1.0 LANGUAGES NONE
         DESCRIPTION "An execution-provider framework that compiles ONNX models for any device")
 
 option(BACKPLANE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
@@ -11,6 +11,7 @@ if(NOT PROJECT_IS_TOP_LEVEL AND BACKPLANE_PINNED_TOOLCHAIN)
     return()
 endif()
 
+enable_language(C CXX)
 include(GNUInstallDirs)
 include(cmake/BackplaneTargets.cmake)
 
