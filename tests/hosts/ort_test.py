@@ -1,9 +1,9 @@
 import json
 
 import onnxruntime as ort
-from host_test import HostTest
 
 import backplane
+from host_test import HostTest
 
 DEVICES = backplane.register_onnxruntime()
 

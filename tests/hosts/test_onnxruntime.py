@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime as ort
-from host_test import BUILD, floats, layer, layer_model, parse, rows
-from ort_test import DEVICES, OrtTest, open_session, options_for
 
 import backplane
+from host_test import BUILD, floats, layer, layer_model, parse, rows
+from ort_test import DEVICES, OrtTest, open_session, options_for
 
 WITH_OWN_MEMORY = "vulkan:0", "cuda:0", "hip:0", "sim:0", "my_plugin:0"
 # Backplane lacks ai.onnx.ml, so the Binarizer lies on a path between two nodes that it takes.

@@ -6,10 +6,10 @@ from collections import defaultdict
 import numpy as np
 import onnx
 import onnxruntime as ort
-from host_test import NODE_CASES, ROOT, agree, read_values
-from ort_test import OrtTest, open_session
 
 from backplane.elements import array_of, bytes_of, element_of
+from host_test import NODE_CASES, ROOT, agree, read_values
+from ort_test import OrtTest, open_session
 
 
 def to_host_value(array):

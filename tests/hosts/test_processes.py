@@ -5,9 +5,9 @@ import textwrap
 
 import numpy as np
 import onnx
-from host_test import ROOT, HostTest, floats, layer, layer_model, parse, rows
 
 import backplane
+from host_test import ROOT, HostTest, floats, layer, layer_model, parse, rows
 
 # `in_a_child` prints what its work gives or raises. The child ends as programs do, by destroying what it has.
 FORKING = """
@@ -94,14 +94,16 @@ class Forking(HostTest):
         printed = self.forked("""
             backplane.devices()
             for isolation in None, "full":
-                in_a_child(lambda: is_right(backplane.Session(layer_model(), "vulkan", runtime=backplane.Runtime(isolation=isolation)), 3))
+                fresh = lambda: backplane.Runtime(isolation=isolation)
+                in_a_child(lambda: is_right(backplane.Session(layer_model(), "vulkan", runtime=fresh()), 3))
             in_a_child(lambda: backplane.Session(layer_model(), "vulkan"))""")
         self.assertEqual(["forked" in line for line in printed], [True, False, True], printed)
         self.assertEqual(printed[1], "True")
 
     def test_a_fork_beside_busy_threads_never_hangs(self):
         printed = self.forked("""
-            session, runtime, is_done = backplane.Session(layer_model()), backplane.Runtime(cache=False), False
+            session, runtime = backplane.Session(layer_model()), backplane.Runtime(cache=False)
+            is_done = False
             def keep(work):
                 while not is_done:
                     work()

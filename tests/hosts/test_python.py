@@ -10,14 +10,15 @@ import ml_dtypes
 import numpy as np
 import onnx
 import torch
-from host_test import NODE_CASES, ROOT, HostTest, agree, floats, layer, layer_model, parse, read_values, rows
 
 import backplane
 import backplane.backend
 from backplane import Session
+from host_test import NODE_CASES, ROOT, HostTest, agree, floats, layer, layer_model, parse, read_values, rows
 
 TWICE = "twice (float[n] x) => (float[n] y) { y = Add (x, x) }"
-HISTORY = "m (float[n] past, float[1] x) => (float[m] present, float[1] sum) { present = Concat <axis = 0> (past, x)  sum = ReduceSum (present) }"
+HISTORY = """m (float[n] past, float[1] x) => (float[m] present, float[1] sum) {
+    present = Concat <axis = 0> (past, x)  sum = ReduceSum (present) }"""
 
 
 class Sessions(HostTest):
@@ -251,7 +252,8 @@ class Neighbours(HostTest):
             for provider in "CPUExecutionProvider", backplane.ONNXRUNTIME_PROVIDER:
                 sessions.append(onnxruntime.InferenceSession(model.SerializeToString(), providers=[provider]))
             for session in sessions:
-                torch.testing.assert_close(torch.from_numpy(session.run(None, {"x": x})[0]), torch.tensor(layer(x)))
+                [y] = session.run(None, {"x": x})
+                torch.testing.assert_close(torch.from_numpy(y), torch.from_numpy(layer(x)))
             """
         for order in itertools.permutations(["onnx", "onnxruntime", "torch", "backplane"]):
             with self.subTest(order):

@@ -9,10 +9,10 @@ from unittest import mock
 
 import torch
 import transformers
-from host_test import ROOT, HostTest
 from torch import nn
 
 import backplane
+from host_test import ROOT, HostTest
 
 
 def setUpModule():

@@ -1,6 +1,6 @@
 """Run a model from each kind of package, outside the checkout and with the machine's own tools.
 
-`pip` and `fetchcontent` take the latest commit. With an empty compiler cache, each builds for a quarter of an hour.
+`pip` and `fetchcontent` take the latest commit. With an empty compiler cache, the first builds for long.
 """
 
 import os

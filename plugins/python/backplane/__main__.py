@@ -13,7 +13,7 @@ def main() -> NoReturn:
     # Python ignores it, and a program inherits that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     environment = os.environ | {"BACKPLANE_PLUGIN_PATH": os.pathsep.join(filter(None, paths))}
-    os.execve(COMMAND, [COMMAND, *sys.argv[1:]], environment)
+    os.execve(COMMAND, [str(COMMAND), *sys.argv[1:]], environment)
 
 
 if __name__ == "__main__":

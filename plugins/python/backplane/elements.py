@@ -1,6 +1,7 @@
 """Element types by their names here, in ONNX and in NumPy, and NumPy's arrays as their bytes."""
 
 import functools
+import importlib
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -49,11 +50,10 @@ ELEMENTS = {
 @functools.cache
 def dtype_of(element: str) -> np.dtype[Any]:
     name = ELEMENTS[element].numpy
-    if hasattr(np, name):
-        return np.dtype(name)
-    import ml_dtypes
-
-    return np.dtype(getattr(ml_dtypes, name))
+    scalar: type[np.generic] = getattr(
+        np if hasattr(np, name) else importlib.import_module("ml_dtypes"), name
+    )
+    return np.dtype(scalar)
 
 
 @functools.cache

@@ -28,7 +28,7 @@ def register_onnxruntime() -> dict[str, Any]:
             f"onnxruntime is {onnxruntime.__version__}, but 1.26 or later is needed"
         )
     if not listed():
-        library = ctypes.CDLL(ONNXRUNTIME_LIBRARY)
+        library = ctypes.CDLL(str(ONNXRUNTIME_LIBRARY))
         for folder in plugin_folders():
             library.backplane_onnxruntime_add_plugin_path(os.fsencode(folder))
         onnxruntime.register_execution_provider_library(ONNXRUNTIME_PROVIDER, str(ONNXRUNTIME_LIBRARY))

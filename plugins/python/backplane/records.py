@@ -109,8 +109,9 @@ def port_from(record: Mapping[str, Any]) -> Port:
 
 def read(kind: type[_T], record: Mapping[str, Any]) -> _T:
     """Keys that the class does not have are passed over."""
-    values = {name: record[name] for name in _items_of(kind) if name in record}
-    for name, item in _items_of(kind).items():
+    items = _items_of(typing.cast(type, kind))
+    values = {name: record[name] for name in items if name in record}
+    for name, item in items.items():
         if item is not None:
             values[name] = [read(item, each) for each in values[name]]
     return kind(**values)

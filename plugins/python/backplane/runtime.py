@@ -43,7 +43,7 @@ class Runtime:
             )
         if isinstance(plugin_paths, str | os.PathLike):
             plugin_paths = [plugin_paths]
-        paths = tuple(map(os.path.abspath, plugin_paths))
+        paths = tuple(os.path.abspath(path) for path in plugin_paths)
         denied = (deny,) if isinstance(deny, str) else tuple(deny)
         folder = os.path.abspath(cache_folder) if cache_folder else ""
         caps = dict(memory_caps or {})
