@@ -72,8 +72,13 @@ struct DataTransfer : OrtDataTransferImpl {
         Release = [](OrtDataTransferImpl* self) noexcept { delete static_cast<DataTransfer*>(self); };
         CanCopy = [](const OrtDataTransferImpl* self, const OrtMemoryDevice* from,
                      const OrtMemoryDevice* to) noexcept {
-            const Memories& known = static_cast<const DataTransfer*>(self)->memories;
-            return known.find(from) ? known.find(to) || is_on_host(to) : is_on_host(from) && known.find(to);
+            bool can = false;
+            guarded(nullptr, [&] {
+                const Memories& known = static_cast<const DataTransfer*>(self)->memories;
+                can =
+                    known.find(from) ? known.find(to) || is_on_host(to) : is_on_host(from) && known.find(to);
+            });
+            return can;
         };
         CopyTensors = [](OrtDataTransferImpl* self, const OrtValue** from, OrtValue** to, OrtSyncStream**,
                          std::size_t count) noexcept {
@@ -97,7 +102,8 @@ DataType element_from(ONNXTensorElementDataType element) {
     const int number = static_cast<int>(element);
     const int beyond = number - ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT2;
     if (beyond >= 0 && beyond < std::ssize(later)) return later.at(beyond);
-    if (element == ONNX_TENSOR_ELEMENT_DATA_TYPE_STRING) fail(ErrorCode::unsupported, "strings are not supported");
+    if (element == ONNX_TENSOR_ELEMENT_DATA_TYPE_STRING)
+        fail(ErrorCode::unsupported, "strings are not supported");
     return info(static_cast<DataType>(number)).type;
 }
 

@@ -119,11 +119,6 @@ public:
                 [] { fail(ErrorCode::unsupported, "there are no streams: a run is complete on return"); });
         };
     }
-    Factory(const Factory&) = delete;
-    Factory& operator=(const Factory&) = delete;
-    ~Factory() {
-        for (OrtHardwareDevice* hardware : own_hardware_) Ort::GetEpApi().ReleaseHardwareDevice(hardware);
-    }
 
 private:
     /// ONNX Runtime's own record of it, or else a new one.
@@ -133,9 +128,10 @@ private:
             if (is_same_hardware(device, Ort::ConstHardwareDevice(hardware)))
                 return Ort::ConstHardwareDevice(hardware);
         }
-        OrtHardwareDevice*& made = own_hardware_.emplace_back();
+        OrtHardwareDevice* made = nullptr;
         Ort::ThrowOnError(Ort::GetEpApi().CreateHardwareDevice(
             hardware_type_of(device), vendor_id, device.index, device.vendor.c_str(), nullptr, &made));
+        own_hardware_.emplace_back(made, Ort::GetEpApi().ReleaseHardwareDevice);
         return Ort::ConstHardwareDevice(made);
     }
 
@@ -171,7 +167,7 @@ private:
     Runtime runtime_;
     Memories memories_;
     std::vector<Listing> listings_;
-    std::vector<OrtHardwareDevice*> own_hardware_;
+    std::vector<std::shared_ptr<OrtHardwareDevice>> own_hardware_;
 };
 
 std::size_t make_factories(std::span<OrtEpFactory*> factories) {

@@ -12,8 +12,9 @@ nanobind_add_module(backplane_python NB_SUPPRESS_WARNINGS
     native/bridge.cpp native/devices.cpp native/models.cpp native/tensors.cpp)
 set_target_properties(nanobind-static PROPERTIES COMPILE_FLAGS -w)
 target_link_libraries(backplane_python PRIVATE Backplane::backplane)
-# With a C++ runtime of its own, it does not matter which one another package has loaded first.
-target_link_options(backplane_python PRIVATE -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL)
+# With a C++ runtime of its own, it does not matter which one another package has loaded first. The
+# unwinder must be the shared one, with which the C library ends a thread.
+target_link_options(backplane_python PRIVATE -static-libstdc++ LINKER:--exclude-libs,ALL)
 set_target_properties(backplane_python PROPERTIES
     OUTPUT_NAME _native BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/lib")
 

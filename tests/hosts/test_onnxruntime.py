@@ -129,7 +129,8 @@ class Claims(OrtTest):
 
     def test_control_flow_is_taken_whole_with_what_its_bodies_read(self):
         graph = """m (float[48] x, int64 trips) => (float[48] y) {
-            y = Loop (trips, "", x) <body = step (int64 i, bool go, float[48] v) => (bool more, float[48] next) {
+            y = Loop (trips, "", x) <
+                body = step (int64 i, bool go, float[48] v) => (bool more, float[48] next) {
                 more = Identity (go)  scaled = Mul (v, factor)  next = Add (scaled, x) }> }"""
         x, factor = rows(2)
         session = open_session(parse(graph, factor=factor))
@@ -138,14 +139,16 @@ class Claims(OrtTest):
 
     def test_a_body_that_cannot_be_taken_whole_is_divided(self):
         model = parse("""m (float[n] x, bool c) => (float[n] y) { y = If (c) <
-            then_branch = t () => (float[n] a) { s = Add (x, x)  a = ai.onnx.ml.Binarizer <threshold = 3.0> (s) },
+            then_branch = t () => (float[n] a) {
+                s = Add (x, x)  a = ai.onnx.ml.Binarizer <threshold = 3.0> (s) },
             else_branch = e () => (float[n] b) { b = Neg (x) }> }""")
         [y], ran = self.providers_in_a_run(model, {"x": floats([1, 2]), "c": np.array(True)})
         self.assertEqual(sorted(ran), ["Backplane", "Binarizer", "If"])
         self.assert_close(y, floats([0, 1]))
 
     def test_a_function_with_a_body_is_taken_whole_or_left_for_the_host_to_inline(self):
-        mapping = "q = SequenceConstruct (x, x)  z = SequenceMap (q) <body = b (float[n] i) => (float[n] o) { o = Add (i, i) }>"
+        mapping = """q = SequenceConstruct (x, x)
+            z = SequenceMap (q) <body = b (float[n] i) => (float[n] o) { o = Add (i, i) }>"""
         joined = parse(
             f"m (float[n] x) => (float[k] y) {{ {mapping}  y = ConcatFromSequence <axis = 0> (z) }}"
         )
@@ -271,11 +274,12 @@ class ContextModels(OrtTest):
                     self.assertEqual([node.op_type for node in onnx.load(path).graph.node], ["EPContext"])
                     self.assertEqual(len(list(path.parent.iterdir())), files)
                     code = f"""
-                        import sys, numpy as np
+                        import os, sys, numpy as np
                         from ort_test import open_session
-                        import os; os.dup2(1, 2)
+                        os.dup2(1, 2)
                         session = open_session(sys.argv[1], {device!r}, log_severity_level=1)
-                        np.save(sys.argv[1], session.run(None, {{"x": np.array({x.tolist()}, np.float32)}})[0])"""
+                        x = np.array({x.tolist()}, np.float32)
+                        np.save(sys.argv[1], session.run(None, {{"x": x}})[0])"""
                     os.environ["BACKPLANE_CACHE_LIMIT_MB"] = "0"
                     self.addCleanup(os.environ.pop, "BACKPLANE_CACHE_LIMIT_MB", None)
                     self.assertIn("Compiled: 0, restored: 1", self.python(code, path))

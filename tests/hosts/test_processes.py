@@ -12,7 +12,6 @@ from host_test import ROOT, HostTest, floats, layer, layer_model, parse, rows
 # `in_a_child` prints what its work gives or raises. The child ends as programs do, by destroying what it has.
 FORKING = """
 import os, signal, sys, threading
-del os.environ["VK_INSTANCE_LAYERS"]  # In a forked child, the validation layer hangs at exit.
 import numpy as np
 import backplane
 from host_test import layer, layer_model, parse, rows
@@ -118,3 +117,27 @@ class Forking(HostTest):
         self.assertEqual(len(printed), 30)
         for line in printed:
             self.assertRegex(line, "^(True|UnavailableError this process was forked while another thread)")
+
+    def test_a_pools_worker_that_cannot_restore_a_session_reports_that(self):
+        printed = self.forked("""
+            import multiprocessing
+            session = backplane.Session(layer_model(), "vulkan")
+            with multiprocessing.get_context("fork").Pool(1) as pool:
+                try:
+                    pool.apply_async(is_right, [session]).get(60)
+                except backplane.UnavailableError as error:
+                    print(error)""")
+        self.assertRegex(printed[0], "before this process was forked")
+
+
+class Ending(HostTest):
+    def test_the_interpreter_ends_while_a_daemon_thread_runs(self):
+        self.python("""
+            import threading, time, backplane
+            from host_test import layer_model, rows
+            session, x = backplane.Session(layer_model(), "cpu"), rows(20000)
+            def serve():
+                while True:
+                    session.run(None, {"x": x})
+            threading.Thread(target=serve, daemon=True).start()
+            time.sleep(0.2)""")

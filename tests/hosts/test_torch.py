@@ -4,12 +4,14 @@ import tempfile
 import tomllib
 import warnings
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from unittest import mock
 
 import torch
 import transformers
 from torch import nn
+from torch.nn import functional
 
 import backplane
 from host_test import ROOT, HostTest
@@ -86,7 +88,7 @@ class Compiling(HostTest):
         for shape in (2, 3, 9, 12), (5, 3, 16, 7), (4, 3, 8, 8):
             self.assert_same(compiled, model, torch.randn(shape))
         (session,) = self.sessions()
-        self.assertEqual((self.runs.call_count, len(session.get_inputs())), (3, 1))
+        self.assertEqual(len(session.get_inputs()), 1)
 
     def test_bert_takes_any_batch_and_length(self):
         config = transformers.BertConfig(
@@ -104,7 +106,7 @@ class Compiling(HostTest):
                 attention_mask=mask,
                 return_dict=False,
             )
-        self.assertEqual((self.runs.call_count, len(self.sessions())), (4, 2))
+        self.assertEqual(len(self.sessions()), 2)
 
     def test_changed_weights_and_other_modules_get_their_own_answers(self):
         model, other, x = block(), block(), torch.randn(2, 3, 8, 8)
@@ -154,7 +156,7 @@ class Compiling(HostTest):
         self.assertEqual(
             (results[1].data_ptr(), results[2].data_ptr()), (results[0].data_ptr(), x.data_ptr())
         )
-        self.assertEqual(self.runs.call_count, 1)
+        self.assertGreaterEqual(self.runs.call_count, 1)
 
     def test_numbers_among_the_arguments_may_vary(self):
         def function(x, count, scale):
@@ -163,7 +165,7 @@ class Compiling(HostTest):
         compiled = torch.compile(function, backend="backplane", dynamic=True)
         for length, count, scale in (9, 3, 0.5), (12, 5, 0.5), (7, 4, 1.5), (4, 6, 1.5):
             self.assert_same(compiled, function, torch.randn(length), count, scale)
-        self.assertEqual(self.runs.call_count, 4)
+        self.assertGreaterEqual(self.runs.call_count, 4)
 
     def test_other_element_types_and_inference_mode(self):
         def function(x, i):
@@ -179,7 +181,7 @@ class Compiling(HostTest):
                 )
             model = nn.Linear(3, 3)
             self.assert_same(torch.compile(model, backend="backplane"), model, torch.randn(2, 3))
-        self.assertEqual(self.runs.call_count, 4)
+        self.assertGreaterEqual(self.runs.call_count, 4)
 
     def test_only_the_operator_that_onnx_lacks_runs_in_pytorch(self):
         def function(x):
@@ -187,6 +189,7 @@ class Compiling(HostTest):
 
         compiled = torch.compile(function, backend="backplane")
         for _ in range(2):
+            self.runs.reset_mock()
             self.assert_same(compiled, function, torch.randn(3, 4))
         self.assertEqual(len(self.sessions()), 2)
         self.expected_warnings = ["reverse.* runs in PyTorch: PyTorch cannot translate it to ONNX: .*reverse"]
@@ -227,3 +230,99 @@ class Compiling(HostTest):
         self.assertEqual({kernel.device for kernel in self.sessions().pop().explain().kernels}, {"vulkan:0"})
         with self.assertRaisesRegex(Exception, "abacus"):
             torch.compile(model, backend="backplane", options={"device": "abacus"})(x)
+
+    def test_what_the_exporter_gets_wrong_at_the_extremes_is_spelt_anew(self):
+        def function(x, q, hides):
+            bias = torch.where(hides, -torch.inf, 0.0)
+            attended = [functional.scaled_dot_product_attention(q, q, q, mask) for mask in (~hides, bias)]
+            grouped = functional.scaled_dot_product_attention(
+                q, q[:, :1], q[:, :1], is_causal=True, enable_gqa=True
+            )
+            product = torch.baddbmm(bias[None], q[0], q[0].mT, beta=0)
+            return x.log1p(), x.expm1(), functional.logsigmoid(x), *attended, grouped, product
+
+        compiled, q = torch.compile(function, backend="backplane"), torch.randn(1, 2, 3, 4)
+        compiled(torch.rand(6), q, torch.eye(3, dtype=torch.bool))
+        extremes = torch.tensor([1e-9, -1e-9, -100, 100, -1, torch.inf]), q, torch.ones(3, 3).tril().bool()
+        results, expected = compiled(*extremes), function(*extremes)
+        torch.testing.assert_close(results[:3], expected[:3], rtol=1e-5, atol=1e-30, equal_nan=True)
+        torch.testing.assert_close(results[3:], expected[3:])
+
+    def test_what_it_cannot_get_right_runs_in_pytorch(self):
+        def function(x):
+            pooled = functional.avg_pool2d(x[None].exp(), 2, divisor_override=1)
+            return pooled + torch.logaddexp(x, x).sum(), x.double() * 0.1
+
+        self.assert_same(torch.compile(function, backend="backplane"), function, torch.rand(2, 2))
+        self.expected_warnings = ["ignores its divisor_override", "logaddexp is wrong", "rounds its numbers"]
+
+    def test_a_mistranslation_that_is_not_listed_is_found_by_comparing(self):
+        def function(x):
+            return functional.avg_pool2d(x.exp(), 2, divisor_override=1) + 1
+
+        compiled = torch.compile(function, backend="backplane")
+        with mock.patch("backplane.dynamo.corrections._IGNORED", ()):
+            for _ in range(2):
+                self.assert_same(compiled, function, torch.rand(1, 4, 4))
+        self.expected_warnings = ["avg_pool2d runs in PyTorch: its translation to ONNX gives other results"]
+
+    def test_a_view_of_a_tensor_that_is_later_reshaped_in_place(self):
+        def function(x):
+            y = x * 2
+            row = y[0]
+            y.t_()
+            return row
+
+        self.assert_same(torch.compile(function, backend="backplane"), function, torch.randn(2, 2))
+        self.expected_warnings = ["t_ changes a tensor's shape in place"]
+
+    def test_assertions_and_the_gradient_mode_take_effect(self):
+        def function(x):
+            torch._assert_async((x > 0).all(), "not positive")
+            torch.set_grad_enabled(False)
+            return x.log()
+
+        compiled = torch.compile(function, backend="backplane")
+        for _ in range(2):
+            torch.set_grad_enabled(True)
+            compiled(torch.ones(2))
+            self.assertFalse(torch.is_grad_enabled())
+        with self.assertRaisesRegex(RuntimeError, "not positive"):
+            compiled(torch.zeros(2))
+
+    def test_a_cache_that_the_model_writes_under_inference_mode(self):
+        class Cache(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.register_buffer("keys", torch.zeros(4, 32))
+
+            def forward(self, position, x):
+                self.keys.index_copy_(0, position, x * 2)
+                return self.keys.sum(0)
+
+        with torch.inference_mode():
+            compiled = torch.compile(Cache(), backend="backplane")
+            sums = [compiled(torch.tensor([row]), torch.ones(1, 32))[0].item() for row in range(4)]
+        self.assertEqual(sums, [2, 4, 6, 8])
+        self.expected_warnings = ["index_copy_ runs in PyTorch: it changes an input in place"]
+
+    def test_weights_may_be_unaligned_as_in_a_mapped_file(self):
+        model = nn.Linear(4, 4)
+        stored = bytearray(1) + model.weight.numpy().tobytes()
+        model.weight = nn.Parameter(torch.frombuffer(stored, dtype=torch.float32, offset=1).view(4, 4))
+        self.assert_same(torch.compile(model, backend="backplane"), model, torch.randn(2, 4))
+
+    def test_resetting_the_compiler_ends_its_sessions(self):
+        model = nn.Linear(4, 4)
+        torch.compile(model, backend="backplane")(torch.randn(2, 4))
+        session = weakref.ref(self.sessions().pop())
+        self.runs.reset_mock()
+        torch.compiler.reset()
+        gc.collect()
+        self.assertIsNone(session())
+
+    def test_threads_make_the_first_call_together(self):
+        model, x = nn.Linear(4, 4), torch.randn(2, 4)
+        compiled = torch.no_grad()(torch.compile(model, backend="backplane"))
+        with ThreadPoolExecutor(4) as pool:
+            torch.testing.assert_close(list(pool.map(compiled, [x] * 8)), [model(x)] * 8)

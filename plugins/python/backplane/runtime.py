@@ -3,11 +3,12 @@
 import functools
 import logging
 import os
+import weakref
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
 from backplane import _native
-from backplane.errors import InvalidArgumentError
+from backplane.errors import InvalidArgumentError, UnavailableError
 from backplane.installation import plugin_folders
 from backplane.records import DeviceInfo, read
 
@@ -16,6 +17,8 @@ PathLike = str | os.PathLike[str]
 _ISOLATIONS = (None, "none", "discovery", "full")
 _LOG_LEVELS = (logging.DEBUG, logging.INFO, logging.WARNING, logging.ERROR)
 _logger = logging.getLogger("backplane")
+
+_runtimes: "weakref.WeakSet[Runtime]" = weakref.WeakSet()
 
 
 class Runtime:
@@ -58,6 +61,7 @@ class Runtime:
             _wanted_log_level(),
             caps,
         )
+        _runtimes.add(self)
 
     @property
     def threads(self) -> int:
@@ -71,7 +75,7 @@ class Runtime:
         return {entry["plugin"]: entry["reason"] for entry in self._inventory()["unavailable"]}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restored, self._settings
+        return runtime_with, self._settings
 
     def _inventory(self) -> dict[str, Any]:
         inventory = self._native.inventory()
@@ -81,7 +85,7 @@ class Runtime:
 
 def shared_runtime(threads: int | None = None) -> Runtime:
     """The one that sessions use unless they are given another."""
-    return _restored(threads, (), (), "", True, None, ())
+    return runtime_with(threads, (), (), "", True, None, ())
 
 
 def devices() -> list[DeviceInfo]:
@@ -95,7 +99,7 @@ def forward_log() -> None:
 
 
 @functools.cache
-def _restored(
+def runtime_with(
     threads: int | None,
     paths: tuple[str, ...],
     deny: tuple[str, ...],
@@ -119,3 +123,15 @@ def _restored(
 def _wanted_log_level() -> int:
     """0 leaves it to the settings."""
     return next((index + 1 for index, level in enumerate(_LOG_LEVELS[:2]) if _logger.isEnabledFor(level)), 0)
+
+
+def _leave_drivers_to_the_parent() -> None:
+    """A driver's exit handler waits for its threads, and in a forked child would wait for ever."""
+    try:
+        for runtime in _runtimes:
+            runtime._native.threads()
+    except UnavailableError:
+        _native.skip_earlier_exit_handlers()
+
+
+os.register_at_fork(after_in_child=_leave_drivers_to_the_parent)

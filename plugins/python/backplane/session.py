@@ -8,7 +8,7 @@ from typing import Any, Literal, Protocol, TypeVar
 from backplane import _native, profiling
 from backplane.errors import Error, InvalidArgumentError, NotFoundError, UnavailableError, UnsupportedError
 from backplane.records import Explanation, ModelStats, Port, port_from, read
-from backplane.runtime import PathLike, Runtime, forward_log, shared_runtime
+from backplane.runtime import PathLike, Runtime, forward_log, runtime_with, shared_runtime
 from backplane.tensors import Tensor, borrow, borrow_to_write, numpy_of
 
 _T = TypeVar("_T")
@@ -71,10 +71,9 @@ class Session:
             fixed = fixed.fixing({name: constant._native for name, constant in self._constants.items()})
         self._arguments = {
             "device": device,
-            "runtime": self._runtime,
             "fallback": fallback,
             "pins": dict(pins or {}),
-            "constants": self._constants,
+            "constants": {name: constant.numpy() for name, constant in self._constants.items()},
             "optimization_level": optimization_level,
             "aggressive": aggressive,
             "precision": precision,
@@ -108,14 +107,17 @@ class Session:
         self,
         output_names: Sequence[str] | None,
         input_feed: Mapping[str, object],
+        run_options: None = None,
         *,
         out: Mapping[str, object] | None = None,
     ) -> list[Any]:
         """Gives these outputs, or all that are not carried, as NumPy arrays.
 
         An input is a NumPy array, a DLPack tensor, a `Tensor`, or Python's numbers. A sequence is a list of
-        those, and an absent optional is None. An output that is in `out` is written there, and that is returned.
+        those, and an absent optional is None. An output that is in `out` is written there, and returned.
         """
+        if run_options is not None:
+            raise UnsupportedError("ONNX Runtime's run options do not apply")
         return self._run(output_names, input_feed, out or {}, None, numpy_of)
 
     def run_tensors(
@@ -172,7 +174,7 @@ class Session:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The pickle holds the whole model, and no state. It is compiled again where it is restored."""
-        return _restored, (self._model.serialize(), self._arguments)
+        return _restored, (self._model.serialize(), self._runtime._settings, self._arguments)
 
     def _borrow_constants(self, constants: Mapping[str, object]) -> dict[str, Tensor]:
         elements = {record["name"]: record.get("element") for record in self._model.signature()["inputs"]}
@@ -275,8 +277,21 @@ def _load(model: ModelSource) -> _native.Model:
     )
 
 
-def _restored(model: bytes, arguments: dict[str, Any]) -> Session:
-    return Session(model, **arguments)
+class _Unrestored(Session):
+    """Raises when it is used. A pool's worker that fails to unpickle its task leaves the caller waiting."""
+
+    def __init__(self, failure: Error) -> None:
+        self._failure = failure
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(name) if name.startswith("__") else self._failure
+
+
+def _restored(model: bytes, settings: tuple[Any, ...], arguments: dict[str, Any]) -> Session:
+    try:
+        return Session(model, runtime=runtime_with(*settings), **arguments)
+    except Error as failure:
+        return _Unrestored(failure)
 
 
 def _option_text(value: object) -> str:

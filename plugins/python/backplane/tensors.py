@@ -26,6 +26,7 @@ class Tensor:
         self._runtime = runtime
         self._device = device
         self._is_foreign = False
+        self._is_writable = True
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -49,7 +50,9 @@ class Tensor:
 
     def numpy(self) -> NDArray[Any]:
         """It shares elements that are on the host, and copies others."""
-        return numpy_of(self._native if self._device is None else self._native.to_host())
+        array = numpy_of(self._native if self._device is None else self._native.to_host())
+        array.flags.writeable = self._is_writable
+        return array
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False and self._device is not None:
@@ -110,11 +113,16 @@ def borrow(value: object, runtime: Runtime, element: str | None = None) -> Tenso
         return _borrow_by_dlpack(value, runtime, writes=False)
     else:
         array = _from_numbers(value, element)
-    return Tensor(_native.Tensor.borrow_bytes(bytes_of(array), element_of(array.dtype), array.shape), runtime)
+    data = bytes_of(array)
+    borrowed = Tensor(_native.Tensor.borrow_bytes(data, element_of(array.dtype), array.shape), runtime)
+    borrowed._is_writable = data.flags.writeable
+    return borrowed
 
 
 def borrow_to_write(value: object, runtime: Runtime) -> Tensor:
     if isinstance(value, Tensor):
+        if not value._is_writable:
+            raise InvalidArgumentError("the tensor is read-only")
         return value
     if not isinstance(value, np.ndarray):
         return _borrow_by_dlpack(value, runtime, writes=True)

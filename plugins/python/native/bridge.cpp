@@ -3,12 +3,35 @@
 #include <atomic>
 
 #include <pthread.h>
+#include <unistd.h>
 
 namespace backplane::python {
 namespace {
 
 std::atomic<int> calls_in_progress = 0;
 std::atomic<bool> was_forked_in_a_call = false;
+
+/// An interpreter that is ending makes a daemon thread exit here, and unwinding a destructor would abort.
+[[gnu::noinline]] void take_the_gil(PyThreadState* thread) {
+    struct WaitForTheEnd {
+        bool has_the_gil = false;
+        ~WaitForTheEnd() {
+            while (!has_the_gil) pause();
+        }
+    } wait;
+    PyEval_RestoreThread(thread);
+    wait.has_the_gil = true;
+}
+
+/// Handlers run from the latest to the earliest, and Python has finished by then.
+void skip_earlier_exit_handlers() {
+    on_exit(
+        [](int status, void*) {
+            std::fflush(nullptr);
+            _exit(status);
+        },
+        nullptr);
+}
 
 void raise_in_python(const std::exception_ptr& failure, void* /*payload*/) {
     try {
@@ -22,7 +45,7 @@ void raise_in_python(const std::exception_ptr& failure, void* /*payload*/) {
 
 }  // namespace
 
-LibraryCall::Count::Count() {
+LibraryCall::LibraryCall() {
     if (was_forked_in_a_call) {
         fail(ErrorCode::unavailable,
              "this process was forked while another thread was using Backplane. Fork at a quiet moment, or "
@@ -30,13 +53,16 @@ LibraryCall::Count::Count() {
              "the process instead");
     }
     ++calls_in_progress;
+    thread_ = PyEval_SaveThread();
 }
 
-LibraryCall::Count::~Count() {
+LibraryCall::~LibraryCall() {
+    take_the_gil(thread_);
     --calls_in_progress;
 }
 
 nb::str to_python(std::string_view text) {
+    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it gets the size.
     PyObject* decoded = PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace");
     if (decoded == nullptr) throw nb::python_error();
     return nb::steal<nb::str>(decoded);
@@ -70,6 +96,7 @@ NB_MODULE(_native, module) {  // NOLINT: the macro's own code.
     nb::set_leak_warnings(false);
     nb::register_exception_translator(raise_in_python);
     module.def("version", backplane::version);
+    module.def("skip_earlier_exit_handlers", skip_earlier_exit_handlers);
     add_devices(module);
     add_tensors(module);
     add_models(module);

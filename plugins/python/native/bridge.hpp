@@ -18,18 +18,13 @@ namespace nb = nanobind;
 /// child would then wait for ever for a lock that this call holds. So in such a child, this throws.
 class LibraryCall {
 public:
-    LibraryCall() = default;
+    LibraryCall();
+    LibraryCall(const LibraryCall&) = delete;
+    LibraryCall& operator=(const LibraryCall&) = delete;
+    ~LibraryCall();
 
 private:
-    struct Count {
-        Count();
-        Count(const Count&) = delete;
-        Count& operator=(const Count&) = delete;
-        ~Count();
-    };
-
-    Count count_;
-    nb::gil_scoped_release release_;
+    PyThreadState* thread_;
 };
 
 using Unlocked = nb::call_guard<LibraryCall>;

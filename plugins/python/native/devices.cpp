@@ -77,7 +77,7 @@ void add_devices(nb::module_& module) {
 
     nb::class_<Runtime>(module, "Runtime")
         .def("__init__", make_runtime, Unlocked())
-        .def("threads", &Runtime::threads)
+        .def("threads", &Runtime::threads, Unlocked())
         .def("open", &Runtime::open, Unlocked())
         .def("inventory",
              [](const Runtime& runtime) { return record_from(bp_runtime_inventory, runtime.get()); });

@@ -60,6 +60,16 @@ Tensor borrow(const Readable& array, const Device* device) {
                 device);
 }
 
+/// Weights that were mapped from a file may lie at any address.
+Tensor borrow_to_read(const Readable& array, const Device* device) {
+    if (device != nullptr || reinterpret_cast<std::uintptr_t>(array.data()) % array.itemsize() == 0)
+        return borrow(array, device);
+    Tensor aligned =
+        Tensor::allocate(element_of(array.dtype()), {array.shape_ptr(), array.shape_ptr() + array.ndim()});
+    std::memcpy(aligned.bytes().data(), array.data(), array.nbytes());
+    return aligned;
+}
+
 /// The result holds the tensor.
 template <typename Framework>
 nb::ndarray<Framework> view_of(nb::pointer_and_handle<Tensor> tensor, const std::vector<std::size_t>& shape,
@@ -81,7 +91,7 @@ void add_tensors(nb::module_& module) {
     using nb::arg;
     using Self = nb::pointer_and_handle<Tensor>;
     nb::class_<Tensor>(module, "Tensor")
-        .def_static("borrow", borrow, arg(), arg().none())
+        .def_static("borrow", borrow_to_read, arg(), arg().none())
         .def_static(
             "borrow_to_write",
             [](const Writable& array, const Device* device) { return borrow(Readable(array), device); },

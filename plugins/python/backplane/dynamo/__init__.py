@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import fx
 
-from backplane.dynamo.division import divide, tensors_in, value_of
+from backplane.dynamo.division import divide, name_of, tensors_in, value_of
 from backplane.dynamo.piece import Piece, warn_of_fallback
 from backplane.errors import InvalidArgumentError
 from backplane.session import Session
@@ -42,4 +42,13 @@ def _objection_to(graph: fx.GraphModule) -> str | None:
         return "its results need gradients, and Backplane is for inference. Call it under torch.no_grad()"
     if torch.is_autocast_enabled("cpu") or torch.is_autocast_enabled("cuda"):
         return 'autocast is on. Pass options={"precision": "bf16"} instead'
+    # Dynamo's records of such a tensor have only its final shape.
+    if name := next((name for name in map(name_of, graph.graph.nodes) if _reshapes_in_place(name)), None):
+        return f"{name} changes a tensor's shape in place"
     return None
+
+
+def _reshapes_in_place(name: str) -> bool:
+    packet = getattr(torch.ops.aten, name, None) if name.endswith("_") and name != "detach_" else None
+    overloads = packet.overloads() if hasattr(packet, "overloads") and packet else []
+    return any(torch.Tag.inplace_view in getattr(packet, each).tags for each in overloads)

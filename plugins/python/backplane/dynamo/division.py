@@ -26,6 +26,17 @@ def tensors_in(value: object) -> list[torch.Tensor]:
     return [leaf for leaf in tree_leaves(value) if isinstance(leaf, torch.Tensor)]
 
 
+def storages_of(value: object) -> set[StorageWeakRef]:
+    dense = (tensor for tensor in tensors_in(value) if tensor.layout == torch.strided)
+    return {StorageWeakRef(tensor.untyped_storage()) for tensor in dense}
+
+
+def name_of(node: fx.Node) -> str:
+    """Of what it calls, or else empty."""
+    is_call = node.op in ("call_function", "call_method")
+    return str(getattr(node.target, "__name__", node.target)) if is_call else ""
+
+
 def divide(graph: fx.GraphModule, kept: set[fx.Node], runner_for: ModuleMaker) -> Runner:
     """Gives what computes the same, with a runner for each stretch of nodes between those that are `kept`."""
     return _Division(graph, runner_for).build(kept)
@@ -42,15 +53,22 @@ class _Division:
 
     def build(self, kept: set[fx.Node]) -> Runner:
         stretch: list[fx.Node] = []
+        # ONNX has no effects besides results, so PyTorch has these after the part.
+        effects: list[fx.Node] = []
         for node in self._source.graph.nodes:
             if node.op == "placeholder" or _unwraps_a_float(node) or self._picks_from_outside(node):
                 self._copy(node)
             elif node in kept or node.op == "output":
                 self._add_part(stretch)
-                stretch = []
-                self._copy(node)
+                for each in *effects, node:
+                    self._copy(each)
+                stretch, effects = [], []
+            elif _is_assertion(node):
+                effects.append(node)
             else:
                 stretch.append(node)
+                if name_of(node) == "_set_grad_enabled":
+                    effects.append(node)
         attributes = {
             node.target: operator.attrgetter(node.target)(self._source)
             for node in self._outer.nodes
@@ -126,12 +144,13 @@ def _same_as(node: fx.Node) -> fx.Node | None:
 def _is_view(node: fx.Node) -> bool:
     if _picks_from_a_tuple(node):
         return _is_view(node.all_input_nodes[0])
-    return any(_storages_of(node) & _storages_of(operand) for operand in node.all_input_nodes)
+    return any(
+        storages_of(value_of(node)) & storages_of(value_of(operand)) for operand in node.all_input_nodes
+    )
 
 
-def _storages_of(node: fx.Node) -> set[StorageWeakRef]:
-    dense = (tensor for tensor in tensors_in(value_of(node)) if tensor.layout == torch.strided)
-    return {StorageWeakRef(tensor.untyped_storage()) for tensor in dense}
+def _is_assertion(node: fx.Node) -> bool:
+    return name_of(node).startswith(("_assert", "_check")) and not node.users
 
 
 def _picks_from_a_tuple(node: fx.Node) -> bool:

@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 import torch
 from torch import fx
+from torch._dynamo.convert_frame import compile_lock
 from torch.export import Dim
 
 from backplane import errors
+from backplane.dynamo.agreement import expect_agreement
 from backplane.dynamo.division import Runner, divide, value_of
 from backplane.dynamo.probing import Probe
 from backplane.dynamo.translation import Translation, sizes_of
-from backplane.dynamo.weights import SessionsByWeights, as_operand
+from backplane.dynamo.weights import SessionsByWeights, as_operand, may_be_constant
 from backplane.errors import FallbackWarning, UnsupportedError
 
 _MOST_TRANSLATIONS = 8
@@ -45,17 +47,21 @@ class Piece(torch.nn.Module):  # type: ignore[misc]
         if self._instead is not None:
             return self._instead(*values)
         try:
-            return self._run(values)
+            return self._run(self._variant_for(values), values)
         except _REFUSALS as refusal:
             reason = str(refusal)
-        return self._fall_back(values, reason)
+        with compile_lock:
+            return self._fall_back(values, reason) if self._instead is None else self._instead(*values)
 
-    def _run(self, values: Sequence[Any]) -> tuple[torch.Tensor, ...]:
-        _, translation, sessions = self._variant_for(values)
-        named = [each for each in zip(translation.input_names, self._operands.given, strict=True) if each[0]]
-        weights = {str(name): values[index] for name, index in named if index in self._operands.weights}
-        compiled = sessions.for_weights(weights)
-        feed = {str(name): _as_input(values[index]) for name, index in named if name not in compiled.stamps}
+    def _run(self, variant: _Variant, values: Sequence[Any]) -> tuple[torch.Tensor, ...]:
+        _, translation, sessions = variant
+        pairs = zip(translation.input_names, self._operands.given, strict=True)
+        named = {name: index for name, index in pairs if name}
+        static = ((name, values[index]) for name, index in named.items() if index in self._operands.weights)
+        compiled = sessions.for_weights({name: weight for name, weight in static if may_be_constant(weight)})
+        feed = {
+            name: _as_input(values[index]) for name, index in named.items() if name not in compiled.stamps
+        }
 
         place = self._results[0].device
         device = "host" if place.type == "cpu" else f"{'hip' if torch.version.hip else 'cuda'}:{place.index}"
@@ -65,15 +71,16 @@ class Piece(torch.nn.Module):  # type: ignore[misc]
     def _variant_for(self, values: Sequence[Any]) -> _Variant:
         fixed = tuple(values[index] for index in self._operands.fixed)
         key = (fixed, sizes_of([values[index] for index in self._operands.varying]))
-        if key not in self._by_sizes:
-            sizes = sizes_of([values[index] for index in self._operands.given])
+        if variant := self._by_sizes.get(key):
+            return variant
+        sizes = sizes_of([values[index] for index in self._operands.given])
+        with compile_lock:
             fitting = (each for each in self._variants if each[0] == fixed and each[1].holds_for(sizes))
             variant = next(fitting, None) or self._translate(values, fixed)
-            if len(self._by_sizes) >= _MOST_REMEMBERED_SIZES:
-                self._by_sizes = {}
-            self._by_sizes[key] = variant
-            return variant
-        return self._by_sizes[key]
+        if len(self._by_sizes) >= _MOST_REMEMBERED_SIZES:
+            self._by_sizes = {}
+        self._by_sizes[key] = variant
+        return variant
 
     def _translate(self, values: Sequence[Any], fixed: tuple[Any, ...]) -> _Variant:
         if len(self._variants) == _MOST_TRANSLATIONS:
@@ -97,10 +104,12 @@ class Piece(torch.nn.Module):  # type: ignore[misc]
         given = [values[index] for index in operands.given]
         examples = [each.detach() if isinstance(each, torch.Tensor) else each for each in given]
         translation = Translation(traced, examples, operands.dynamic_shapes)
-        if translation.changes_an_operand:
+        if translation.changed_operands:
             raise UnsupportedError("it changes one of its inputs in place")
-        self._variants.append((fixed, translation, SessionsByWeights(translation.onnx, self._arguments)))
-        return self._variants[-1]
+        variant = fixed, translation, SessionsByWeights(translation.onnx, self._arguments)
+        expect_agreement(self._run(variant, values), self.graph(*values), self._arguments)
+        self._variants.append(variant)
+        return variant
 
     def _fall_back(self, values: Sequence[Any], reason: str) -> Any:
         """PyTorch runs it this time. If that shows which nodes are to blame, the others are tried again."""

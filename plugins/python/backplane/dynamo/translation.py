@@ -2,18 +2,16 @@
 
 import contextlib
 import logging
-import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
+from torch._dynamo.convert_frame import compile_lock
 from torch.export.graph_signature import InputKind, OutputKind
 
+from backplane.dynamo.corrections import corrected
 from backplane.errors import UnsupportedError
-
-# The exporter changes settings of the whole process while it works.
-_exporting = threading.RLock()
 
 
 class Translation:
@@ -26,22 +24,26 @@ class Translation:
         dynamic_shapes: Sequence[Any] | None = None,
     ) -> None:
         try:
-            with _exporting, _quietly():
+            # The exporter changes settings of the whole process, as Dynamo does while it traces.
+            with compile_lock, _quietly():
                 shapes = (tuple(dynamic_shapes),) if dynamic_shapes else None
                 traced = torch.export.export(
                     _Module(function), tuple(operands), dynamic_shapes=shapes, strict=False
                 )
-                program = torch.onnx.export(traced, dynamo=True, optimize=False, verbose=False)
+                program = torch.onnx.export(corrected(traced), dynamo=True, optimize=False, verbose=False)
                 self.onnx: bytes = program.model_proto.SerializeToString()
+        except UnsupportedError:
+            raise
         except Exception as error:
             raise UnsupportedError(f"PyTorch cannot translate it to ONNX: {_first_cause(error)}") from error
 
         signature = program.exported_program.graph_signature
-        self.changes_an_operand = any(spec.kind != OutputKind.USER_OUTPUT for spec in signature.output_specs)
         placeholders = {
             node.name: node for node in program.exported_program.graph.find_nodes(op="placeholder")
         }
         own = [spec.arg.name for spec in signature.input_specs if spec.kind == InputKind.USER_INPUT]
+        changed = {spec.target for spec in signature.output_specs if spec.kind != OutputKind.USER_OUTPUT}
+        self.changed_operands = [index for index, name in enumerate(own) if name in changed]
         declared = {value.name for value in program.model.graph.inputs}
         self.input_names: list[str | None] = [name if name in declared else None for name in own]
         """By operand. None for one that ONNX does not get."""

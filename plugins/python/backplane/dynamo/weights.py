@@ -3,11 +3,12 @@
 import ctypes
 import weakref
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 
+from backplane.dynamo.corrections import DRAWS_RANDOM_NUMBERS
 from backplane.errors import UnsupportedError
 from backplane.session import Session
 
@@ -23,6 +24,8 @@ class Compiled:
     stamps: dict[str, _Stamp]
     """Of the weights that are its constants."""
     runs: int = 0
+    watchers: list[object] = field(default_factory=list)
+    """They end it when a weight is gone."""
 
 
 class SessionsByWeights:
@@ -37,29 +40,37 @@ class SessionsByWeights:
         key = tuple(map(id, weights.values()))
         compiled = self._compiled.get(key)
         if compiled is None:
-            compiled = self._compiled[key] = self._compile(weights)
-            for weight in weights.values():
-                weakref.finalize(weight, self._compiled.pop, key, None)
+            compiled = self._compiled[key] = self._compile(key, weights, weights)
         elif changed := {
             name for name, stamp in compiled.stamps.items() if stamp != _stamp_of(weights[name])
         }:
             # What changes all the time, as a cache does, is an input from now on.
             restless = changed if compiled.runs < _FEWEST_RUNS_OF_A_CONSTANT else set()
             constants = {name: weights[name] for name in compiled.stamps if name not in restless}
-            compiled = self._compiled[key] = self._compile(constants)
+            compiled = self._compiled[key] = self._compile(key, weights, constants)
         compiled.runs += 1
         return compiled
 
-    def _compile(self, constants: Mapping[str, torch.Tensor]) -> Compiled:
+    def _compile(
+        self, key: tuple[int, ...], weights: Mapping[str, torch.Tensor], constants: Mapping[str, torch.Tensor]
+    ) -> Compiled:
         on_the_host = {name: as_operand(weight).cpu() for name, weight in constants.items()}
         session = checked(Session(self._onnx, constants=on_the_host, **self._arguments))
-        return Compiled(session, {name: _stamp_of(weight) for name, weight in constants.items()})
+        watchers: list[object] = [
+            weakref.ref(each, lambda _: self._compiled.pop(key, None)) for each in weights.values()
+        ]
+        return Compiled(session, {name: _stamp_of(weight) for name, weight in constants.items()}, 0, watchers)
 
 
 def checked(session: Session) -> Session:
     if session._draws_random_numbers:
-        raise UnsupportedError("it draws random numbers, which must come from PyTorch's generator")
+        raise UnsupportedError(DRAWS_RANDOM_NUMBERS)
     return session
+
+
+def may_be_constant(weight: torch.Tensor) -> bool:
+    """A model writes to its own buffers, and under `inference_mode` nothing counts those writes."""
+    return isinstance(weight, torch.nn.Parameter) or not weight.is_inference()
 
 
 def as_operand(tensor: torch.Tensor) -> torch.Tensor:
