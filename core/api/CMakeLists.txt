@@ -1,5 +1,5 @@
 add_library(backplane SHARED builder_api.cpp conformance_api.cpp execution_api.cpp model_api.cpp operators_api.cpp
-    runtime_api.cpp tensor_api.cpp value_api.cpp)
+    profile_api.cpp runtime_api.cpp tensor_api.cpp value_api.cpp)
 add_library(Backplane::backplane ALIAS backplane)
 target_link_libraries(backplane PUBLIC Backplane::headers PRIVATE backplane_conformance backplane_runtime)
 add_dependencies(backplane backplane_kernel_server)

@@ -1,4 +1,5 @@
 #include "api/handles.hpp"
+#include "api/watched_terms.hpp"
 #include "runtime/ahead_of_time.hpp"
 #include "runtime/host_support.hpp"
 
@@ -6,30 +7,6 @@ using namespace backplane;
 using namespace backplane::core;
 
 namespace {
-
-/// The terms of one long call, watched by the caller's monitor.
-class WatchedTerms {
-public:
-    WatchedTerms(CompileTerms::Mode mode, Executor executor, const bp_monitor* watcher) {
-        const bp_monitor monitor = read_sized(watcher);
-        cancellation_ = {sizeof(bp_cancellation), monitor.context, monitor.is_cancelled};
-        progress_ = {sizeof(bp_progress), monitor.context, monitor.progress};
-        const Services services{executor,
-                                Cancellation(monitor.is_cancelled != nullptr ? &cancellation_ : nullptr),
-                                ProgressReporter(monitor.progress != nullptr ? &progress_ : nullptr)};
-        terms_ = {mode, services, {}};
-        if (monitor.progress != nullptr) terms_.progress = std::bind_front(monitor.progress, monitor.context);
-    }
-    WatchedTerms(const WatchedTerms&) = delete;
-    WatchedTerms& operator=(const WatchedTerms&) = delete;
-
-    [[nodiscard]] const CompileTerms& get() const { return terms_; }
-
-private:
-    bp_cancellation cancellation_{};
-    bp_progress progress_{};
-    CompileTerms terms_;
-};
 
 CompileRequest request_from(const bp_placement& placement, const bp_compilation_options* options) {
     CompileRequest request{.devices = optional_text(placement.devices),

@@ -112,6 +112,12 @@ inline bp_record_writer checked_writer(const bp_record_writer* writer) {
     return to;
 }
 
+inline bp_sink checked_sink(const bp_sink* bytes) {
+    const bp_sink sink = read_sized(&required(bytes, "bytes"));
+    if (sink.write == nullptr) fail(ErrorCode::invalid_argument, "`bytes` lacks its function");
+    return sink;
+}
+
 /// The body of an entry that writes the record which `make` returns.
 template <typename Make>
 bp_code give_record(const bp_record_writer* writer, const bp_sink* error, const Make& make) {

@@ -27,8 +27,7 @@ bp_code bp_model_save(const bp_model* model, const char* path, const bp_sink* er
 
 bp_code bp_model_serialize(const bp_model* model, const bp_sink* bytes, const bp_sink* error) {
     return guarded(error, [&] {
-        const bp_sink sink = read_sized(&required(bytes, "bytes"));
-        if (sink.write == nullptr) fail(ErrorCode::invalid_argument, "`bytes` lacks its function");
+        const bp_sink sink = checked_sink(bytes);
         write_compiled_file(
             [&](std::span<const std::byte> part) { sink.write(sink.context, part.data(), part.size()); },
             required(model, "model").model.contents());

@@ -1,4 +1,5 @@
 #include "api/handles.hpp"
+#include "plugins/diagnosis.hpp"
 
 using namespace backplane;
 using namespace backplane::core;
@@ -105,6 +106,20 @@ bp_code bp_runtime_cache_statistics(const bp_runtime* runtime, const bp_record_w
 
 bp_code bp_runtime_clear_cache(bp_runtime* runtime, const bp_sink* error) {
     return guarded(error, [&] { runtime_of(runtime)->cache().clear(); });
+}
+
+bp_code bp_runtime_telemetry(const bp_runtime* runtime, const char* device, const bp_record_writer* writer,
+                             const bp_sink* error) {
+    return give_record(writer, error, [&] {
+        Registry& registry = runtime_of(runtime)->registry();
+        return registry.sensors_of(registry.find_in_any_state(required_text(device, "device")))();
+    });
+}
+
+bp_code bp_runtime_diagnose(const bp_runtime* runtime, const bp_record_writer* writer, const bp_sink* error) {
+    return give_record(writer, error, [&] {
+        return diagnose(runtime_of(runtime)->settings(), runtime_of(runtime)->registry());
+    });
 }
 
 bp_code bp_device_open(const bp_runtime* runtime, const char* name, bp_device** device,

@@ -8,8 +8,8 @@
 #include <backplane/precision_names.hpp>
 
 #include "cache/digest.hpp"
-#include "cache/whole_file.hpp"
 #include "import/mapped_file.hpp"
+#include "support/whole_file.hpp"
 
 namespace backplane::core {
 namespace {

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 #include "cache/digest.hpp"
-#include "cache/whole_file.hpp"
+#include "support/whole_file.hpp"
 
 // An entry is the digest of its name and its content, and then the content.
 

@@ -126,6 +126,8 @@ inline constexpr Call<void(Id)> destroy{"destroy"};
 inline constexpr Call<vector<HardwareDevice>()> discover_devices{"discover_devices", Pace::brief};
 inline constexpr Call<HardwareDevice(uint32_t)> device_details{"device_details", Pace::brief};
 inline constexpr Call<bool(uint32_t)> device_is_available{"device_is_available", Pace::brief};
+inline constexpr Call<Telemetry(uint32_t)> telemetry{"telemetry", Pace::brief};
+inline constexpr Call<vector<Lookup>()> diagnose{"diagnose", Pace::brief};
 inline constexpr Call<OperatorList()> list_operators{"list_operators", Pace::brief};
 inline constexpr Call<WholeGraph(WholeGraph, std::int64_t)> define_operator{"define_operator"};
 /// A server has one provider at most.
@@ -181,6 +183,8 @@ inline constexpr Call<void(string)> start_profile{"start_profile"};
 inline constexpr Call<void(string)> stop_profile{"stop_profile"};
 inline constexpr Call<ProfileSummary(string)> profile_summary{"profile_summary"};
 inline constexpr Call<void()> reset_profiles{"reset_profiles"};
+inline constexpr Call<Timeline(string)> profile_timeline{"profile_timeline"};
+inline constexpr Call<void(string)> forget_profile{"forget_profile"};
 
 }  // namespace calls
 }  // namespace backplane::core::isolation

@@ -14,6 +14,10 @@ public:
         return link_.call(calls::profile_summary, session);
     }
     void reset() override { link_.call(calls::reset_profiles); }
+    [[nodiscard]] Timeline timeline(std::string_view session) const override {
+        return link_.call(calls::profile_timeline, session);
+    }
+    void forget(std::string_view session) override { link_.call(calls::forget_profile, session); }
 
 private:
     Link& link_;
@@ -134,6 +138,8 @@ public:
         return link_->call(calls::device_details, index);
     }
     bool is_available(std::uint32_t index) override { return link_->call(calls::device_is_available, index); }
+    Telemetry telemetry(std::uint32_t index) override { return link_->call(calls::telemetry, index); }
+    std::vector<Lookup> diagnose() override { return link_->call(calls::diagnose); }
 
     std::unique_ptr<CustomHardwareProvider> create_provider(std::uint32_t index) override {
         link_->call(calls::create_provider, index);

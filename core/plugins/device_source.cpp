@@ -176,6 +176,58 @@ HardwareDiscovery& DeviceSource::discovery_for(Opened& opened) {
     return *opened.child.discovery;
 }
 
+const std::shared_ptr<HardwareDiscovery>& DeviceSource::discovery_to_watch(std::uint32_t index) {
+    const auto opened = opened_.find(index);
+    if (opened != opened_.end() && opened->second && opened->second->users > 0) {
+        const LoadedPlugin& child = opened->second->child;
+        return child.discovery ? child.discovery : resident().discovery;
+    }
+    if (!discovers_in_a_child()) return resident().discovery;
+    if (!watcher_.discovery || watcher_.is_lost()) {
+        LoadedPlugin fresh = load(true);
+        fresh.discovery->discover_devices();
+        watcher_ = std::move(fresh);
+    }
+    watcher_.loader.expect_same_process(manifest_.name);
+    return watcher_.discovery;
+}
+
+Telemetry DeviceSource::telemetry(std::uint32_t index) try {
+    const std::scoped_lock lock(mutex_);
+    const std::shared_ptr<HardwareDiscovery>& discovery = discovery_to_watch(index);
+    auto& [meter, source] = meters_[index];
+    if (std::exchange(source, discovery).lock() != discovery) meter.change_source();
+    Telemetry reading = discovery->telemetry(index);
+    return meter.complete(std::move(reading), Meter::Clock::now());
+} catch (const Error& error) {
+    return no_telemetry(error.what());
+}
+
+PluginDiagnosis DeviceSource::diagnose() {
+    const Findings& found = findings();
+    PluginDiagnosis diagnosis{.name = manifest_.name, .problem = found.problem};
+    if (manifest_.path.empty()) return diagnosis;
+    const auto add_file = [&](const char* what, const std::filesystem::path& file, bool is_usable) {
+        diagnosis.lookups.push_back(
+            {what, {file.string()}, is_usable ? file.string() : "", is_usable ? "" : found.problem});
+        return is_usable;
+    };
+    // A plugin on the deny list has a manifest that could be read, and is not loaded.
+    if (!add_file("its manifest", manifest_.path, !manifest_.library.empty()) || !manifest_.problem.empty() ||
+        !add_file("its library", manifest_.library, found.version.has_value()))
+        return diagnosis;
+    try {
+        const std::scoped_lock lock(mutex_);
+        const LoadedPlugin plugin = discovers_in_a_child() ? load(true) : resident();
+        std::ranges::move(plugin.discovery->diagnose(), std::back_inserter(diagnosis.lookups));
+    } catch (const Error& error) {
+        diagnosis.lookups.push_back({.what = "what it needs",
+                                     .problem = error.what(),
+                                     .advice = "Report this to the plugin's authors"});
+    }
+    return diagnosis;
+}
+
 void DeviceSource::start(Opened& opened, std::uint32_t index) try {
     const bool is_isolated = isolation_ == Isolation::full;
     HardwareDiscovery& discovery = discovery_for(opened);

@@ -3,10 +3,12 @@
 #include <map>
 #include <mutex>
 
+#include <backplane/api/diagnosis.hpp>
 #include <backplane/isolation.hpp>
 #include <backplane/sdk/operator_library.hpp>
 
 #include "plugins/loader.hpp"
+#include "plugins/meter.hpp"
 
 namespace backplane::core {
 
@@ -39,6 +41,10 @@ public:
     std::shared_ptr<CustomHardwareProvider> open_compiler(std::string_view architecture);
     /// See `Registry::operators_of`.
     std::shared_ptr<OperatorLibrary> operators();
+    /// It does not fail: a figure that cannot be read is absent, with the reason.
+    Telemetry telemetry(std::uint32_t index);
+    /// Without its devices.
+    PluginDiagnosis diagnose();
 
 private:
     class SharedOperators;
@@ -60,6 +66,8 @@ private:
     void retire_if_lost(std::uint32_t index);
     /// The one from which its provider must come.
     HardwareDiscovery& discovery_for(Opened& opened);
+    /// One that has looked for its devices, and is no less isolated than the device.
+    const std::shared_ptr<HardwareDiscovery>& discovery_to_watch(std::uint32_t index);
     void start(Opened& opened, std::uint32_t index);
     void release(Opened& opened) noexcept;
 
@@ -77,6 +85,9 @@ private:
     std::optional<Error> listing_error_;  ///< Why its operators could not be listed.
     std::optional<Findings> findings_;
     std::map<std::uint32_t, std::shared_ptr<Opened>> opened_;
+    LoadedPlugin watcher_;  ///< A child that reads the sensors of devices that are not open.
+    /// Each with the discovery that gave its latest reading.
+    std::map<std::uint32_t, std::pair<Meter, std::weak_ptr<HardwareDiscovery>>> meters_;
 };
 
 }  // namespace backplane::core

@@ -23,6 +23,13 @@ public:
         return receive_record<ProfileSummary>(table_.summary, provider_, std::string(session).c_str());
     }
     void reset() override { call_checked(table_.reset, provider_); }
+    [[nodiscard]] Timeline timeline(std::string_view session) const override {
+        if (table_.timeline == nullptr) return {};
+        return receive_record<Timeline>(table_.timeline, provider_, std::string(session).c_str());
+    }
+    void forget(std::string_view session) override {
+        if (table_.forget != nullptr) call_checked(table_.forget, provider_, std::string(session).c_str());
+    }
 
 private:
     const bp_profiling_table& table_;
@@ -227,6 +234,18 @@ public:
     bool is_available(std::uint32_t index) override {
         if (table_.is_available == nullptr) return HardwareDiscovery::is_available(index);
         return receive_flag(table_.is_available, connection_->discovery_handle(), index);
+    }
+
+    Telemetry telemetry(std::uint32_t index) override {
+        if (table_.telemetry == nullptr) return {};
+        return receive_record<Telemetry>(table_.telemetry, connection_->discovery_handle(), index);
+    }
+
+    std::vector<Lookup> diagnose() override {
+        if (table_.diagnose == nullptr) return {};
+        RecordReader reader;
+        call_checked(table_.diagnose, connection_->discovery_handle(), reader.writer());
+        return reader.field<std::vector<Lookup>>("lookups");
     }
 
     OperatorLibrary* operators() override {

@@ -56,7 +56,7 @@ bool is_same_hardware(const HardwareDevice& first, const HardwareDevice& second)
 
 Registry::Registry(const HostSettings& settings, Logger logger, const std::vector<BuiltIn>& built_ins,
                    const ChildLoader& load_in_child)
-    : logger_(std::move(logger)), memory_caps_(settings.memory_caps) {
+    : logger_(std::move(logger)), memory_caps_(settings.memory_caps), roofs_(settings.cache_folder) {
     if (settings.isolation != Isolation::none && !load_in_child) {
         fail(ErrorCode::unsupported, "this registry cannot isolate plugins");
     }
@@ -124,6 +124,7 @@ std::vector<HardwareDevice> Registry::devices() {
             if (!is_denied(device)) allowed.push_back(device);
         }
     }
+    for (HardwareDevice& device : allowed) device.roof = roofs_.find(device);
     return allowed;
 }
 
@@ -136,6 +137,7 @@ std::vector<HardwareDevice> Registry::devices_named(std::string_view name) {
         std::ranges::copy_if(source->findings().devices, std::back_inserter(matches),
                              [&](const HardwareDevice& device) { return answers_to(device, name); });
     }
+    for (HardwareDevice& device : matches) device.roof = roofs_.find(device);
     return matches;
 }
 
@@ -216,6 +218,27 @@ std::vector<UnavailablePlugin> Registry::unavailable() {
     return failed;
 }
 
+std::vector<PluginDiagnosis> Registry::diagnose() {
+    discover_in_children();
+    std::vector<PluginDiagnosis> plugins;
+    for (const auto& source : sources_) {
+        PluginDiagnosis& plugin = plugins.emplace_back(source->diagnose());
+        plugin.devices = source->findings().devices;
+        for (HardwareDevice& device : plugin.devices) {
+            device.roof = roofs_.find(device);
+            if (!is_denied(device)) continue;
+            device.status = DeviceStatus::offline;
+            device.status_reason = "it is on the deny list";
+        }
+    }
+    return plugins;
+}
+
+std::function<Telemetry()> Registry::sensors_of(const HardwareDevice& device) {
+    return std::bind_front(&DeviceSource::telemetry, source_named(plugin_part(device.id))->shared_from_this(),
+                           device.index);
+}
+
 std::vector<std::string> Registry::plugin_names(bool only_without_devices) const {
     std::vector<std::string> names;
     for (const auto& source : sources_) {
@@ -231,7 +254,7 @@ std::shared_ptr<OperatorLibrary> Registry::operators_of(std::string_view plugin)
     return source != nullptr ? source->operators() : nullptr;
 }
 
-HardwareDevice Registry::find(std::string_view name) {
+HardwareDevice Registry::find_in_any_state(std::string_view name) {
     const std::string wanted = lower_case(name);
     DeviceSource* named = source_named(plugin_part(wanted));
     if (named != nullptr && !named->manifest().has_devices) {
@@ -248,8 +271,11 @@ HardwareDevice Registry::find(std::string_view name) {
     }
     std::erase_if(matches, [&](const HardwareDevice& device) { return is_denied(device); });
     if (matches.empty()) fail(ErrorCode::unavailable, "device '", name, "' is on the deny list");
+    return *std::ranges::min_element(matches, {}, preference);
+}
 
-    const HardwareDevice& best = *std::ranges::min_element(matches, {}, preference);
+HardwareDevice Registry::find(std::string_view name) {
+    HardwareDevice best = find_in_any_state(name);
     if (best.status != DeviceStatus::available) {
         fail(ErrorCode::unavailable, "device '", best.id, "' is unavailable (",
              names_of(best.status).at(static_cast<std::size_t>(best.status)), ")",
@@ -260,12 +286,16 @@ HardwareDevice Registry::find(std::string_view name) {
 
 std::vector<HardwareDevice> Registry::automatic_order(std::uint64_t needed_bytes) {
     std::vector<HardwareDevice> candidates = devices();
+    std::erase_if(candidates, [&](const HardwareDevice& device) {
+        return memory_cap_of(device).value_or(needed_bytes) < needed_bytes ||
+               !suits_auto(device, needed_bytes);
+    });
     std::ranges::stable_sort(candidates, {}, preference);
+    order_by_roof(candidates);
     std::vector<HardwareDevice> order;
     for (const HardwareDevice& device : candidates) {
         const auto is_twin = [&](const HardwareDevice& better) { return is_same_hardware(better, device); };
-        if (memory_cap_of(device).value_or(needed_bytes) < needed_bytes) continue;
-        if (suits_auto(device, needed_bytes) && std::ranges::none_of(order, is_twin)) order.push_back(device);
+        if (std::ranges::none_of(order, is_twin)) order.push_back(device);
     }
     return order;
 }

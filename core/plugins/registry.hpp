@@ -6,9 +6,11 @@
 #include <string_view>
 #include <vector>
 
+#include <backplane/api/diagnosis.hpp>
 #include <backplane/sdk/discovery.hpp>
 
 #include "plugins/loader.hpp"
+#include "plugins/roof_store.hpp"
 #include "plugins/settings.hpp"
 
 namespace backplane::core {
@@ -56,6 +58,10 @@ public:
     std::vector<PluginInfo> plugins();
     /// The plugins that should give a device but give none, or cannot be loaded, and why.
     std::vector<UnavailablePlugin> unavailable();
+    std::vector<PluginDiagnosis> diagnose();
+    /// Reads a device's sensors, and never fails. Any thread may call it, also once the registry is gone.
+    std::function<Telemetry()> sensors_of(const HardwareDevice& device);
+    [[nodiscard]] RoofStore& roofs() { return roofs_; }
 
     /// From the manifests alone, in search order. Those that are denied or unreadable are left out.
     [[nodiscard]] std::vector<std::string> plugin_names(bool only_without_devices) const;
@@ -72,8 +78,11 @@ public:
     /// The available device that NAME, NAME:INDEX, a UUID or a PCI address stands for. Otherwise
     /// throws `not_found` with the names there are, or `unavailable` with the reason.
     HardwareDevice find(std::string_view name);
+    /// The same whatever its status is.
+    HardwareDevice find_in_any_state(std::string_view name);
     /// What `auto` stands for, best first: available real hardware that is not known to have less
-    /// memory than `needed_bytes`, or a smaller cap. May be empty.
+    /// memory than `needed_bytes`, or a smaller cap. May be empty. Those that have been measured are in the
+    /// order of their speed.
     std::vector<HardwareDevice> automatic_order(std::uint64_t needed_bytes = 0);
     /// The devices of a priority list such as "a,b:1", each once. "auto", also as an item, and ""
     /// stand for `automatic_order`. Throws rather than return none.
@@ -102,6 +111,7 @@ private:
     std::once_flag has_discovered_in_children_;
     std::vector<std::string> deny_;
     MemoryCaps memory_caps_;
+    RoofStore roofs_;
     std::once_flag has_found_capped_devices_;
     std::vector<std::pair<HardwareDevice, std::uint64_t>> capped_devices_;
     std::vector<std::shared_ptr<DeviceSource>> sources_;

@@ -144,9 +144,10 @@ Path if_present(const Path& folder, const char* name) {
 }
 
 RequestedSettings defaults(const Environment& environment) {
+    std::vector<Path> plugin_paths = usual_plugin_paths(environment);
+    for (Path& path : plugin_paths) path = if_present(path.parent_path(), "plugins");
     return {
-        .plugin_paths = {if_present(user_folder(environment, "XDG_DATA_HOME", ".local/share"), "plugins"),
-                         if_present(own_folder(), "backplane/plugins")},
+        .plugin_paths = std::move(plugin_paths),
         .deny = {},
         .cache_folder = user_folder(environment, "XDG_CACHE_HOME", ".cache"),
         .log_level = HostSettings().log_level,
@@ -187,6 +188,14 @@ void add_memory_cap(MemoryCaps& caps, std::string_view device, std::uint64_t byt
         fail(ErrorCode::invalid_argument, "a memory cap needs the name of a device, not '", device, "'");
     if (!caps.emplace(name, bytes).second)
         fail(ErrorCode::invalid_argument, "'", device, "' is given two memory caps");
+}
+
+std::vector<Path> usual_plugin_paths(const Environment& environment) {
+    std::vector<Path> paths;
+    if (const Path data = user_folder(environment, "XDG_DATA_HOME", ".local/share"); !data.empty())
+        paths.push_back(data / "plugins");
+    if (!own_folder().empty()) paths.push_back(own_folder() / "backplane/plugins");
+    return paths;
 }
 
 HostSettings resolve_settings(const RequestedSettings& caller, const Environment& environment) {

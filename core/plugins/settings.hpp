@@ -53,6 +53,10 @@ double checked_time_limit(double seconds);
 /// Throws if the name is empty, or has a cap already.
 void add_memory_cap(MemoryCaps& caps, std::string_view device, std::uint64_t bytes);
 
+/// Where plugins are looked for unasked, whether or not these exist: the user's folder and the
+/// installation's.
+std::vector<std::filesystem::path> usual_plugin_paths(const Environment& environment = process_variable);
+
 /// Combines the caller's settings, BACKPLANE_* variables, the settings file and the defaults. Lists
 /// are joined in that order; of single values, and of caps for one name, the first wins.
 HostSettings resolve_settings(const RequestedSettings& caller,

@@ -37,6 +37,10 @@ private:
     DeviceBuffer buffer_;
 };
 
+std::string_view name_of(Place place) {
+    return place != nullptr ? std::string_view(place->id()) : host_name;
+}
+
 std::uintptr_t address_of(const DeviceBuffer& buffer) {
     return reinterpret_cast<std::uintptr_t>(buffer.handle) + buffer.offset;
 }
@@ -143,6 +147,10 @@ void expect_fit(std::string_view output, const UserTensor& bound, DataType eleme
 void copy_buffer(Place source, const DeviceBuffer& from, Place target, const DeviceBuffer& to,
                  Stream* stream) {
     if (from.size == 0) return;
+    const Place device = target != nullptr ? target : source;
+    const Span span(device != nullptr ? device->host_log.get() : nullptr, OperationKind::copy, "copy from ",
+                    name_of(source), " to ", name_of(target));
+    if (OperationProfile* copy = span.operation()) copy->moved_bytes = static_cast<double>(from.size);
     if (source == nullptr && target == nullptr) {
         std::memmove(host_address(to), host_address(from), from.size);
     } else if (source == nullptr) {

@@ -89,6 +89,7 @@ void Context::warm_up(const CompileTerms& terms) {
 }
 
 void Context::run() {
+    const Span span(model_->runtime().host_log(), OperationKind::run, "run");
     has_results_ = false;
     for (UserValue& result : results_) result.clear();
     if (!carried_.empty()) aim_at_state();

@@ -46,6 +46,7 @@ void Device::reset_statistics() {
     provider_->reset_statistics();
     times.reset();
     bytes_received = bytes_sent = 0;
+    joules_at_reset_ = telemetry().energy_joules.value_or(0);
 }
 
 ProviderStats Device::statistics() const {
@@ -56,6 +57,11 @@ ProviderStats Device::statistics() const {
     if (!stats.mean_ms) stats.mean_ms = counted.mean_ms;
     if (!stats.memory_bytes) stats.memory_bytes = used.allocated_bytes;
     if (!stats.peak_memory_bytes) stats.peak_memory_bytes = used.peak_allocated_bytes;
+    const Telemetry sensed = telemetry();
+    if (!stats.utilization) stats.utilization = sensed.utilization;
+    if (!stats.power_watts) stats.power_watts = sensed.power_watts;
+    if (!stats.energy_joules && sensed.energy_joules)
+        stats.energy_joules = *sensed.energy_joules - joules_at_reset_;
     stats.bytes_to_device = bytes_received;
     stats.bytes_from_device = bytes_sent;
     return stats;

@@ -5,22 +5,23 @@
 #include <backplane/sdk/provider.hpp>
 #include <backplane/sdk/run_statistics.hpp>
 
+#include "profiler/profiler.hpp"
 #include "runtime/memory_budget.hpp"
 #include "support/fork.hpp"
 
 namespace backplane::core {
 
 /// A started device. Whatever came from its provider holds on to it.
-class Device : public std::enable_shared_from_this<Device> {
+class Device final : public ProfiledDevice, public std::enable_shared_from_this<Device> {
 public:
     Device(HardwareDevice details, std::shared_ptr<CustomHardwareProvider> provider,
            std::shared_ptr<MemoryBudget> budget = nullptr);
 
-    [[nodiscard]] const HardwareDevice& details() const { return details_; }
+    [[nodiscard]] const HardwareDevice& details() const override { return details_; }
     [[nodiscard]] const std::string& id() const { return details_.id; }
     [[nodiscard]] const HardwareCapability& capability() const { return details_.capability; }
     [[nodiscard]] CustomHardwareProvider& provider() const { return *provider_; }
-    [[nodiscard]] DeviceMemory& memory() const { return memory_; }
+    [[nodiscard]] DeviceMemory& memory() const override { return memory_; }
     /// Null if its memory has no cap.
     [[nodiscard]] MemoryBudget* budget() const { return budget_.get(); }
     [[nodiscard]] bool is_on_host() const { return is_on_host_; }
@@ -30,6 +31,8 @@ public:
     [[nodiscard]] bool copies_from(const Device& other) const;
     /// Throws if the provider has none.
     [[nodiscard]] HardwareProfiler& profiler() const;
+    [[nodiscard]] HardwareProfiler* own_profiler() const override { return provider_->profiler(); }
+    [[nodiscard]] Telemetry telemetry() const override { return sensors ? sensors() : Telemetry(); }
     /// The provider's figures, completed with the host's.
     [[nodiscard]] ProviderStats statistics() const;
     void reset_statistics();
@@ -39,6 +42,9 @@ public:
     }
 
     std::optional<ProcessMark> starter;  ///< Unless it survives a fork.
+    /// A runtime sets these two for the devices that it opens.
+    std::function<Telemetry()> sensors;
+    std::shared_ptr<HostTimerProfiler> host_log;
     RunStatistics times;
     mutable std::atomic<std::uint64_t> bytes_received = 0;
     mutable std::atomic<std::uint64_t> bytes_sent = 0;
@@ -49,6 +55,7 @@ private:
     DeviceMemory& memory_;
     std::shared_ptr<MemoryBudget> budget_;
     bool is_on_host_;
+    std::atomic<double> joules_at_reset_ = 0;
     mutable std::mutex peers_mutex_;
     mutable std::map<std::string, bool> peers_;  ///< By id: those that it was asked about.
 };

@@ -63,6 +63,7 @@ std::unique_ptr<CustomKernel> KernelCompiler::obtain(const Device& device, const
 
 std::unique_ptr<CustomKernel> KernelCompiler::compile(const Job& job) {
     count({.compilations = 1});
+    const Span span(runtime_->host_log(), OperationKind::compile, "generate code for ", job.device.id());
     const auto start = std::chrono::steady_clock::now();
     std::unique_ptr<CustomKernel> kernel =
         job.device.provider().compile(job.subgraph, job.options, job.services);
@@ -85,6 +86,8 @@ std::unique_ptr<CustomKernel> KernelCompiler::compile_for_file(Job& job) {
 
 std::unique_ptr<CustomKernel> KernelCompiler::from_file(Job& job) {
     if (!given_ || plugin_part(given_->target) != job.plugin) return nullptr;
+    const Span span(runtime_->host_log(), OperationKind::cache, "restore from the file for ",
+                    job.device.id());
     const auto found = given_->kernels.find(job.key());
     if (found == given_->kernels.end()) {
         runtime_->logger().warning(
@@ -112,8 +115,10 @@ std::string KernelCompiler::cache_key(Job& job) const {
 std::unique_ptr<CustomKernel> KernelCompiler::from_cache(Job& job) {
     KernelCache& cache = runtime_->cache();
     if (!cache.is_on() || !cache.knows_plugin(job.plugin)) return nullptr;
+    const Span span(runtime_->host_log(), OperationKind::cache, "cache look-up for ", job.device.id());
     const std::string key = cache_key(job);
     const Weight bytes = cache.find(job.plugin, key);
+    if (OperationProfile* lookup = span.operation()) lookup->name += bytes ? ": hit" : ": miss";
     try {
         return bytes ? job.restore(bytes) : nullptr;
     } catch (const Error& error) {
@@ -127,6 +132,7 @@ std::unique_ptr<CustomKernel> KernelCompiler::from_cache(Job& job) {
 
 void KernelCompiler::add_to_cache(Job& job, const CustomKernel& kernel) {
     if (!runtime_->cache().is_on()) return;
+    const Span span(runtime_->host_log(), OperationKind::cache, "add to the cache for ", job.device.id());
     try {
         const Weight bytes = make_weight(kernel.serialize());
         runtime_->cache().keep(job.plugin, cache_key(job), bytes);

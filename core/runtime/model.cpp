@@ -73,6 +73,7 @@ Model::Model(Scope scope, Provenance provenance)
         lowered_ = NeedsSpecialization("the model has custom operators. Link it with a runtime first", {});
         return;
     }
+    const Span span("lower");
     try {
         lowered_ = lower(*scope_);
     } catch (const NeedsSpecialization& need) {

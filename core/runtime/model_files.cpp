@@ -21,7 +21,10 @@ Model Model::parse(const std::string& subject, const Weight& bytes, const Extern
 
 Model Model::parse_onnx(const std::string& subject, const Weight& bytes, const ExternalData& data,
                         bool is_named_as_text) {
-    Scope scope = scope_of(parse_onnx_model(subject, bytes, data, is_named_as_text));
+    Scope scope = [&] {
+        const Span span("read ONNX");
+        return scope_of(parse_onnx_model(subject, bytes, data, is_named_as_text));
+    }();
     return {std::move(scope), {std::make_shared<const Original>(CompiledFile{bytes, data.files()})}};
 }
 

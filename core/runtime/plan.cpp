@@ -106,7 +106,10 @@ void Plan::perform(const Step& step, const Services& services) {
 }
 
 void Plan::copy_or_wait(const Step& step) {
-    if (step.kind == Step::Kind::wait) return step.stream->synchronize();
+    if (step.kind == Step::Kind::wait) {
+        const Span span(step.device->host_log.get(), OperationKind::wait, "wait for ", step.device->id());
+        return step.stream->synchronize();
+    }
     const std::size_t from = step.reads.front();
     const std::size_t to = step.writes.front();
     copy_buffer(schedule_.slots[from].place, buffers_[from], schedule_.slots[to].place, buffers_[to],

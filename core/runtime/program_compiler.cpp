@@ -243,6 +243,7 @@ std::shared_ptr<const Program> ProgramCompiler::compile(const Graph& graph, Rest
 
 Partition ProgramCompiler::divide(const Graph& graph, const Restrictions& restrictions,
                                   Devices& devices) const try {
+    const Span span(runtime_->host_log(), OperationKind::pass, "partition");
     const Devices authors = open_authors(graph);
     const auto divide_with = [&](const Devices& fallbacks) {
         PartitionRequest request = line_up(fallbacks, authors, devices);
@@ -266,6 +267,7 @@ Partition ProgramCompiler::divide(const Graph& graph, const Restrictions& restri
 std::vector<RuleReport> ProgramCompiler::improve(Graph& graph, Requirements requirements,
                                                  CompilerStats& counts) const {
     const int level = kernels_->options().optimization_level;
+    const Span span(runtime_->host_log(), OperationKind::pass, "fold, simplify and fuse");
     graph = optimize(expand_storage_types(std::move(graph)), level, &counts.passes_run);
     if (level == 0) return {};
     Devices devices;

@@ -41,6 +41,7 @@ void Routine::anticipate(const CompileTerms& terms) const {
 }
 
 std::shared_ptr<const Routine::Lowering> Routine::lower_for(const Specialization& facts) const {
+    const Span span(compiler_.runtime().host_log(), OperationKind::import, "lower for these inputs");
     try {
         return std::make_shared<const Lowering>(
             std::make_shared<const Variant>(compiler_, lower(*scope_, facts), scope_, facts));

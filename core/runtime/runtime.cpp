@@ -45,13 +45,28 @@ std::shared_ptr<Device> Runtime::open(const HardwareDevice& device) {
     const std::scoped_lock starting(slot.mutex);
     if (slot.device && is_lost(slot.device->provider())) slot.device.reset();
     if (slot.device) return slot.device;
-    slot.device = std::make_shared<Device>(device, registry_.open(device), budget_of(device));
+    const auto started = std::make_shared<Device>(device, registry_.open(device), budget_of(device));
+    started->sensors = registry_.sensors_of(device);
+    started->host_log = profiler_.host();
     if (!registry_.survives_fork(plugin_part(device.id))) {
-        slot.device->starter.emplace();
+        started->starter.emplace();
         const std::scoped_lock lock(mutex_);
         if (!fragile_device_) fragile_device_.emplace(device.id, ProcessMark());
     }
-    return slot.device;
+    profiler_.attach(started);
+    return slot.device = started;
+}
+
+void Runtime::find_roof(const HardwareDevice& device, DeviceProfile& profile) {
+    const std::optional<Roof> roof = registry_.roofs().find(device);
+    if (!roof) {
+        profile.unknown["roof"] = "it has not been measured";
+    } else if (roof->threads.value_or(executor_.threads) != executor_.threads) {
+        profile.unknown["roof"] =
+            concatenate("it was measured on ", *roof->threads, " threads, not on ", executor_.threads);
+    } else {
+        profile.roof = roof;
+    }
 }
 
 bool Runtime::has_opened(const Device& device) {

@@ -26,6 +26,9 @@ public:
     [[nodiscard]] Registry& registry() { return registry_; }
     [[nodiscard]] OperatorCatalog& operators() { return operators_; }
     [[nodiscard]] KernelCache& cache() { return cache_; }
+    [[nodiscard]] Profiler& profiler() { return profiler_; }
+    /// For `Span`s.
+    [[nodiscard]] HostTimerProfiler* host_log() const { return profiler_.host().get(); }
     [[nodiscard]] Executor executor() const { return Executor(&executor_); }
 
     /// Starts the device the first time. It then stays, with its settings and statistics, until it is lost.
@@ -46,6 +49,7 @@ private:
     };
 
     Slot& slot_of(const std::string& device);
+    void find_roof(const HardwareDevice& device, DeviceProfile& profile);
     /// Null if the device has no cap.
     std::shared_ptr<MemoryBudget> budget_of(const HardwareDevice& device);
 
@@ -63,6 +67,7 @@ private:
     std::optional<std::pair<std::string, ProcessMark>> fragile_device_;
     /// Each with the first device that was opened of those that share it.
     std::vector<std::pair<HardwareDevice, std::shared_ptr<MemoryBudget>>> budgets_;
+    Profiler profiler_{std::bind_front(&Runtime::find_roof, this)};
 };
 
 }  // namespace backplane::core

@@ -122,13 +122,28 @@ void Kernel::execute(const Execution& execution) const {
 
 void Kernel::launch(const Execution& execution) const {
     if (is_the_hosts_) return code_->execute(execution);
+    const Span span(device_->host_log.get(), OperationKind::other, "kernel on ", device_->id());
     const Clock::time_point start = Clock::now();
-    noting_setbacks(*device_, nodes_,
-                    [&] { blaming("running on", device_->id(), [&] { code_->execute(execution); }); });
+    noting_setbacks(*device_, nodes_, [&] {
+        blaming("running on", device_->id(), [&] {
+            if (device_->kernel_times.is_recording()) return launch_and_time(execution);
+            code_->execute(execution);
+        });
+    });
     std::optional<std::chrono::nanoseconds> duration;
     if (execution.stream == nullptr) duration = Clock::now() - start;
     times_.record(duration);
     device_->times.record(duration);
+}
+
+/// The host's clock tells the time of queued work only if it waits before and after.
+void Kernel::launch_and_time(const Execution& execution) const {
+    KernelStep whole{.name = known_.name, .description = list_text(known_.operations)};
+    for (const Origin& node : nodes_) whole.nodes.push_back(node.name);
+    if (execution.stream != nullptr) execution.stream->synchronize();
+    const auto timer = device_->kernel_times.time(whole);
+    code_->execute(execution);
+    if (execution.stream != nullptr) execution.stream->synchronize();
 }
 
 KernelReport Kernel::report() const {

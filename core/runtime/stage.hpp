@@ -30,6 +30,7 @@ public:
 
 private:
     void launch(const Execution& execution) const;
+    void launch_and_time(const Execution& execution) const;
     /// Runs a call that may change how much the code holds on its device, and counts that anew.
     void load(const std::function<void()>& call) const;
 

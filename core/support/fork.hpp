@@ -18,4 +18,14 @@ private:
     std::uint32_t forks_;
 };
 
+/// Holds back a fork while it lives. A thread of the library's own takes it around work that locks something,
+/// since the child would inherit that lock and nobody to release it.
+class ForkDelay {
+public:
+    ForkDelay();
+    ForkDelay(const ForkDelay&) = delete;
+    ForkDelay& operator=(const ForkDelay&) = delete;
+    ~ForkDelay();
+};
+
 }  // namespace backplane::core

@@ -111,6 +111,14 @@ BP_API bp_code bp_runtime_cache_statistics(const bp_runtime* runtime, const bp_r
 /* Removes every cached kernel, from memory and from the folder. Compiled models keep theirs. */
 BP_API bp_code bp_runtime_clear_cache(bp_runtime* runtime, const bp_sink* error);
 
+/* Writes the `Telemetry` of a device, without starting it. Energy counts from the runtime's first reading,
+   and a rate that comes from a counter is since the reading before. */
+BP_API bp_code bp_runtime_telemetry(const bp_runtime* runtime, const char* device,
+                                    const bp_record_writer* writer, const bp_sink* error);
+/* Writes a `Diagnosis` (<backplane/api/diagnosis.hpp>): what was looked for, where, and what came of it. */
+BP_API bp_code bp_runtime_diagnose(const bp_runtime* runtime, const bp_record_writer* writer,
+                                   const bp_sink* error);
+
 struct bp_operators_table;
 
 /* Adds custom operators and fusion rules (<backplane/c/operators.h>) for what is compiled from now on. They
@@ -139,7 +147,8 @@ BP_API bp_code bp_device_set_setting(bp_device* device, const char* key, const c
 /* Starts the counts and times of `bp_device_statistics` afresh. BP_UNSUPPORTED if the provider cannot. */
 BP_API bp_code bp_device_reset_statistics(bp_device* device, const bp_sink* error);
 
-/* Named sessions, which may overlap. BP_UNSUPPORTED if the device has no profiler. */
+/* The device's own profiler, without the host's share that `bp_runtime_start_profile` adds. BP_UNSUPPORTED if
+   it has none. */
 BP_API bp_code bp_device_start_profile(bp_device* device, const char* session, const bp_sink* error);
 BP_API bp_code bp_device_stop_profile(bp_device* device, const char* session, const bp_sink* error);
 /* Writes a `ProfileSummary`. */
@@ -424,6 +433,34 @@ BP_API bp_code bp_model_precompile(const bp_model* model, const bp_runtime* runt
                                    const bp_compilation_options* options, const bp_monitor* monitor,
                                    const bp_record_writer* writer, bp_model** precompiled,
                                    const bp_sink* error);
+
+/* ---- Profiles: where a runtime's time, memory and energy go ---- */
+
+/* Named sessions, which may overlap. One sees all of the runtime's models and devices, and every model that
+   the process reads. Starting a stopped one resumes it. Its memory is bounded however long it runs. */
+BP_API bp_code bp_runtime_start_profile(bp_runtime* runtime, const char* session, const bp_sink* error);
+BP_API bp_code bp_runtime_stop_profile(bp_runtime* runtime, const char* session, const bp_sink* error);
+/* Stops and forgets a session, or every one if that is null. */
+BP_API bp_code bp_runtime_reset_profile(bp_runtime* runtime, const char* session, const bp_sink* error);
+/* Writes a `Profile` (<backplane/api/profile_records.hpp>). The session may still be running. */
+BP_API bp_code bp_runtime_profile(const bp_runtime* runtime, const char* session,
+                                  const bp_record_writer* writer, const bp_sink* error);
+
+typedef int32_t bp_profile_format;
+enum {
+    BP_PROFILE_TRACE = 0, /* JSON in the Trace Event Format, which Perfetto opens. */
+    BP_PROFILE_HTML = 1   /* One page that needs no other file. */
+};
+
+BP_API bp_code bp_runtime_render_profile(const bp_runtime* runtime, const char* session,
+                                         bp_profile_format format, const bp_sink* bytes,
+                                         const bp_sink* error);
+
+/* Times a device for a second or two, and writes its `Roof`. Profiles and "auto" use that from then on. With
+   `keep`, so do later runtimes that have the same cache folder. `monitor` may be null. */
+BP_API bp_code bp_runtime_measure(bp_runtime* runtime, const char* device, int32_t keep,
+                                  const bp_monitor* monitor, const bp_record_writer* writer,
+                                  const bp_sink* error);
 
 /* ---- Context: all that a run changes ---- */
 

@@ -72,6 +72,13 @@ typedef struct bp_discovery_table {
     /* Optional: the device's status says. */
     bp_code (*is_available)(bp_discovery* discovery, uint32_t index, int32_t* available,
                             const bp_sink* error);
+    /* Optional: it has no sensors. Writes a Telemetry, without opening the device. The host calls it many
+       times a second, also while the device works. */
+    bp_code (*telemetry)(bp_discovery* discovery, uint32_t index, const bp_record_writer* result,
+                         const bp_sink* error);
+    /* Optional: none. Looks for all that the plugin needs, and writes the list "lookups" of Lookup records.
+     */
+    bp_code (*diagnose)(bp_discovery* discovery, const bp_record_writer* result, const bp_sink* error);
 } bp_discovery_table;
 
 typedef int32_t bp_support;
@@ -272,6 +279,11 @@ typedef struct bp_profiling_table {
     bp_code (*reset)(bp_provider* provider, const bp_sink* error);
     /* Optional: each provider has. */
     bp_code (*has_profiler)(bp_provider* provider, int32_t* has, const bp_sink* error);
+    /* Optional: no events. Writes a Timeline, which must not grow without bound. */
+    bp_code (*timeline)(bp_provider* provider, const char* session, const bp_record_writer* result,
+                        const bp_sink* error);
+    /* Optional: it stays until `reset`. Lets go of a stopped session. */
+    bp_code (*forget)(bp_provider* provider, const char* session, const bp_sink* error);
 } bp_profiling_table;
 
 /* Saves and restores kernels. Any thread may call any entry; either may fail with BP_UNSUPPORTED. */
@@ -313,7 +325,7 @@ BP_PIN_FIELD(bp_flat_graph, weight_count, 4);
 BP_PIN_FIELD(bp_host, find_extension, 5);
 BP_PIN_FIELD(bp_progress, report, 2);
 BP_PIN_FIELD(bp_services, progress, 3);
-BP_PIN_FIELD(bp_discovery_table, is_available, 6);
+BP_PIN_FIELD(bp_discovery_table, diagnose, 8);
 BP_PIN_FIELD(bp_answers, answer, 2);
 BP_PIN_FIELD(bp_provider_table, reset_statistics, 14);
 BP_PIN_FIELD(bp_memory_table, info, 9);
@@ -322,7 +334,7 @@ BP_PIN_FIELD(bp_execution, expiring, 15);
 BP_PIN_FIELD(bp_kernel_table, statistics, 8);
 BP_PIN_FIELD(bp_plugin, find_extension, 8);
 BP_PIN_FIELD(bp_streams_table, borrow, 9);
-BP_PIN_FIELD(bp_profiling_table, has_profiler, 5);
+BP_PIN_FIELD(bp_profiling_table, forget, 7);
 BP_PIN_FIELD(bp_serialization_table, deserialize, 2);
 BP_PIN_FIELD(bp_targets_table, create_compiler, 1);
 BP_PIN_FIELD(bp_graph_sink, take, 2);

@@ -19,6 +19,11 @@ constexpr auto names_of(Realization) {
     return std::to_array<std::string_view>({"hardware", "software", "stand_in"});
 }
 
+constexpr auto names_of(OperationKind) {
+    return std::to_array<std::string_view>(
+        {"compute", "copy", "wait", "run", "import", "pass", "compile", "cache", "other"});
+}
+
 void describe_fields(RecordOf<PowerProfile> auto& power, auto& field) {
     field("idle_watts", power.idle_watts);
     field("peak_watts", power.peak_watts);
@@ -49,6 +54,12 @@ void describe_fields(RecordOf<HardwareCapability> auto& capability, auto& field)
     field("largest_baked_weight_bytes", capability.largest_baked_weight_bytes);
 }
 
+void describe_fields(RecordOf<Roof> auto& roof, auto& field) {
+    field("gflops", roof.gflops);
+    field("gb_per_s", roof.gb_per_s);
+    field("threads", roof.threads);
+}
+
 void describe_fields(RecordOf<HardwareDevice> auto& device, auto& field) {
     field("id", device.id);
     field("index", device.index);
@@ -67,6 +78,7 @@ void describe_fields(RecordOf<HardwareDevice> auto& device, auto& field) {
     field("capability", device.capability);
     field("status", device.status);
     field("status_reason", device.status_reason);
+    field("roof", device.roof);
 }
 
 void describe_fields(RecordOf<ProviderStats> auto& stats, auto& field) {
@@ -132,6 +144,10 @@ void describe_fields(RecordOf<OperationProfile> auto& operation, auto& field) {
     field("power_watts", operation.power_watts);
     field("energy_joules", operation.energy_joules);
     field("vendor_metrics", operation.vendor_metrics);
+    field("kind", operation.kind);
+    field("description", operation.description);
+    field("flops", operation.flops);
+    field("moved_bytes", operation.moved_bytes);
 }
 
 void describe_fields(RecordOf<ProfileSummary> auto& summary, auto& field) {
@@ -140,6 +156,38 @@ void describe_fields(RecordOf<ProfileSummary> auto& summary, auto& field) {
     field("peak_memory_bytes", summary.peak_memory_bytes);
     field("energy_joules", summary.energy_joules);
     field("operations", summary.operations);
+}
+
+void describe_fields(RecordOf<TimelineEvent> auto& event, auto& field) {
+    field("name", event.name);
+    field("start_ns", event.start_ns);
+    field("duration_ns", event.duration_ns);
+    field("thread", event.thread);
+}
+
+void describe_fields(RecordOf<Timeline> auto& timeline, auto& field) {
+    field("events", timeline.events);
+    field("dropped_events", timeline.dropped_events);
+}
+
+void describe_fields(RecordOf<Telemetry> auto& telemetry, auto& field) {
+    field("power_watts", telemetry.power_watts);
+    field("energy_joules", telemetry.energy_joules);
+    field("temperature_celsius", telemetry.temperature_celsius);
+    field("utilization", telemetry.utilization);
+    field("busy_seconds", telemetry.busy_seconds);
+    field("used_memory_bytes", telemetry.used_memory_bytes);
+    field("total_memory_bytes", telemetry.total_memory_bytes);
+    field("unknown", telemetry.unknown);
+}
+
+void describe_fields(RecordOf<Lookup> auto& lookup, auto& field) {
+    field("what", lookup.what);
+    field("places", lookup.places);
+    field("found", lookup.found);
+    field("problem", lookup.problem);
+    field("advice", lookup.advice);
+    field("optional", lookup.optional);
 }
 
 }  // namespace backplane

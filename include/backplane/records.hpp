@@ -53,6 +53,13 @@ struct HardwareCapability {
     std::optional<std::uint64_t> largest_baked_weight_bytes;
 };
 
+/// The most that a device was measured to do in f32.
+struct Roof {
+    double gflops = 0;
+    double gb_per_s = 0;
+    std::optional<std::uint64_t> threads;  ///< Of the host, for a device that computes on them.
+};
+
 struct HardwareDevice {
     std::string id;  ///< "NAME:INDEX". The host fills it in from the plugin's name and `index`.
     std::uint32_t index = 0;
@@ -71,6 +78,7 @@ struct HardwareDevice {
     DeviceStatus status = DeviceStatus::available;
     std::string status_reason;
     std::string compiler_version;  ///< Of one that the plugin opens at run time. The cache is keyed on it.
+    std::optional<Roof> roof;      ///< The host fills it in, once the device has been measured.
 };
 
 struct ProviderStats {
@@ -130,6 +138,8 @@ struct MemoryInfo {
     std::optional<double> bandwidth_gb_per_s;
 };
 
+enum class OperationKind : std::uint8_t { compute, copy, wait, run, import, pass, compile, cache, other };
+
 struct OperationProfile {
     std::string name;
     std::vector<std::string> nodes;
@@ -140,6 +150,12 @@ struct OperationProfile {
     std::optional<double> power_watts;
     std::optional<double> energy_joules;
     std::map<std::string, double> vendor_metrics;
+    OperationKind kind = OperationKind::compute;
+    std::string description = {};
+    /// These two are of all its calls: multiplications and additions, and the bytes that it cannot do without
+    /// reading and writing.
+    std::optional<double> flops = {};
+    std::optional<double> moved_bytes = {};
 };
 
 struct ProfileSummary {
@@ -148,6 +164,45 @@ struct ProfileSummary {
     std::optional<std::uint64_t> peak_memory_bytes;
     std::optional<double> energy_joules;
     std::vector<OperationProfile> operations;  ///< The most expensive first.
+};
+
+/// One call of an operation.
+struct TimelineEvent {
+    std::string name;
+    std::int64_t start_ns = 0;  ///< By the host's CLOCK_MONOTONIC, whichever clock gave the duration.
+    std::int64_t duration_ns = 0;
+    std::int64_t thread = 0;  ///< The calls of one caller have the same.
+};
+
+struct Timeline {
+    std::vector<TimelineEvent> events;
+    std::uint64_t dropped_events = 0;  ///< Those that there was no room for.
+};
+
+/// What a device's sensors say now. They see the whole device, and so the work of other processes too.
+///
+/// The counters may start anywhere, and never wrap. A plugin gives either a rate or its counter, and the host
+/// works out the other from successive readings.
+struct Telemetry {
+    std::optional<double> power_watts;
+    std::optional<double> energy_joules;  ///< A counter.
+    std::optional<double> temperature_celsius;
+    std::optional<double> utilization;   ///< 0 to 1.
+    std::optional<double> busy_seconds;  ///< Its counter.
+    std::optional<std::uint64_t> used_memory_bytes;
+    std::optional<std::uint64_t> total_memory_bytes;
+    /// Why figures are absent, under "power", "energy", "temperature", "utilization" and "memory".
+    std::map<std::string, std::string> unknown;
+};
+
+/// One thing that was looked for, such as a driver's library.
+struct Lookup {
+    std::string what;
+    std::vector<std::string> places;  ///< In the order in which they were tried.
+    std::string found;                ///< Empty if it was not.
+    std::string problem;
+    std::string advice;
+    bool optional = false;  ///< The devices work without it.
 };
 
 }  // namespace backplane

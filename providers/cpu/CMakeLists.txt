@@ -12,8 +12,9 @@ endif()
 llvm_map_components_to_libnames(llvm_libraries asmparser nativecodegen orcjit passes)
 
 backplane_add_library(backplane_cpu_provider
-    SOURCES fixed_tensors.cpp jit.cpp kernel.cpp kernel_image.cpp processor.cpp provider.cpp step_runner.cpp
-    PUBLIC backplane_codegen
+    SOURCES fixed_tensors.cpp jit.cpp kernel.cpp kernel_image.cpp processor.cpp provider.cpp sensors.cpp
+            step_runner.cpp
+    PUBLIC backplane_codegen backplane_provider_common
     PRIVATE ${llvm_libraries})
 target_include_directories(backplane_cpu_provider SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 

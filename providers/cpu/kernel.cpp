@@ -3,6 +3,8 @@
 #include <backplane/sdk/arena.hpp>
 #include <backplane/sdk/traffic.hpp>
 
+#include "codegen/step_profile.hpp"
+
 namespace backplane::cpu {
 namespace {
 
@@ -43,6 +45,7 @@ struct Plan final : KernelState {
     std::vector<std::vector<Place>> places;    ///< By step and operand.
     std::vector<std::uint64_t> local_offsets;  ///< By step, into the scratch memory.
     std::vector<void*> buffers;                ///< The current step's.
+    std::vector<OperationProfile> profiles;    ///< By step, once a run has been profiled.
 };
 
 /// Fits the tensors between steps, and the steps' working memory, into the scratch memory.
@@ -101,15 +104,6 @@ std::vector<KernelStep> describe_steps(const std::string& kernel, const Program&
     return steps;
 }
 
-OperationProfile profile_of(Clock::duration time, const KernelStep& step, const codegen::Work& work,
-                            const SymbolValues& symbols) {
-    return {.name = step.name,
-            .nodes = step.nodes,
-            .total_ms = std::chrono::duration<double, std::milli>(time).count(),
-            .vendor_metrics = {{"multiply_adds", evaluate(work.multiply_adds, symbols)},
-                               {"bytes", evaluate(work.bytes, symbols)}}};
-}
-
 KernelInfo describe(const std::string& name, const KernelImage& image) {
     KernelInfo info;
     info.name = name;
@@ -157,17 +151,19 @@ std::unique_ptr<KernelState> CpuKernel::prepare(std::span<const std::int64_t> sy
 void CpuKernel::execute(const Execution& execution) {
     if (execution.state == nullptr) fail(ErrorCode::invalid_argument, "the kernel was not prepared");
     auto& plan = static_cast<Plan&>(*execution.state);
+    const bool is_profiled = profiler_.is_recording();
+    for (std::size_t i = plan.profiles.size(); is_profiled && i < plan.steps.size(); ++i)
+        plan.profiles.push_back(codegen::profile_of(info_.steps[i], plan.steps[i].step->work, plan.symbols));
     for (std::size_t i = 0; i < plan.steps.size(); ++i) {
         execution.services.cancellation.throw_if_requested();
         std::ranges::transform(plan.places[i], plan.buffers.begin(),
                                [&](const Place& place) { return place.address(execution); });
-        std::optional<Clock::time_point> start;
-        if (profiler_.is_recording()) start = Clock::now();
+        const Clock::time_point start = is_profiled ? Clock::now() : Clock::time_point();
         plan.runner.run(plan.steps[i], plan.buffers, host_address(execution.scratch) + plan.local_offsets[i],
                         execution.services.executor);
-        if (start)
-            profiler_.record(
-                profile_of(Clock::now() - *start, info_.steps[i], plan.steps[i].step->work, plan.symbols));
+        if (!is_profiled) continue;
+        plan.profiles[i].total_ms = std::chrono::duration<double, std::milli>(Clock::now() - start).count();
+        profiler_.record(plan.profiles[i], start);
     }
 }
 

@@ -5,6 +5,7 @@
 
 #include "cpu/huge_page_memory.hpp"
 #include "cpu/processor.hpp"
+#include "cpu/sensors.hpp"
 
 namespace backplane::cpu {
 
@@ -43,6 +44,10 @@ public:
     std::vector<HardwareDevice> discover_devices() override;
     std::unique_ptr<CustomHardwareProvider> create_provider(std::uint32_t index) override;
     std::unique_ptr<CustomHardwareProvider> create_compiler(std::string_view architecture) override;
+    Telemetry telemetry(std::uint32_t /*index*/) override { return sensors_.read(); }
+
+private:
+    Sensors sensors_;
 };
 
 }  // namespace backplane::cpu

@@ -139,10 +139,16 @@ private:
 
 }  // namespace
 
+WantedLibrary CublasLt::wanted() {
+    return {"cuBLASLt",
+            "BACKPLANE_CUBLASLT",
+            {"libcublasLt.so.12", "libcublasLt.so.13", "libcublasLt.so"},
+            "Install cuBLAS for faster products",
+            true};
+}
+
 CublasLt::CublasLt() {
-    const SharedLibrary library("BACKPLANE_CUBLASLT",
-                                {"libcublasLt.so.12", "libcublasLt.so.13", "libcublasLt.so"},
-                                "Install cuBLAS for faster products");
+    const SharedLibrary library(wanted());
 #define BACKPLANE_FIND(name, theirs, parameters) library.find(name, #theirs);
     BACKPLANE_CUBLAS_FUNCTIONS(BACKPLANE_FIND)
 #undef BACKPLANE_FIND

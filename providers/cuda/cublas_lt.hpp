@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/shared_library.hpp"
 #include "cuda/functions.hpp"
 #include "gpu_runtime/multiplier.hpp"
 
@@ -10,6 +11,7 @@ class CublasLt : public CublasFunctions {
 public:
     static constexpr std::string_view name = "cuBLASLt";
 
+    static WantedLibrary wanted();
     /// Fails with `ErrorCode::unavailable`.
     CublasLt();
 

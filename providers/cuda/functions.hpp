@@ -34,7 +34,10 @@
     X(firmware_version, nvmlDeviceGetVbiosVersion, (Handle, char*, unsigned size)) \
     X(memory, nvmlDeviceGetMemoryInfo, (Handle, MemoryUse*)) \
     X(power_limit, nvmlDeviceGetPowerManagementDefaultLimit, (Handle, unsigned* milliwatts)) \
-    X(power, nvmlDeviceGetPowerUsage, (Handle, unsigned* milliwatts))
+    X(power, nvmlDeviceGetPowerUsage, (Handle, unsigned* milliwatts)) \
+    X(energy, nvmlDeviceGetTotalEnergyConsumption, (Handle, unsigned long long* millijoules)) \
+    X(temperature, nvmlDeviceGetTemperature, (Handle, int sensor, unsigned* celsius)) \
+    X(utilization, nvmlDeviceGetUtilizationRates, (Handle, Utilization*))
 // clang-format on
 
 namespace backplane::cuda {
@@ -55,6 +58,14 @@ struct MemoryUse {
     std::uint64_t free;
     std::uint64_t used;
 };
+
+/// In percent.
+struct Utilization {
+    unsigned gpu;
+    unsigned memory;
+};
+
+inline constexpr int sensor_on_the_die = 0;
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): these are a name and a parameter list.
 #define BACKPLANE_DECLARE(name, theirs, parameters) Result(*name) parameters = nullptr;

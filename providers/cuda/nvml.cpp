@@ -1,6 +1,6 @@
 #include "cuda/nvml.hpp"
 
-#include "common/shared_library.hpp"
+#include "common/sensing.hpp"
 
 namespace backplane::cuda {
 namespace {
@@ -12,19 +12,18 @@ std::string read_text(Read read, Arguments... arguments) {
                                                                                               : "";
 }
 
-std::optional<double> read_watts(Result (*read)(Handle, unsigned*), Handle device) {
-    unsigned milliwatts = 0;
-    if (device == nullptr || read(device, &milliwatts) != success) return std::nullopt;
-    return milliwatts / 1000.0;
-}
-
 }  // namespace
 
+WantedLibrary Nvml::wanted() {
+    return {"NVML", "BACKPLANE_NVML", {"libnvidia-ml.so.1"}, "Install all of the NVIDIA driver", true};
+}
+
 Nvml::Nvml() {
-    const SharedLibrary library("BACKPLANE_NVML", {"libnvidia-ml.so.1"}, "Install all of the NVIDIA driver");
+    const SharedLibrary library(wanted());
 #define BACKPLANE_FIND(name, theirs, parameters) library.find(name, #theirs);
     BACKPLANE_NVML_FUNCTIONS(BACKPLANE_FIND)
 #undef BACKPLANE_FIND
+    library.find(text_of_, "nvmlErrorString");
     if (const Result result = initialize(); result != success)
         fail(ErrorCode::unavailable, "it did not start, with error ", result);
 }
@@ -46,11 +45,45 @@ void Nvml::add_details(HardwareDevice& device) const {
     if (handle == nullptr) return;
     device.firmware_version = read_text(firmware_version, handle);
     if (MemoryUse use{}; memory(handle, &use) == success) device.free_memory_bytes = use.free;
-    device.capability.power.tdp_watts = read_watts(power_limit, handle);
+    if (unsigned milliwatts = 0; power_limit(handle, &milliwatts) == success)
+        device.capability.power.tdp_watts = milliwatts / 1e3;
 }
 
-std::optional<double> Nvml::power_of(const HardwareDevice& device) const {
-    return read_watts(power, find(device));
+void Nvml::check(Result result) const {
+    if (result != success) fail(ErrorCode::unavailable, "NVML says: ", text_of_(result));
+}
+
+Telemetry Nvml::telemetry(const HardwareDevice& device) const {
+    Handle handle = find(device);
+    if (handle == nullptr) return no_sensors("NVML does not know the device");
+    Telemetry reading;
+    sense(reading, {"power"}, [&] {
+        unsigned milliwatts = 0;
+        check(power(handle, &milliwatts));
+        reading.power_watts = milliwatts / 1e3;
+    });
+    sense(reading, {"energy"}, [&] {
+        unsigned long long millijoules = 0;
+        check(energy(handle, &millijoules));
+        reading.energy_joules = static_cast<double>(millijoules) / 1e3;
+    });
+    sense(reading, {"temperature"}, [&] {
+        unsigned celsius = 0;
+        check(temperature(handle, sensor_on_the_die, &celsius));
+        reading.temperature_celsius = celsius;
+    });
+    sense(reading, {"utilization"}, [&] {
+        Utilization percent{};
+        check(utilization(handle, &percent));
+        reading.utilization = percent.gpu / 100.0;
+    });
+    sense(reading, {"memory"}, [&] {
+        MemoryUse use{};
+        check(memory(handle, &use));
+        reading.used_memory_bytes = use.used;
+        reading.total_memory_bytes = use.total;
+    });
+    return reading;
 }
 
 }  // namespace backplane::cuda

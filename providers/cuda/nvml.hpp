@@ -2,6 +2,7 @@
 
 #include <backplane/records.hpp>
 
+#include "common/shared_library.hpp"
 #include "cuda/functions.hpp"
 
 namespace backplane::cuda {
@@ -16,6 +17,7 @@ class Nvml : NvmlFunctions {
 public:
     static constexpr std::string_view name = "NVML";
 
+    static WantedLibrary wanted();
     /// Fails with `ErrorCode::unavailable`.
     Nvml();
     Nvml(const Nvml&) = delete;
@@ -25,11 +27,14 @@ public:
     [[nodiscard]] std::string version() const;
     /// Unlike the driver, it tells the free memory without taking some for a context.
     void add_details(HardwareDevice& device) const;
-    [[nodiscard]] std::optional<double> power_of(const HardwareDevice& device) const;
+    [[nodiscard]] Telemetry telemetry(const HardwareDevice& device) const;
 
 private:
     /// By UUID, since its indices ignore CUDA_VISIBLE_DEVICES. Null if it knows no such device.
     [[nodiscard]] Handle find(const HardwareDevice& device) const;
+    void check(Result result) const;
+
+    const char* (*text_of_)(Result) = nullptr;
 };
 
 }  // namespace backplane::cuda

@@ -2,6 +2,7 @@
 
 #include <backplane/sdk.hpp>
 
+#include "common/sensing.hpp"
 #include "cuda/cublas_lt.hpp"
 #include "cuda/nvml.hpp"
 #include "gpu_runtime/discovery.hpp"
@@ -24,6 +25,18 @@ enum Attribute : std::uint8_t {
     has_pools = 115
 };
 
+WantedLibrary wanted_driver() {
+    return {"the driver", "BACKPLANE_CUDA_DRIVER", {"libcuda.so.1"}, "Install the NVIDIA driver"};
+}
+
+/// The code of an older compiler loads on a newer driver, but not the reverse.
+WantedLibrary wanted_compiler() {
+    return {"the compiler",
+            "BACKPLANE_NVRTC",
+            {"libnvrtc.so.12", "libnvrtc.so.13", "libnvrtc.so"},
+            "Install NVRTC"};
+}
+
 /// 90 for sm_90.
 int capability_of(const std::string& architecture) {
     std::smatch match;
@@ -38,9 +51,9 @@ public:
     [[nodiscard]] std::string vendor() const override { return "NVIDIA"; }
     [[nodiscard]] std::string version() const override { return compiler_.version(); }
     [[nodiscard]] bool offers_products() const override { return true; }
-    [[nodiscard]] codegen::gpu::Architecture architecture_named(const std::string& name) const override {
-        return {32, "__shfl_xor_sync(0xffffffffu, {}, {})",
-                codegen::gpu::cuda_matrix_units(capability_of(name))};
+    [[nodiscard]] gpu_runtime::Architecture architecture_named(const std::string& name) const override {
+        return gpu_runtime::in_cuda_cpp({32, "__shfl_xor_sync(0xffffffffu, {}, {})",
+                                         codegen::gpu::cuda_matrix_units(capability_of(name))});
     }
 
     /// Machine code loads on a driver that is older than the compiler, which PTX does not.
@@ -56,11 +69,7 @@ public:
     }
 
 private:
-    /// The code of an older compiler loads on a newer driver, but not the reverse.
-    gpu_runtime::RuntimeCompiler compiler_{
-        {"BACKPLANE_NVRTC", {"libnvrtc.so.12", "libnvrtc.so.13", "libnvrtc.so"}, "Install NVRTC"},
-        "nvrtc",
-        "CUBIN"};
+    gpu_runtime::RuntimeCompiler compiler_{SharedLibrary(wanted_compiler()), "nvrtc", "CUBIN"};
 };
 
 /// A library that the plugin can do without. It is opened when it is first asked for.
@@ -94,7 +103,7 @@ private:
 class CudaDriver final : public gpu_runtime::Driver {
 public:
     CudaDriver() {
-        const SharedLibrary library("BACKPLANE_CUDA_DRIVER", {"libcuda.so.1"}, "Install the NVIDIA driver");
+        const SharedLibrary library(wanted_driver());
 #define BACKPLANE_FIND(name, cuda, hip, parameters) library.find(name, #cuda);
         BACKPLANE_GPU_FUNCTIONS(BACKPLANE_FIND)
 #undef BACKPLANE_FIND
@@ -153,8 +162,9 @@ public:
                                           {cublas_.feature(), nvml_.feature()});
     }
 
-    void add_readings(const HardwareDevice& device, ProviderStats& stats) const override {
-        if (const Nvml* nvml = nvml_.get()) stats.power_watts = nvml->power_of(device);
+    [[nodiscard]] Telemetry telemetry(const HardwareDevice& device) const override {
+        const Nvml* nvml = nvml_.get();
+        return nvml != nullptr ? nvml->telemetry(device) : no_sensors(nvml_.feature());
     }
 
     [[nodiscard]] std::unique_ptr<gpu_runtime::Multiplier> open_multiplier() const override {
@@ -182,6 +192,9 @@ private:
 class CudaDiscovery final : public gpu_runtime::GpuDiscovery {
     std::unique_ptr<gpu_runtime::Driver> open_driver() override { return std::make_unique<CudaDriver>(); }
     std::unique_ptr<gpu_runtime::Compiler> open_compiler() override { return std::make_unique<Nvrtc>(); }
+    [[nodiscard]] std::vector<WantedLibrary> libraries() const override {
+        return {wanted_driver(), wanted_compiler(), CublasLt::wanted(), Nvml::wanted()};
+    }
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <backplane/sdk/host_timer_profiler.hpp>
 #include <backplane/sdk/run_statistics.hpp>
 
+#include "gpu_runtime/clock.hpp"
 #include "gpu_runtime/memory.hpp"
 
 namespace backplane::gpu_runtime {
@@ -33,6 +34,7 @@ public:
     Streams streams;
     GpuMemory memory;
     StagingPool<Owned> fault_memory;  ///< Pinning is too slow to do for each new size.
+    Clock clock{device};
     HostTimerProfiler profiler;
     RunStatistics runs;
     std::atomic<std::uint64_t> launches = 0;

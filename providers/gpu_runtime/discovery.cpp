@@ -34,7 +34,7 @@ std::uint32_t GpuDiscovery::count_devices() {
 }
 
 HardwareCapability GpuDiscovery::capability_for(const std::string& architecture) {
-    const codegen::gpu::Target target = compiler()->architecture_named(architecture).target();
+    const codegen::gpu::Target target = compiler()->architecture_named(architecture).target;
     HardwareCapability capability = capability_of(target);
     capability.vendor = compiler()->vendor();
     capability.architecture = architecture;
@@ -43,8 +43,8 @@ HardwareCapability GpuDiscovery::capability_for(const std::string& architecture)
     for (const auto& [precision, shape] : target.fragments)
         capability.features.push_back(
             concatenate("matrix units for ", codegen::gpu::reduced_precisions.at(precision)));
-    capability.options.insert(capability.options.end(),
-                              {"flags", "defines", "include_paths", std::string(graphs_key)});
+    capability.options.insert(capability.options.end(), {"flags", "defines", "include_paths"});
+    if (compiler()->offers_graphs()) capability.options.emplace_back(graphs_key);
     if (compiler()->offers_products()) capability.options.emplace_back(products_key);
     return capability;
 }
@@ -53,21 +53,24 @@ HardwareDevice GpuDiscovery::describe(std::uint32_t index) {
     const Driver& driver = *driver_;
     const int number = driver.number_of(index);
     const DeviceFacts facts = driver.facts_of(number);
-    HardwareDevice device{.index = index,
-                          .type = DeviceType::gpu,
-                          .integrated = facts.is_integrated,
-                          .capability = capability_for(facts.architecture)};
+    HardwareDevice device{.index = index, .type = facts.type, .integrated = facts.is_integrated};
     HardwareCapability& capability = device.capability;
+    if (facts.problem.empty()) {
+        capability = capability_for(facts.architecture);
+        capability.features.push_back(concatenate(facts.multiprocessors, " multiprocessors"));
+        device.compiler_version = compiler()->version();
+    } else {
+        device.status = DeviceStatus::error;
+        device.status_reason = facts.problem;
+    }
     capability.model = device.name = read_text(driver, driver.device_name, number);
     device.vendor = capability.vendor;
-    capability.features.push_back(concatenate(facts.multiprocessors, " multiprocessors"));
     if (Size bytes = 0; driver.total_memory(&bytes, number) == success) capability.memory_bytes = bytes;
     if (std::array<std::uint8_t, 16> uuid{}; driver.device_uuid(uuid.data(), number) == success)
         device.uuid = uuid_text(uuid);
     device.pci_address = read_text(driver, driver.pci_address, number);
     if (device.name.find("stand-in") != std::string::npos) device.realization = Realization::stand_in;
     device.driver_version = driver.version();
-    device.compiler_version = compiler()->version();
     driver.add_details(device);
     return device;
 }
@@ -80,11 +83,24 @@ std::vector<HardwareDevice> GpuDiscovery::discover_devices() {
 
 std::unique_ptr<CustomHardwareProvider> GpuDiscovery::create_provider(std::uint32_t index) {
     if (index >= count_devices()) fail(ErrorCode::not_found, "there is no device with index ", index);
-    return std::make_unique<GpuProvider>(compiler(), driver_, describe(index));
+    HardwareDevice device = describe(index);
+    if (device.status != DeviceStatus::available) fail(ErrorCode::unavailable, device.status_reason);
+    return std::make_unique<GpuProvider>(compiler(), driver_, std::move(device));
 }
 
 std::unique_ptr<CustomHardwareProvider> GpuDiscovery::create_compiler(std::string_view architecture) {
     return std::make_unique<TargetProvider>(compiler(), capability_for(std::string(architecture)));
+}
+
+Telemetry GpuDiscovery::telemetry(std::uint32_t index) {
+    if (!watched_.contains(index)) watched_[index] = device_details(index);
+    return driver_->telemetry(watched_[index]);
+}
+
+std::vector<Lookup> GpuDiscovery::diagnose() {
+    std::vector<Lookup> lookups;
+    std::ranges::transform(libraries(), std::back_inserter(lookups), look_for);
+    return lookups;
 }
 
 }  // namespace backplane::gpu_runtime

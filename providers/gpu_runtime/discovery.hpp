@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/shared_library.hpp"
 #include "gpu_runtime/provider.hpp"
 
 namespace backplane::gpu_runtime {
@@ -9,11 +10,14 @@ public:
     std::vector<HardwareDevice> discover_devices() override;
     std::unique_ptr<CustomHardwareProvider> create_provider(std::uint32_t index) override;
     std::unique_ptr<CustomHardwareProvider> create_compiler(std::string_view architecture) override;
+    Telemetry telemetry(std::uint32_t index) override;
+    std::vector<Lookup> diagnose() override;
 
 private:
     // These fail with `ErrorCode::unavailable` if their library is missing.
     virtual std::unique_ptr<Driver> open_driver() = 0;
     virtual std::unique_ptr<Compiler> open_compiler() = 0;
+    [[nodiscard]] virtual std::vector<WantedLibrary> libraries() const = 0;
 
     const std::shared_ptr<const Compiler>& compiler();
     std::uint32_t count_devices();
@@ -22,6 +26,7 @@ private:
 
     std::shared_ptr<const Driver> driver_;
     std::shared_ptr<const Compiler> compiler_;
+    std::map<std::uint32_t, HardwareDevice> watched_;
 };
 
 }  // namespace backplane::gpu_runtime

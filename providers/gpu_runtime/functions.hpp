@@ -5,6 +5,7 @@
 
 // HIP mirrors CUDA's driver API, so one table serves both: the name here, CUDA's, HIP's, and the parameters.
 // The plugins build without either vendor's headers. The stand-in driver checks the table against CUDA's.
+// The `level_zero` plugin fills it with functions of its own.
 
 // clang-format off
 #define BACKPLANE_GPU_FUNCTIONS(X) \
@@ -77,6 +78,7 @@ inline constexpr Result success = 0;
 inline constexpr Result out_of_memory = 2;
 inline constexpr Result no_device = 100;
 inline constexpr Result not_ready = 600;
+inline constexpr Result context_lost = 709;
 inline constexpr unsigned non_blocking_stream = 1;
 inline constexpr unsigned untimed_event = 2;
 inline constexpr unsigned mapped_memory = 2;

@@ -179,18 +179,18 @@ void GpuKernel::execute(const Execution& execution) {
 
 void GpuKernel::finish(const State& state) {
     const auto time_between = [&](std::size_t start, std::size_t end) {
-        float milliseconds = 0;
-        backend_.device.call("read its clock", &Functions::time_between, &milliseconds,
-                             state.clocks[start].get(), state.clocks[end].get());
-        return std::chrono::round<std::chrono::nanoseconds>(
-            std::chrono::duration<double, std::milli>(milliseconds));
+        return backend_.clock.between(state.clocks[start].get(), state.clocks[end].get());
     };
     const std::chrono::nanoseconds total = time_between(0, state.times_each ? state.plan.launches.size() : 1);
     runs_.record(total);
     backend_.runs.record(total);
-    for (std::size_t i = 0; state.times_each && i < state.plan.launches.size(); ++i)
-        backend_.profiler.record(
-            report_.profile_of(*state.plan.launches[i].step, time_between(i, i + 1), state.symbols));
+    Clock::Time start = state.times_each ? backend_.clock.on_host(state.clocks[0].get()) : Clock::Time();
+    for (std::size_t i = 0; state.times_each && i < state.plan.launches.size(); ++i) {
+        const std::chrono::nanoseconds time = time_between(i, i + 1);
+        backend_.profiler.record(report_.profile_of(*state.plan.launches[i].step, time, state.symbols),
+                                 start);
+        start += time;
+    }
     state.faults.report();
 }
 

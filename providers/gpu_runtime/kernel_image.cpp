@@ -28,16 +28,16 @@ std::vector<std::string> flags_of(const CompilationOptions& options) {
 
 KernelImage compile_image(const Graph& subgraph, const Compiler& compiler, const std::string& architecture,
                           const CompilationOptions& options, const Services& services) {
-    const codegen::gpu::Architecture kind = compiler.architecture_named(architecture);
-    codegen::gpu::Tuning tuning = tuning_for(kind.target(), options);
+    const Architecture kind = compiler.architecture_named(architecture);
+    codegen::gpu::Tuning tuning = tuning_for(kind.target, options);
     tuning.offers_products =
         compiler.offers_products() && !codegen::gpu::is_chosen(options, products_key, "library", "generated");
-    const auto print = std::bind_front(&codegen::gpu::Architecture::print, &kind, options.precision);
+    const auto print = std::bind_front(kind.print, options.precision);
     KernelImage image{generate_program(subgraph, tuning, print),
                       subgraph.values.size(),
                       architecture,
                       options.optimization_level,
-                      !codegen::gpu::is_chosen(options, graphs_key, "on", "off"),
+                      compiler.offers_graphs() && !codegen::gpu::is_chosen(options, graphs_key, "on", "off"),
                       {}};
     image.binaries.resize(image.program.shaders.size());
     services.executor.parallel_for(image.binaries.size(), [&](std::size_t index) {

@@ -3,8 +3,6 @@
 #include <bit>
 #include <cstring>
 
-#include "codegen/gpu/cuda_cpp.hpp"
-
 namespace backplane::gpu_runtime {
 
 using codegen::gpu::Launch;
@@ -17,7 +15,7 @@ Modules::Modules(Backend& backend, const KernelImage& image)
         modules_.push_back(device_.make("load a kernel", &Functions::load_module, &Functions::unload_module,
                                         binary.code.data()));
         device_.call("load a kernel", &Functions::find_function, &functions_.emplace_back(),
-                     modules_.back().get(), codegen::gpu::cuda_kernel_name);
+                     modules_.back().get(), device_.driver.kernel_name);
     }
 }
 

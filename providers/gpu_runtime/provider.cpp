@@ -8,7 +8,7 @@ namespace backplane::gpu_runtime {
 TargetProvider::TargetProvider(std::shared_ptr<const Compiler> compiler, HardwareCapability capability)
     : compiler_(std::move(compiler)),
       capability_(std::move(capability)),
-      target_(compiler_->architecture_named(capability_.architecture).target()) {}
+      target_(compiler_->architecture_named(capability_.architecture).target) {}
 
 Support TargetProvider::supports(const Graph& graph, const Node& node,
                                  const CompilationOptions& /*options*/) const {
@@ -56,6 +56,11 @@ std::unique_ptr<CustomKernel> GpuProvider::deserialize(std::span<const std::byte
                                        services);
 }
 
+std::unique_ptr<Stream> GpuProvider::borrow_stream(void* native) {
+    if (!backend().device.facts.borrows_streams) return CustomHardwareProvider::borrow_stream(native);
+    return backend().streams.borrow(native);
+}
+
 void GpuProvider::reset_statistics() {
     backend().runs.reset();
     backend().launches = 0;
@@ -64,7 +69,6 @@ void GpuProvider::reset_statistics() {
 ProviderStats GpuProvider::statistics() const {
     ProviderStats stats = backend().runs.provider_stats(backend().memory.info());
     stats.launches = backend().launches;
-    driver_->add_readings(details_, stats);
     return stats;
 }
 

@@ -49,7 +49,7 @@ public:
 
     DeviceMemory& memory() override { return backend().memory; }
     std::unique_ptr<Stream> create_stream() override { return backend().streams.create(); }
-    std::unique_ptr<Stream> borrow_stream(void* native) override { return backend().streams.borrow(native); }
+    std::unique_ptr<Stream> borrow_stream(void* native) override;
     HardwareProfiler* profiler() override { return &backend().profiler; }
     [[nodiscard]] ProviderStats statistics() const override;
     void reset_statistics() override;

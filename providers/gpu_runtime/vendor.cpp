@@ -1,12 +1,18 @@
 #include "gpu_runtime/vendor.hpp"
 
+#include "common/sysfs.hpp"
+
 namespace backplane::gpu_runtime {
 
 bool is_fatal(Result result) {
     // An error of the memory's code, an illegal address, a timeout, a destroyed context, a trap of any kind,
     // and the unknown.
-    constexpr std::array fatal{214, 700, 702, 709, 710, 714, 715, 716, 717, 718, 719, 999};
+    constexpr std::array fatal{214, 700, 702, context_lost, 710, 714, 715, 716, 717, 718, 719, 999};
     return std::ranges::count(fatal, result) != 0;
+}
+
+Telemetry Driver::telemetry(const HardwareDevice& device) const {
+    return read_gpu_sensors(device.pci_address);
 }
 
 void Driver::check(Result result, std::string_view action) const {

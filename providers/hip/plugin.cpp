@@ -26,6 +26,20 @@ struct alignas(8) Properties {
     std::array<char, 140> after;
 };
 
+WantedLibrary wanted_runtime() {
+    return {"the runtime",
+            "BACKPLANE_HIP_RUNTIME",
+            {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so"},
+            "Install ROCm"};
+}
+
+WantedLibrary wanted_compiler() {
+    return {"the compiler",
+            "BACKPLANE_HIPRTC",
+            {"libhiprtc.so.7", "libhiprtc.so.6", "libhiprtc.so"},
+            "Install ROCm"};
+}
+
 /// hiprtc crashes on any other. Only the library behind it can list them, and without that the result is
 /// empty.
 std::set<std::string> known_architectures(const gpu_runtime::RuntimeCompiler& compiler) {
@@ -55,14 +69,14 @@ public:
     [[nodiscard]] std::string version() const override { return compiler_.version(); }
 
     /// HIP has waves of 32 from gfx10 on.
-    [[nodiscard]] codegen::gpu::Architecture architecture_named(const std::string& name) const override {
+    [[nodiscard]] gpu_runtime::Architecture architecture_named(const std::string& name) const override {
         std::smatch match;
         if (!std::regex_match(name, match, std::regex(R"(gfx(\d{1,2})[0-9a-f]{2})")))
             fail(ErrorCode::invalid_argument, "'", name, "' is no architecture of HIP, such as gfx942");
         if (!known_.empty() && !known_.contains(name))
             fail(ErrorCode::unsupported, "this hiprtc does not know ", name, ". It has ", list_text(known_));
-        return {std::stoi(match.str(1)) >= 10 ? 32 : 64, "__shfl_xor({}, {})",
-                codegen::gpu::hip_matrix_units(name)};
+        return gpu_runtime::in_cuda_cpp({std::stoi(match.str(1)) >= 10 ? 32 : 64, "__shfl_xor({}, {})",
+                                         codegen::gpu::hip_matrix_units(name)});
     }
 
     [[nodiscard]] gpu_runtime::Binary compile(const std::string& source, const std::string& architecture,
@@ -77,19 +91,14 @@ public:
     }
 
 private:
-    gpu_runtime::RuntimeCompiler compiler_{
-        {"BACKPLANE_HIPRTC", {"libhiprtc.so.7", "libhiprtc.so.6", "libhiprtc.so"}, "Install ROCm"},
-        "hiprtc",
-        "Code"};
+    gpu_runtime::RuntimeCompiler compiler_{SharedLibrary(wanted_compiler()), "hiprtc", "Code"};
     std::set<std::string> known_ = known_architectures(compiler_);
 };
 
 class HipDriver final : public gpu_runtime::Driver {
 public:
     HipDriver() {
-        const SharedLibrary library("BACKPLANE_HIP_RUNTIME",
-                                    {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so"},
-                                    "Install ROCm");
+        const SharedLibrary library(wanted_runtime());
 #define BACKPLANE_FIND(name, cuda, hip, parameters) library.find(name, #hip);
         BACKPLANE_GPU_FUNCTIONS(BACKPLANE_FIND)
 #undef BACKPLANE_FIND
@@ -147,6 +156,9 @@ private:
 class HipDiscovery final : public gpu_runtime::GpuDiscovery {
     std::unique_ptr<gpu_runtime::Driver> open_driver() override { return std::make_unique<HipDriver>(); }
     std::unique_ptr<gpu_runtime::Compiler> open_compiler() override { return std::make_unique<Hiprtc>(); }
+    [[nodiscard]] std::vector<WantedLibrary> libraries() const override {
+        return {wanted_runtime(), wanted_compiler()};
+    }
 };
 
 }  // namespace

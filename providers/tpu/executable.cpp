@@ -77,6 +77,21 @@ std::map<std::string, std::uint64_t> Executable::memory() const {
             {"temporary_bytes", stats->temp_size_in_bytes}};
 }
 
+std::optional<double> Executable::cost(std::string_view name) const {
+    // A profile can do without it.
+    std::optional<double> found;
+    guarded(nullptr, [&] {
+        const auto analysis = BACKPLANE_PJRT(*api_, Executable_GetCostAnalysis, .executable = code_.get());
+        for (const PJRT_NamedValue& value : std::span(analysis.properties, analysis.num_properties)) {
+            // It is negative where a custom call hides some of the work.
+            if (std::string_view(value.name, value.name_size) == name &&
+                value.type == PJRT_NamedValue_kFloat && value.float_value >= 0)
+                found = value.float_value;
+        }
+    });
+    return found;
+}
+
 Tilings Executable::tilings() const {
     PJRT_Program program{.struct_size = PJRT_Program_STRUCT_SIZE};
     BACKPLANE_PJRT(*api_, Executable_OptimizedProgram, .executable = code_.get(), .program = &program);
@@ -116,6 +131,21 @@ std::unique_ptr<Executable::Launch> Executable::start(const std::vector<std::vec
 
 Executable::Launch::~Launch() {
     while (!events.empty()) guarded(nullptr, [&] { wait(); });
+}
+
+void Executable::Launch::watch() {
+    for (const Owned<PJRT_Event>& event : events) {
+        const auto time = ready_at.emplace_back(std::make_shared<std::atomic<Time>>(Time::max()));
+        api.when_ready(event, [time] { *time = Time::clock::now(); });
+    }
+}
+
+Executable::Launch::Time Executable::Launch::end() const {
+    // A waiter may wake before the callback is called.
+    const Time now = Time::clock::now();
+    Time last = ready_at.empty() ? now : start;
+    for (const auto& time : ready_at) last = std::max(last, std::min(time->load(), now));
+    return last;
 }
 
 void Executable::Launch::wait() {

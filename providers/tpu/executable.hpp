@@ -1,5 +1,8 @@
 #pragma once
 
+#include <atomic>
+#include <chrono>
+
 #include "tpu/client.hpp"
 #include "tpu/tiling.hpp"
 
@@ -18,6 +21,8 @@ public:
     [[nodiscard]] std::string serialize() const;
     /// XLA's analysis, in bytes for each device. Empty if the library has none.
     [[nodiscard]] std::map<std::string, std::uint64_t> memory() const;
+    /// XLA's count for one run on one device, such as "flops" or "bytes accessed".
+    [[nodiscard]] std::optional<double> cost(std::string_view name) const;
     [[nodiscard]] Tilings tilings() const;
 
     /// The first replica's partitions, and then those of the next.
@@ -25,16 +30,24 @@ public:
 
     /// One run on all devices. It waits for them when it goes.
     struct Launch {
+        using Time = std::chrono::steady_clock::time_point;
+
         Launch(const Api& its_api, std::size_t devices) : api(its_api), results(devices) {}
         Launch(const Launch&) = delete;
         Launch& operator=(const Launch&) = delete;
         ~Launch();
         /// Throws the failure of the run.
         void wait();
+        /// Has the events note when they become ready, which a later `wait` could not tell.
+        void watch();
+        /// After `wait`: when the last device had finished.
+        [[nodiscard]] Time end() const;
 
         const Api& api;
         std::vector<std::vector<Owned<PJRT_Buffer>>> results;  ///< By device.
         std::vector<Owned<PJRT_Event>> events;
+        Time start = Time::clock::now();
+        std::vector<std::shared_ptr<std::atomic<Time>>> ready_at;
     };
 
     /// `arguments` are by device. Donors use up their buffers, unless their positions are among the `spared`.

@@ -22,6 +22,7 @@ public:
           module_(kernel.program_.module),
           client_(kernel.backend_.client),
           memory_(kernel.backend_.memory),
+          profiler_(kernel.backend_.profiler),
           execution_(execution),
           per_core_(static_cast<std::uint64_t>(std::max<std::int64_t>(kernel.program_.batch_per_core, 1))),
           batch_(kernel.program_.batch_per_core != 0 ? static_cast<std::uint64_t>(execution.symbols.front())
@@ -41,14 +42,12 @@ public:
         uploads_.wait_until(0);
     }
 
-    Clock::duration upload_time{};
-    std::uint64_t donated = 0;
-
 private:
     struct Round {
         std::uint64_t first;
         Arguments arguments;
         std::unique_ptr<Executable::Launch> launch = {};
+        std::uint64_t donated = 0;
     };
 
     [[nodiscard]] bool is_split(const Parameter& parameter) const {
@@ -103,10 +102,14 @@ private:
             if (round.arguments[0][number].use_count() > 1) {
                 spared.push_back(static_cast<std::int64_t>(number));
             } else {
-                ++donated;
+                ++round.donated;
             }
         }
-        upload_time += Clock::now() - start;
+        if (profiler_.is_recording())
+            profiler_.record({.name = kernel_.name_ + ".upload",
+                              .total_ms = milliseconds(Clock::now() - start),
+                              .kind = OperationKind::copy},
+                             start);
 
         std::vector<std::vector<PJRT_Buffer*>> buffers(devices.size());
         for (std::size_t device = 0; device < devices.size(); ++device) {
@@ -116,6 +119,7 @@ private:
         std::unique_lock lock(client_.launch_order, std::defer_lock);
         if (devices.size() > 1) lock.lock();
         round.launch = kernel_.executable_.start(buffers, spared);
+        if (profiler_.is_recording()) round.launch->watch();
         ++kernel_.backend_.launches;
     }
 
@@ -146,9 +150,20 @@ private:
         codegen::IndexFault{fault[0], fault[1], check.extent}.report(check.origins);
     }
 
+    /// The devices take rounds in turn, so one starts no earlier than the one before has ended.
+    void profile(const Round& round) {
+        const Clock::time_point start = std::max(round.launch->start, latest_end_);
+        latest_end_ = std::max(start, round.launch->end());
+        OperationProfile call = kernel_.one_launch();
+        call.total_ms = milliseconds(latest_end_ - start);
+        call.vendor_metrics["donated_buffers"] = static_cast<double>(round.donated);
+        profiler_.record(call, start);
+    }
+
     void finish_oldest() {
         Round& round = rounds_.front();
         round.launch->wait();
+        if (profiler_.is_recording()) profile(round);
         for (std::uint64_t replica = 0, first = round.first; replica < kernel_.replicas_ && first < batch_;
              ++replica, first += per_core_) {
             if (module_.tells_of_faults()) report_fault(round, replica);
@@ -167,12 +182,14 @@ private:
     const stablehlo::Module& module_;
     Client& client_;
     TpuMemory& memory_;
+    HostTimerProfiler& profiler_;
     const Execution& execution_;
     std::uint64_t per_core_;
     std::uint64_t batch_;  ///< If it is not split, the whole counts as a batch of one.
     std::vector<std::shared_ptr<Content>> inputs_;  ///< By parameter.
     Uploads uploads_;
     std::deque<Round> rounds_;
+    Clock::time_point latest_end_;
 };
 
 TpuKernel::TpuKernel(std::string name, Backend& backend, Program program, Executable executable,
@@ -228,17 +245,20 @@ void TpuKernel::spread(std::size_t parameter, const std::byte* bytes,
 
 void TpuKernel::execute(const Execution& execution) {
     const Clock::time_point start = Clock::now();
-    Run run(*this, execution);
-    run.perform();
+    Run(*this, execution).perform();
     const Clock::duration time = Clock::now() - start;
     runs_.record(time);
     backend_.runs.record(time);
-    if (!backend_.profiler.is_recording()) return;
-    backend_.profiler.record({.name = name_ + ".upload", .total_ms = milliseconds(run.upload_time)});
-    backend_.profiler.record({.name = name_ + ".run",
-                              .nodes = program_.nodes,
-                              .total_ms = milliseconds(time - run.upload_time),
-                              .vendor_metrics = {{"donated_buffers", static_cast<double>(run.donated)}}});
+}
+
+const OperationProfile& TpuKernel::one_launch() const {
+    std::call_once(has_described_launch_, [this] {
+        one_launch_ = {.name = name_ + ".run",
+                       .nodes = program_.nodes,
+                       .flops = executable_.cost("flops"),
+                       .moved_bytes = executable_.cost("bytes accessed")};
+    });
+    return one_launch_;
 }
 
 }  // namespace backplane::tpu

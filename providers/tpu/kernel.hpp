@@ -43,6 +43,8 @@ private:
     /// Uploads a parameter's bytes to the partitions of one replica.
     void spread(std::size_t parameter, const std::byte* bytes, const std::shared_ptr<const void>& owner,
                 std::size_t replica, Uploads& uploads, Arguments& arguments) const;
+    /// For profiles. XLA analyses its cost when it is first asked for.
+    [[nodiscard]] const OperationProfile& one_launch() const;
 
     std::string name_;
     Backend& backend_;
@@ -54,6 +56,8 @@ private:
     Arguments weights_;               ///< Inputs are null.
     std::uint64_t weight_bytes_ = 0;  ///< On the first device.
     RunStatistics runs_;
+    mutable std::once_flag has_described_launch_;
+    mutable OperationProfile one_launch_;
 };
 
 }  // namespace backplane::tpu

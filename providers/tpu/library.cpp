@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "common/shared_library.hpp"
+#include "common/sysfs.hpp"
 
 namespace backplane::tpu {
 namespace {
@@ -18,16 +19,6 @@ constexpr const char* library_variable = "BACKPLANE_PJRT_LIBRARY";
 std::string variable(const char* name) {
     const char* value = secure_getenv(name);
     return value != nullptr ? value : "";
-}
-
-std::vector<fs::path> entries_of(const fs::path& folder) {
-    std::vector<fs::path> entries;
-    std::error_code failure;
-    for (fs::directory_iterator entry(folder, failure); !failure && entry != fs::directory_iterator();
-         entry.increment(failure))
-        entries.push_back(entry->path());
-    std::ranges::sort(entries);
-    return entries;
 }
 
 /// Google ships it as a Python package.
@@ -47,6 +38,10 @@ std::string find_libtpu() {
     return "libtpu.so";
 }
 
+WantedLibrary wanted_library() {
+    return {"a PJRT library", library_variable, {find_libtpu()}, "Install libtpu"};
+}
+
 /// Where it finds no TPU, libtpu asks a cloud's metadata server for one. The plugin cannot switch that off
 /// itself, since changing the environment is not safe while the host's threads run.
 void expect_safe_to_load(bool is_named, bool only_compiles) {
@@ -61,29 +56,32 @@ void expect_safe_to_load(bool is_named, bool only_compiles) {
              "TPU_SKIP_MDS_QUERY=1.");
 }
 
+void expect_safe_library(bool only_compiles) {
+    const std::string named = variable(library_variable);
+    if (named.empty() || fs::path(named).filename().string().starts_with("libtpu"))
+        expect_safe_to_load(!named.empty(), only_compiles);
+}
+
 }  // namespace
 
 bool has_tpu(const fs::path& pci_devices) {
     constexpr unsigned google = 0x1ae0;
     // Its network cards have the same vendor.
     constexpr std::array tpus{0x27U, 0x56U, 0x5eU, 0x62U, 0x63U, 0x6fU, 0x76U};
-    const auto number_in = [](const fs::path& file) {
+    const auto hexadecimal_in = [](const fs::path& file) {
         unsigned number = 0;
         std::ifstream(file) >> std::hex >> number;
         return number;
     };
     return std::ranges::any_of(entries_of(pci_devices), [&](const fs::path& device) {
-        return number_in(device / "vendor") == google &&
-               std::ranges::count(tpus, number_in(device / "device")) != 0;
+        return hexadecimal_in(device / "vendor") == google &&
+               std::ranges::count(tpus, hexadecimal_in(device / "device")) != 0;
     });
 }
 
 const Api& open_library(bool only_compiles) {
-    const std::string named = variable(library_variable);
-    if (named.empty() || fs::path(named).filename().string().starts_with("libtpu"))
-        expect_safe_to_load(!named.empty(), only_compiles);
-    const SharedLibrary library(library_variable, {named.empty() ? find_libtpu().c_str() : ""},
-                                "Install libtpu");
+    expect_safe_library(only_compiles);
+    const SharedLibrary library(wanted_library());
     const PJRT_Api* (*get_table)() = nullptr;
     library.find(get_table, "GetPjrtApi");
 
@@ -94,6 +92,15 @@ const Api& open_library(bool only_compiles) {
     const PJRT_Api* table = get_table();
     if (table == nullptr) fail(ErrorCode::unavailable, "the PJRT library gave no table of functions");
     return initialised.try_emplace(table, *table).first->second;
+}
+
+Lookup look_for_library() {
+    try {
+        expect_safe_library(false);
+    } catch (const Error& error) {
+        return {"a TPU", {pci_folder}, {}, error.what()};
+    }
+    return look_for(wanted_library());
 }
 
 }  // namespace backplane::tpu

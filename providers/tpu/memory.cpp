@@ -138,7 +138,7 @@ void TpuMemory::copy_to_device(std::span<const std::byte> from, const DeviceBuff
 }
 
 void TpuMemory::copy_from_device(const DeviceBuffer& from, std::span<std::byte> to, Stream* /*stream*/) {
-    const auto timer = profiler_.time(download_);
+    const auto timer = profiler_.time(download_, OperationKind::copy);
     for (const View& view : views_in(from))
         view.content->read(client_, view.offset, to.subspan(view.start, view.size));
 }

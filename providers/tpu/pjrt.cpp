@@ -83,6 +83,19 @@ Owned<PJRT_TopologyDescription> Api::own(PJRT_TopologyDescription* topology) con
     });
 }
 
+void Api::when_ready(const Owned<PJRT_Event>& event, std::function<void()> notify) const {
+    using Waiter = std::pair<const Api*, std::function<void()>>;
+    const auto callback = [](PJRT_Error* error, void* argument) {
+        const std::unique_ptr<Waiter> waiter(static_cast<Waiter*>(argument));
+        waiter->second();
+        guarded(nullptr, [&] { waiter->first->check(error); });  // That destroys it, and `wait` reports it.
+    };
+    auto waiter = std::make_unique<Waiter>(this, std::move(notify));
+    BACKPLANE_PJRT(*this, Event_OnReady, .event = event.get(), .callback = callback,
+                   .user_arg = waiter.get());
+    std::ignore = waiter.release();
+}
+
 void Api::wait(const Owned<PJRT_Event>& event) const {
     if (event) BACKPLANE_PJRT(*this, Event_Await, .event = event.get());
 }

@@ -42,6 +42,8 @@ public:
     [[nodiscard]] Owned<PJRT_TopologyDescription> own(PJRT_TopologyDescription* topology) const;
     /// Throws the failure of its work.
     void wait(const Owned<PJRT_Event>& event) const;
+    /// `notify` is called once, on any thread, also if the work fails. It must not throw.
+    void when_ready(const Owned<PJRT_Event>& event, std::function<void()> notify) const;
 
 private:
     void check(PJRT_Error* error) const;

@@ -1,5 +1,6 @@
 #include "tpu/provider.hpp"
 
+#include "common/sensing.hpp"
 #include "tpu/description.hpp"
 #include "tpu/library.hpp"
 
@@ -80,7 +81,7 @@ TpuProvider::TpuProvider(Host host, std::shared_ptr<Client> client, const Hardwa
 template <typename Work>
 auto TpuProvider::timed(const std::string& name, const Work& work) {
     const KernelStep step{.name = name};
-    const auto timer = backend_.profiler.time(step);
+    const auto timer = backend_.profiler.time(step, OperationKind::compile);
     return work();
 }
 
@@ -148,6 +149,19 @@ std::unique_ptr<CustomHardwareProvider> TpuDiscovery::create_provider(std::uint3
 
 std::unique_ptr<CustomHardwareProvider> TpuDiscovery::create_compiler(std::string_view architecture) {
     return std::make_unique<TopologyProvider>(host_, std::string(architecture));
+}
+
+Telemetry TpuDiscovery::telemetry(std::uint32_t index) {
+    if (!client_ || index >= client_->devices().size()) std::ignore = device_details(index);
+    Telemetry reading = no_sensors("the PJRT library does not report it");
+    const MemoryInfo memory = client_->memory_of(client_->devices()[index]);
+    reading.used_memory_bytes = memory.allocated_bytes;
+    reading.total_memory_bytes = memory.total_bytes;
+    return reading;
+}
+
+std::vector<Lookup> TpuDiscovery::diagnose() {
+    return {look_for_library()};
 }
 
 }  // namespace backplane::tpu

@@ -78,6 +78,8 @@ public:
     std::vector<HardwareDevice> discover_devices() override;
     std::unique_ptr<CustomHardwareProvider> create_provider(std::uint32_t index) override;
     std::unique_ptr<CustomHardwareProvider> create_compiler(std::string_view architecture) override;
+    Telemetry telemetry(std::uint32_t index) override;
+    std::vector<Lookup> diagnose() override;
 
 private:
     Host host_;

@@ -3,6 +3,7 @@
 #include <backplane/sdk/host_timer_profiler.hpp>
 #include <backplane/sdk/run_statistics.hpp>
 
+#include "vulkan/device_clock.hpp"
 #include "vulkan/memory.hpp"
 #include "vulkan/shader_compiler.hpp"
 
@@ -18,6 +19,7 @@ struct Backend {
     Queue queue;
     VulkanMemory memory;
     HostTimerProfiler profiler;
+    DeviceClock clock;  ///< Only for `Submission::finish`, which the queue calls one at a time.
     RunStatistics runs;
     std::atomic<std::uint64_t> launches = 0;
     std::atomic<std::uint64_t> kernels_made = 0;

@@ -31,8 +31,8 @@ void check(VkResult result, std::string_view action) {
     }
 }
 
-SharedLibrary open_loader() {
-    return {"BACKPLANE_VULKAN_LOADER", {"libvulkan.so.1"}, "Install the Vulkan loader"};
+WantedLibrary wanted_loader() {
+    return {"Vulkan's loader", "BACKPLANE_VULKAN_LOADER", {"libvulkan.so.1"}, "Install the Vulkan loader"};
 }
 
 Instance::Instance(const SharedLibrary& loader) {

@@ -44,7 +44,7 @@ std::vector<Item> enumerate(const List& list, const Item& blank = {}) {
 }
 
 /// Fails with `ErrorCode::unavailable` where there is none.
-SharedLibrary open_loader();
+WantedLibrary wanted_loader();
 
 /// A `VkInstance`, and the functions that are called on it and its devices.
 class Instance {

@@ -50,6 +50,7 @@ struct VulkanKernel::State final : KernelState {
     std::vector<Region> buffers;  ///< The inputs, the outputs and the scratch memory.
     std::list<Replay> replays;    ///< The latest first.
     Ticket last_use = 0;
+    DeviceClock::Time submitted;
 };
 
 VulkanKernel::VulkanKernel(Backend& backend, KernelImage image, bool keeps_source, const Services& services)
@@ -152,6 +153,7 @@ void VulkanKernel::execute(const Execution& execution) {
         return;
     }
     const Recording& recording = recording_for(state, execution);
+    state.submitted = DeviceClock::Time::clock::now();
     on_stream(backend_.queue, execution.stream, [&](VulkanStream& stream) {
         state.last_use = stream.submit({recording.commands(), [this, &state] { finish(state); }});
         backend_.launches += state.plan.launches.size();
@@ -164,8 +166,13 @@ void VulkanKernel::finish(State& state) {
     const auto total = times.empty() ? std::nullopt : std::optional(std::reduce(times.begin(), times.end()));
     runs_.record(total);
     backend_.runs.record(total);
-    for (std::size_t i = 0; replay.is_profiled && i < times.size(); ++i)
-        backend_.profiler.record(report_.profile_of(*state.plan.launches[i].step, times[i], state.symbols));
+    if (replay.is_profiled && total) {
+        DeviceClock::Time start = backend_.clock.place(replay.recording.start(), *total, state.submitted,
+                                                       DeviceClock::Time::clock::now());
+        for (std::size_t i = 0; i < times.size(); start += times[i++])
+            backend_.profiler.record(
+                report_.profile_of(*state.plan.launches[i].step, times[i], state.symbols), start);
+    }
     if (!state.faults) return;
     try {
         state.plan.report_faults(state.faults->bytes());

@@ -1,6 +1,7 @@
 #include "vulkan/provider.hpp"
 
 #include "codegen/gpu/support.hpp"
+#include "common/sysfs.hpp"
 #include "vulkan/description.hpp"
 #include "vulkan/kernel.hpp"
 
@@ -82,6 +83,27 @@ std::unique_ptr<CustomHardwareProvider> VulkanDiscovery::create_provider(std::ui
     const std::vector<VkPhysicalDevice> devices = list_devices();
     if (index >= devices.size()) fail(ErrorCode::not_found, "there is no device with index ", index);
     return std::make_unique<VulkanProvider>(driver_, devices[index], index);
+}
+
+Telemetry VulkanDiscovery::telemetry(std::uint32_t index) {
+    if (!pci_addresses_.contains(index)) pci_addresses_[index] = device_details(index).pci_address;
+    return read_gpu_sensors(pci_addresses_[index]);
+}
+
+std::vector<Lookup> VulkanDiscovery::diagnose() {
+    std::vector lookups{look_for(wanted_loader()), look_for(wanted_shader_compiler())};
+    if (lookups[0].found.empty() || lookups[1].found.empty()) return lookups;
+    const char* chosen = secure_getenv("VK_DRIVER_FILES");
+    Lookup& drivers = lookups.emplace_back(Lookup{.what = "Vulkan's drivers"});
+    drivers.places = {chosen != nullptr ? concatenate("VK_DRIVER_FILES=", chosen)
+                                        : "vulkan/icd.d under /etc, /usr/share and the XDG folders"};
+    try {
+        drivers.found = concatenate("those of ", discover_devices().size(), " of this machine's devices");
+    } catch (const Error& error) {
+        drivers.problem = error.what();
+        drivers.advice = "VK_LOADER_DEBUG=driver has the loader say why it passes one over";
+    }
+    return lookups;
 }
 
 }  // namespace backplane::vulkan

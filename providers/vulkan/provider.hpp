@@ -8,7 +8,7 @@ namespace backplane::vulkan {
 
 /// The libraries and the instance, which every opened device keeps alive.
 struct Driver {
-    SharedLibrary loader = open_loader();
+    SharedLibrary loader{wanted_loader()};
     /// Before the instance loads the drivers: one of them could bring a C++ runtime that is too old for
     /// shaderc.
     ShaderCompiler compiler;
@@ -60,11 +60,14 @@ class VulkanDiscovery final : public HardwareDiscovery {
 public:
     std::vector<HardwareDevice> discover_devices() override;
     std::unique_ptr<CustomHardwareProvider> create_provider(std::uint32_t index) override;
+    Telemetry telemetry(std::uint32_t index) override;
+    std::vector<Lookup> diagnose() override;
 
 private:
     std::vector<VkPhysicalDevice> list_devices();
 
     std::shared_ptr<const Driver> driver_;
+    std::map<std::uint32_t, std::string> pci_addresses_;
 };
 
 }  // namespace backplane::vulkan

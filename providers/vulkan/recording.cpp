@@ -136,13 +136,16 @@ std::span<const std::chrono::nanoseconds> Recording::read_times() {
                             std::span(ticks_).size_bytes(), ticks_.data(), sizeof(std::uint64_t),
                             VK_QUERY_RESULT_64_BIT) != VK_SUCCESS)
         return {};
-    const std::uint64_t valid = UINT64_MAX >> (64 - device_.physical.timestamp_bits);
-    for (std::size_t i = 0; i < times_.size(); ++i) {
-        const double ticks = static_cast<double>((ticks_[i + 1] - ticks_[i]) & valid);
-        times_[i] = std::chrono::nanoseconds(
-            static_cast<std::int64_t>(ticks * device_.physical.properties.limits.timestampPeriod));
-    }
+    for (std::size_t i = 0; i < times_.size(); ++i) times_[i] = time_of(ticks_[i + 1] - ticks_[i]);
     return times_;
+}
+
+std::chrono::nanoseconds Recording::time_of(std::uint64_t ticks) const {
+    // No more bits than a double holds.
+    const std::uint64_t valid =
+        UINT64_MAX >> (64 - std::min<std::uint64_t>(device_.physical.timestamp_bits, 52));
+    const double period = device_.physical.properties.limits.timestampPeriod;
+    return std::chrono::nanoseconds(static_cast<std::int64_t>(static_cast<double>(ticks & valid) * period));
 }
 
 }  // namespace backplane::vulkan

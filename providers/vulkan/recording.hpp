@@ -25,6 +25,8 @@ public:
 
     /// Of the last submission, by the device's clock: one time, or one for each launch. None without a clock.
     std::span<const std::chrono::nanoseconds> read_times();
+    /// When the first of those began, by the same clock.
+    [[nodiscard]] std::chrono::nanoseconds start() const { return time_of(ticks_.front()); }
 
 private:
     struct Dispatch {
@@ -36,6 +38,7 @@ private:
                   std::uint64_t arguments_offset);
     void dispatch(const Dispatch& bound, std::int64_t workgroups) const;
     void write_timestamp(std::size_t number) const;
+    [[nodiscard]] std::chrono::nanoseconds time_of(std::uint64_t ticks) const;
 
     const Device& device_;
     Buffer arguments_;

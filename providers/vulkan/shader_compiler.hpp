@@ -8,6 +8,8 @@
 
 namespace backplane::vulkan {
 
+WantedLibrary wanted_shader_compiler();
+
 using SpirV = std::vector<std::uint32_t>;
 
 /// shaderc, which is opened at run time. Any thread may use it.

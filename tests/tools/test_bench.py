@@ -50,8 +50,7 @@ class Bench(CommandTest):
 
     def test_verbose_lists_steps_by_the_users_node_names(self):
         words = ["bench", self.layer_case(), "--runs", "2", "--verbose"]
-        (profile,) = self.on_device(*words)["profiles"]
-        steps = profile["summary"]["operations"]
+        steps = self.on_device(*words)["profile"]["operations"]
         self.assertIn("product", [node for step in steps for node in step["nodes"]])
         self.assertRegex(self.call(*words, "--device", DEVICE).stdout, r"% .*product")
 

@@ -55,6 +55,9 @@ BACKPLANE_NVML_FUNCTIONS(COMPARE)
 
 static_assert(sizeof(MemoryUse) == sizeof(nvmlMemory_t));
 static_assert(offsetof(MemoryUse, free) == offsetof(nvmlMemory_t, free));
+static_assert(offsetof(MemoryUse, used) == offsetof(nvmlMemory_t, used));
+static_assert(sizeof(Utilization) == sizeof(nvmlUtilization_t) && offsetof(nvmlUtilization_t, gpu) == 0);
+static_assert(sensor_on_the_die == NVML_TEMPERATURE_GPU);
 """
 
 AGAINST_CUBLAS = """

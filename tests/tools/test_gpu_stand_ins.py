@@ -170,7 +170,7 @@ class Products(SweepTest):
         way = "--device", "cuda", "--no-fallback", *way
         report = self.report("bench", case, "--runs", "2", "--verbose", *way)
         self.assertEqual(report["error"], 0)
-        launched = {step["name"] for step in report["profiles"][0]["summary"]["operations"]}
+        launched = {step["name"] for step in report["profile"]["operations"]}
         (kernel,) = self.report("explain", case / "model.onnx", *way)["kernels"]
         steps = {}
         for step in kernel["info"]["steps"]:

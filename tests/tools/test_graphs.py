@@ -61,10 +61,9 @@ class GraphNetworks(CommandTest):
                 words = ["bench", f"exported/{name}", "--constant", "edges", "--runs", "1", "--verbose"]
                 report = self.on_device(*words)
                 self.assertLess(report["error"], 1e-5)
-                (profile,) = report["profiles"]
                 steps = self.steps_of(words[1])
                 (sort,) = of_kind(steps, "sort of edges")
-                timed = profile["summary"]["operations"]
+                timed = report["profile"]["operations"]
                 sorting, left = (
                     [one["nodes"] for one in each].count(sort["nodes"]) for each in (steps, timed)
                 )

@@ -23,8 +23,8 @@ class Totals:
     floor_milliseconds: float = 0
 
     def add(self, step: Report, runs: int, roof: Report) -> None:
-        operations = 2 * step["vendor_metrics"]["multiply_adds"] / runs
-        moved = step["vendor_metrics"]["bytes"] / runs
+        operations = step["flops"] / runs
+        moved = step["moved_bytes"] / runs
         self.count += step["calls"] / runs
         self.milliseconds += step["total_ms"] / runs
         self.operations += operations
@@ -45,16 +45,11 @@ class Totals:
 
 
 def print_steps(name: str, case: Path, roof: Report, threads: int) -> None:
-    kernels = report_of(BACKPLANE, "explain", case / "model.onnx", *ONLY_CPU)["kernels"]
-    descriptions = {
-        step["name"]: step["description"] for kernel in kernels for step in kernel["info"]["steps"]
-    }
-    report = report_of(BACKPLANE, "bench", case, "--verbose", "--threads", str(threads), *ONLY_CPU)
+    report = report_of(BACKPLANE, "profile", case, "--no-measure", "--threads", str(threads), *ONLY_CPU)
     whole, kinds = Totals(), defaultdict[str, Totals](Totals)
-    for step in report["profiles"][0]["summary"]["operations"]:
-        # What is compiled only for a run's values is not in the explanation.
-        for totals in whole, kinds[descriptions.get(step["name"], step["name"])]:
-            totals.add(step, report["profiled_runs"], roof)
+    for step in report["operations"]:
+        for totals in whole, kinds[step["description"]]:
+            totals.add(step, report["runs"], roof)
 
     print(f"\n| {name} | {' | '.join(COLUMNS)} |\n|---|{'--:|' * len(COLUMNS)}")
     for label, totals in sorted(kinds.items(), key=lambda kind: -kind[1].milliseconds):

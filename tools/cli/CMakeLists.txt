@@ -7,6 +7,9 @@ add_executable(backplane_cli
     input_files.cpp inputs.cpp interruption.cpp json.cpp main.cpp progress.cpp run.cpp session.cpp tensors.cpp
     terminal.cpp values.cpp verify.cpp
 
+    caller.cpp devices_measure.cpp devices_watch.cpp doctor.cpp profile.cpp profile_report.cpp sensor_text.cpp
+    text_file.cpp
+
     conform.cpp conform_junit.cpp conform_replay.cpp conform_report.cpp conform_runner.cpp conform_tables.cpp
     conform_worker.cpp
 

@@ -25,6 +25,15 @@ struct RandomArguments {
 struct DevicesArguments {
     std::vector<std::string> required;
     bool verbose = false;
+    bool watch = false;
+    bool measure = false;
+    std::string only;  ///< Which to watch or measure, such as "a,b". Empty for all.
+    double interval_seconds = 1;
+    std::optional<std::size_t> count;
+};
+
+struct DoctorArguments {
+    std::vector<std::string> plugins;  ///< Empty for all.
 };
 
 struct InputFiles {
@@ -53,15 +62,28 @@ struct CheckArguments {
     Tolerance tolerance;
 };
 
-struct BenchArguments {
+/// A model to run again and again.
+struct RepeatArguments {
     std::string subject;
     RandomArguments random;
     std::optional<std::size_t> runs;
     double seconds = 1;
-    std::size_t callers = 1;
     std::vector<std::string> constants;  ///< Inputs that stay the same from run to run.
     bool resident = false;
+};
+
+struct BenchArguments : RepeatArguments {
+    std::size_t callers = 1;
     bool verbose = false;
+};
+
+inline constexpr std::size_t usual_top = 15;
+
+struct ProfileArguments : RepeatArguments {
+    std::size_t top = usual_top;
+    std::string trace_file;
+    std::string html_file;
+    bool no_measure = false;
 };
 
 struct ExplainArguments {

@@ -1,4 +1,3 @@
-#include <fstream>
 #include <set>
 
 #include <fnmatch.h>
@@ -11,6 +10,7 @@
 #include "conform_runner.hpp"
 #include "json.hpp"
 #include "terminal.hpp"
+#include "text_file.hpp"
 
 namespace backplane::cli {
 namespace {
@@ -48,13 +48,6 @@ void print_list(const Checks& checks, bool as_json) {
     for (const ConformanceCheck& check : checks) print_line(check.name);
 }
 
-void write_file(const std::string& path, const std::string& text) {
-    std::ofstream file(path, std::ios::binary);
-    file << text;
-    file.close();
-    if (!file) fail(ErrorCode::io_failed, "cannot write '", path, "': ", std::strerror(errno));
-}
-
 }  // namespace
 
 bool conform(const SharedArguments& shared, const ConformArguments& arguments) {
@@ -68,7 +61,7 @@ bool conform(const SharedArguments& shared, const ConformArguments& arguments) {
         !arguments.plugin.empty() && !std::filesystem::exists(arguments.plugin, ignored))
         fail(ErrorCode::not_found, "the plugin '", arguments.plugin, "' does not exist");
     // A bad path is found before the work, and an earlier report is never taken for this one.
-    if (!arguments.junit_file.empty()) write_file(arguments.junit_file, "");
+    if (!arguments.junit_file.empty()) write_text_file(arguments.junit_file, "");
 
     ConformReport report = run_checks(shared, arguments, checks);
     conclude(report, suite);
@@ -80,7 +73,7 @@ bool conform(const SharedArguments& shared, const ConformArguments& arguments) {
     } else {
         print_as_tables(report, arguments.verbose);
     }
-    if (!arguments.junit_file.empty()) write_file(arguments.junit_file, junit_text(report));
+    if (!arguments.junit_file.empty()) write_text_file(arguments.junit_file, junit_text(report));
     // The plugin stays loaded, and may still print when the process ends.
     if (arguments.in_process) point_output_at(STDERR_FILENO);
     return !report.failure;

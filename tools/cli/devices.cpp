@@ -1,14 +1,11 @@
-#include <cstdlib>
-
 #include "commands.hpp"
 #include "json.hpp"
+#include "sensor_text.hpp"
 #include "session.hpp"
 #include "terminal.hpp"
 
 namespace backplane::cli {
 namespace {
-
-constexpr const char* unknown = "unknown";
 
 template <typename T>
 std::string value_text(const T& value, bool is_bytes = false) {
@@ -18,6 +15,8 @@ std::string value_text(const T& value, bool is_bytes = false) {
         return value ? "yes" : "no";
     } else if constexpr (std::same_as<T, DataType>) {
         return concatenate(value);
+    } else if constexpr (std::same_as<T, Roof>) {
+        return roof_text(value);
     } else if constexpr (std::is_enum_v<T>) {
         return std::string(names_of(value).at(static_cast<std::size_t>(value)));
     } else if constexpr (std::is_arithmetic_v<T>) {
@@ -83,10 +82,6 @@ std::vector<const HardwareDevice*> ways_to(const HardwareDevice& device, const I
     return ways;
 }
 
-std::string status_text(const HardwareDevice& device) {
-    return value_text(device.status) + (device.status_reason.empty() ? "" : ": " + device.status_reason);
-}
-
 void print_summary(const Inventory& inventory) {
     std::vector<Row> rows = {{"DEVICE", "NAME", "TYPE", "MEMORY", "STATUS"}};
     for (const HardwareDevice& device : inventory.devices) {
@@ -129,18 +124,13 @@ void print_details(const Inventory& inventory) {
     print_table(rows);
 }
 
-/// One bad driver must not take the listing down. The variable can still ask for that, as for a debugger.
-SharedArguments probing_in_children(SharedArguments shared) {
-    const char* asked = secure_getenv("BACKPLANE_ISOLATION");
-    if (!shared.runtime.isolation && (asked == nullptr || *asked == '\0'))
-        shared.runtime.isolation = Isolation::discovery;
-    return shared;
-}
-
 }  // namespace
 
 bool devices(const SharedArguments& shared, const DevicesArguments& arguments) {
-    const SharedArguments isolated = probing_in_children(shared);
+    if (arguments.watch) return watch_devices(shared, arguments);
+    if (arguments.measure) return measure_devices(shared, arguments);
+    // One bad driver must not take the listing down.
+    const SharedArguments isolated = with_isolation(shared, Isolation::discovery);
     const Session session(isolated);
     const Inventory inventory = session.runtime().inventory();
     if (shared.json) {
@@ -149,9 +139,7 @@ bool devices(const SharedArguments& shared, const DevicesArguments& arguments) {
         print_summary(inventory);
         if (arguments.verbose) print_details(inventory);
     }
-    for (const std::string& list : arguments.required) {
-        for (const std::string& name : device_names(list)) std::ignore = session.runtime().resolve(name);
-    }
+    session.require(arguments.required);
     return true;
 }
 

@@ -26,9 +26,10 @@ Json as_json(const Field& field) {
 
 }  // namespace
 
-void print_json_field(const Field& root) {
+void print_json_field(const Field& root, JsonLayout layout) {
+    const int indent = layout == JsonLayout::indented ? 2 : -1;
     // Only ASCII, so that no name can control a terminal. Invalid UTF-8 becomes U+FFFD.
-    fmt::print("{}\n", as_json(root).dump(2, ' ', true, Json::error_handler_t::replace));
+    fmt::print("{}\n", as_json(root).dump(indent, ' ', true, Json::error_handler_t::replace));
 }
 
 }  // namespace backplane::cli

@@ -77,6 +77,14 @@ void add_list(CLI::App& command, const std::string& flag, const std::string& for
     add_word(command, flag, form, help, [&](const std::string& word) { target.push_back(word); })->take_all();
 }
 
+CLI::Option* add_path(CLI::App& command, const std::string& flag, const std::string& form,
+                      std::string& target, const std::string& help) {
+    const std::string complaint = form == "DIR" ? "the folder's name is empty" : "the file's name is empty";
+    return command.add_option(flag, target, help)->type_name(form)->check([=](const std::string& path) {
+        return path.empty() ? complaint : "";
+    });
+}
+
 /// Takes a word of the form KEY=VALUE. Values that are not strings are sizes.
 template <typename Map>
 void take_pair(const std::string& flag, const std::string& form, const std::string& word, Map& target) {
@@ -135,12 +143,16 @@ void add_settings(CLI::App& command, SharedArguments& shared) {
                "Seconds after which a silent child process counts as hung", 0.001);
 }
 
-void add_provider_options(CLI::App& command, SharedArguments& shared) {
+CLI::Option* add_threads(CLI::App& command, RuntimeOptions& runtime) {
     constexpr std::size_t most_threads = 1024;
+    return add_number<std::size_t>(command, "--threads", runtime.threads,
+                                   "Threads (default: as many as the process may use)", 1, most_threads);
+}
+
+void add_provider_options(CLI::App& command, SharedArguments& shared) {
     CompilationOptions& options = shared.compilation;
     command.option_defaults()->group("COMPILATION");
-    add_number<std::size_t>(command, "--threads", shared.runtime.threads,
-                            "Threads (default: as many as the process may use)", 1, most_threads);
+    add_threads(command, shared.runtime);
     add_number<int>(command, "-O,--opt-level", options.optimization_level, "0 to 3 (default: 2)", 0, 3);
     command.add_flag("--aggressive", options.aggressive, "Allow arithmetic to be reordered further");
     add_choice(command, "--precision", options.precision, "Arithmetic for float32 work (default: model)",
@@ -214,9 +226,31 @@ CLI::Option* add_random(CLI::App& command, RandomArguments& random) {
                      "Size of a symbolic dimension of random inputs (default: 1)");
 }
 
-void add_arguments(CLI::App& command, SharedArguments&, DevicesArguments& arguments) {
+void add_arguments(CLI::App& command, SharedArguments& shared, DevicesArguments& arguments) {
     add_list(command, "--require", "DEVICE", arguments.required, "Fail unless this device is available");
-    command.add_flag("-v,--verbose", arguments.verbose, "Show every capability");
+    CLI::Option* verbose = command.add_flag("-v,--verbose", arguments.verbose, "Show every capability");
+    CLI::Option* watch =
+        command.add_flag("--watch", arguments.watch, "Read the sensors again and again")->excludes(verbose);
+    add_number<double>(command, "--interval", arguments.interval_seconds,
+                       "Seconds between readings (default: 1)", 0.1, 86400)
+        ->needs(watch);
+    add_number<std::size_t>(command, "--count", arguments.count, "End after this many readings", 1)
+        ->needs(watch);
+    CLI::Option* measure =
+        command
+            .add_flag("--measure", arguments.measure, "Measure peak arithmetic and bandwidth, and keep them")
+            ->excludes(watch, verbose);
+    add_threads(command, shared.runtime)->needs(measure);
+    command.add_option("--device", arguments.only, "Watch or measure only these")
+        ->type_name("A,B")
+        ->check([=](const std::string&) {
+            return watch->empty() && measure->empty() ? "it goes with --watch or --measure" : "";
+        });
+}
+
+void add_arguments(CLI::App& command, SharedArguments&, DoctorArguments& arguments) {
+    command.add_option("PLUGIN", arguments.plugins, "Only these, and fail if one gives no device")
+        ->type_name("");
 }
 
 void add_arguments(CLI::App& command, SharedArguments& shared, RunArguments& arguments) {
@@ -225,11 +259,8 @@ void add_arguments(CLI::App& command, SharedArguments& shared, RunArguments& arg
         ->type_name("");
     CLI::Option* inputs = add_input_files(command, arguments.input_files);
     add_random(command, arguments.random)->excludes(inputs);
-    CLI::Option* output =
-        command.add_option("--output", arguments.output_folder, "Write each output to a file in this folder")
-            ->type_name("DIR")
-            ->check(
-                [](const std::string& folder) { return folder.empty() ? "the folder's name is empty" : ""; });
+    CLI::Option* output = add_path(command, "--output", "DIR", arguments.output_folder,
+                                   "Write each output to a file in this folder");
     command.add_option("--format", arguments.format, "Format of those files (default: npy)")
         ->type_name("NAME")
         ->check(CLI::IsMember({"npy", "pb"}))
@@ -246,7 +277,7 @@ void add_arguments(CLI::App& command, SharedArguments& shared, CheckArguments& a
     add_compilation(command, shared);
 }
 
-void add_arguments(CLI::App& command, SharedArguments& shared, BenchArguments& arguments) {
+void add_repetition(CLI::App& command, RepeatArguments& arguments) {
     command.add_option("CASE_OR_MODEL", arguments.subject, "A folder of ONNX test data, or an ONNX file")
         ->required()
         ->type_name("");
@@ -254,11 +285,24 @@ void add_arguments(CLI::App& command, SharedArguments& shared, BenchArguments& a
     CLI::Option* seconds =
         add_number(command, "--seconds", arguments.seconds, "Time runs for this long (default: 1)", 0.0);
     add_number<std::size_t>(command, "--runs", arguments.runs, "Time this many runs", 1)->excludes(seconds);
-    add_number<std::size_t>(command, "--callers", arguments.callers,
-                            "Threads that run the model at once (default: 1)", 1, 256);
     add_list(command, "--constant", "INPUT", arguments.constants, "Compile this input in as a constant");
     command.add_flag("--resident", arguments.resident, "Keep the inputs and outputs on the device");
-    command.add_flag("-v,--verbose", arguments.verbose, "List the most expensive steps");
+}
+
+void add_arguments(CLI::App& command, SharedArguments& shared, BenchArguments& arguments) {
+    add_repetition(command, arguments);
+    add_number<std::size_t>(command, "--callers", arguments.callers,
+                            "Threads that run the model at once (default: 1)", 1, 256);
+    command.add_flag("-v,--verbose", arguments.verbose, "List the most expensive operations");
+    add_compilation(command, shared);
+}
+
+void add_arguments(CLI::App& command, SharedArguments& shared, ProfileArguments& arguments) {
+    add_repetition(command, arguments);
+    add_number<std::size_t>(command, "--top", arguments.top, "List this many operations (default: 15)", 1);
+    add_path(command, "--trace", "FILE", arguments.trace_file, "Write a timeline that Perfetto opens");
+    add_path(command, "--html", "FILE", arguments.html_file, "Write a report as one page");
+    command.add_flag("--no-measure", arguments.no_measure, "Do not measure a roof that is not known");
     add_compilation(command, shared);
 }
 
@@ -284,10 +328,8 @@ void add_arguments(CLI::App& command, SharedArguments& shared, VerifyArguments& 
     add_random(command, arguments.random)->excludes(inputs);
     add_number(command, "--tolerance", options.verify_tolerance,
                "Largest difference over a tensor's largest magnitude (default: by type)", 0.0);
-    command
-        .add_option("--save", options.verify_save_folder, "Write what differs as a case in this new folder")
-        ->type_name("DIR")
-        ->check([](const std::string& folder) { return folder.empty() ? "the folder's name is empty" : ""; });
+    add_path(command, "--save", "DIR", options.verify_save_folder,
+             "Write what differs as a case in this new folder");
     add_compilation(command, shared);
     command.remove_option(command.get_option("--verify"));
     options.verify = true;
@@ -359,9 +401,11 @@ int execute(int count, char** words) {
     program.require_subcommand(0, 1);
     std::function<bool()> chosen;
     add_command(program, chosen, "devices", "List the devices, and the plugins that give none", devices);
+    add_command(program, chosen, "doctor", "Say what each plugin looked for, and what to do", doctor);
     add_command(program, chosen, "run", "Run a model once", run);
     add_command(program, chosen, "check", "Compare outputs with the expected ones", check);
     add_command(program, chosen, "bench", "Measure time, memory and error", bench);
+    add_command(program, chosen, "profile", "Show where time, memory and energy go", profile);
     add_command(program, chosen, "explain", "Show where each node runs, and in which kernel", explain);
     add_command(program, chosen, "verify", "Find the first node that differs from reference", verify);
     add_command(program, chosen, "compile", "Write a file that runs without compiling", compile);

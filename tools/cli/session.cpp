@@ -1,6 +1,8 @@
 #include "session.hpp"
 
 #include <algorithm>
+#include <cstdlib>
+#include <set>
 
 #include <backplane/api/operators.hpp>
 
@@ -39,6 +41,12 @@ Session::Session(const SharedArguments& arguments)
     }
 }
 
+void Session::require(const std::vector<std::string>& lists) const {
+    for (const std::string& list : lists) {
+        for (const std::string& name : device_names(list)) std::ignore = runtime_.resolve(name);
+    }
+}
+
 Model Session::load(const std::filesystem::path& file) {
     progress_.show("reading " + file.filename().string());
     return Model::load(file).link(runtime_);
@@ -66,6 +74,13 @@ void Session::watch(const std::function<void(const Monitor&)>& work) {
     if (InterruptionRequest::is_made()) throw Interrupted();
 }
 
+SharedArguments with_isolation(SharedArguments shared, Isolation isolation) {
+    const char* asked = secure_getenv("BACKPLANE_ISOLATION");
+    if (!shared.runtime.isolation && (asked == nullptr || *asked == '\0'))
+        shared.runtime.isolation = isolation;
+    return shared;
+}
+
 std::vector<std::string> device_names(const std::string& list) {
     std::vector<std::string> names;
     std::istringstream items(list);
@@ -74,6 +89,23 @@ std::vector<std::string> device_names(const std::string& list) {
         if (!name.empty()) names.push_back(name);
     }
     return names;
+}
+
+std::vector<HardwareDevice> devices_named(const Runtime& runtime, const std::string& list) {
+    std::vector<HardwareDevice> devices = runtime.inventory().devices;
+    std::set<std::string> ids;
+    for (const std::string& name : device_names(list)) {
+        bool is_listed = false;
+        for (const HardwareDevice& device : devices) {
+            if (device.id != name && !device.id.starts_with(name + ':')) continue;
+            ids.insert(device.id);
+            is_listed = true;
+        }
+        if (!is_listed) ids.insert(runtime.resolve(name).id);
+    }
+    if (!ids.empty())
+        std::erase_if(devices, [&](const HardwareDevice& device) { return !ids.contains(device.id); });
+    return devices;
 }
 
 std::vector<std::string> devices_of(const CompiledModel& compiled) {

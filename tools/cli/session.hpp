@@ -19,6 +19,9 @@ public:
     /// Puts a name before what is logged from now on. Call it only while nothing compiles or runs.
     void log_about(const std::string& subject) { log_prefix_ = subject + ": "; }
 
+    /// Fails unless each device of each list is available.
+    void require(const std::vector<std::string>& lists) const;
+
     /// These show their progress.
     Model load(const std::filesystem::path& file);
     CompiledModel compile(const Model& model);
@@ -33,8 +36,15 @@ private:
     std::vector<Device> started_;
 };
 
+/// Unless a flag or BACKPLANE_ISOLATION asks for another, as for a debugger.
+SharedArguments with_isolation(SharedArguments shared, Isolation isolation);
+
 /// The items of "a,b".
 std::vector<std::string> device_names(const std::string& list);
+
+/// Those of a list such as "a,b", where a plugin's name stands for all of its devices, whatever their status.
+/// An empty list stands for all.
+std::vector<HardwareDevice> devices_named(const Runtime& runtime, const std::string& list);
 
 /// The ids of the devices that have kernels of the model.
 std::vector<std::string> devices_of(const CompiledModel& compiled);

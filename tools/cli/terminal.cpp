@@ -94,9 +94,12 @@ std::string bytes_text(std::uint64_t bytes) {
     return fmt::format("{:.{}f} {}", amount, unit == 0 ? 0 : 1, units[unit]);
 }
 
+std::string number_text(double number) {
+    return number < 100 ? fmt::format("{:.3g}", number) : fmt::format("{:.0f}", number);
+}
+
 std::string time_text(double milliseconds) {
-    if (milliseconds < 100) return fmt::format("{:.3g} ms", milliseconds);
-    return fmt::format("{:.0f} ms", milliseconds);
+    return number_text(milliseconds) + " ms";
 }
 
 }  // namespace backplane::cli

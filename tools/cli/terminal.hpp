@@ -27,6 +27,8 @@ std::string abridged(const std::vector<std::string>& items);
 /// "1 node", "2 nodes".
 std::string counted(std::uint64_t count, std::string_view noun);
 std::string bytes_text(std::uint64_t bytes);
+/// Three digits, or all of the whole ones.
+std::string number_text(double number);
 std::string time_text(double milliseconds);
 
 }  // namespace backplane::cli

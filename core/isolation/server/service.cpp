@@ -92,6 +92,9 @@ void Service::serve_discovery() {
                    [this](std::uint32_t index) { return plugin_.discovery->device_details(index); });
     dispatcher_.on(calls::device_is_available,
                    [this](std::uint32_t index) { return plugin_.discovery->is_available(index); });
+    dispatcher_.on(calls::telemetry,
+                   [this](std::uint32_t index) { return plugin_.discovery->telemetry(index); });
+    dispatcher_.on(calls::diagnose, [this] { return plugin_.discovery->diagnose(); });
     dispatcher_.on(calls::list_operators, [this] {
         OperatorLibrary* library = plugin_.discovery->operators();
         return library != nullptr ? library->list() : OperatorList();
@@ -223,6 +226,9 @@ void Service::serve_profiler() {
     dispatcher_.on(calls::profile_summary,
                    [=](const std::string& session) { return profiler().summary(session); });
     dispatcher_.on(calls::reset_profiles, [=] { profiler().reset(); });
+    dispatcher_.on(calls::profile_timeline,
+                   [=](const std::string& session) { return profiler().timeline(session); });
+    dispatcher_.on(calls::forget_profile, [=](const std::string& session) { profiler().forget(session); });
 }
 
 }  // namespace backplane::core::isolation

@@ -113,6 +113,13 @@ inline PrecompiledModel precompile(const Runtime& runtime, const Model& model, c
             statistics.as<ModelStats>()};
 }
 
+/// See `bp_runtime_measure`.
+inline Roof measure_roof(const Runtime& runtime, const std::string& device, bool keep = false,
+                         const Monitor& monitor = {}) {
+    const bp_monitor watcher = monitor.to_c();
+    return receive_record<Roof>(bp_runtime_measure, runtime.get(), device.c_str(), keep ? 1 : 0, &watcher);
+}
+
 class CompiledModel {
 public:
     CompiledModel(const Runtime& runtime, const Model& model, const Placement& placement = {},

@@ -2,7 +2,9 @@
 
 #include <filesystem>
 
+#include <backplane/api/diagnosis.hpp>
 #include <backplane/api/handle.hpp>
+#include <backplane/api/profile_records.hpp>
 #include <backplane/api/reports.hpp>
 #include <backplane/c_options.hpp>
 #include <backplane/isolation.hpp>
@@ -69,6 +71,8 @@ private:
     std::shared_ptr<bp_device> handle_;
 };
 
+enum class ProfileFormat : std::uint8_t { trace = BP_PROFILE_TRACE, html = BP_PROFILE_HTML };
+
 class Runtime {
 public:
     explicit Runtime(const RuntimeOptions& options = {}) : handle_(create(options), bp_runtime_release) {}
@@ -93,6 +97,31 @@ public:
         return receive_record<CacheStats>(bp_runtime_cache_statistics, get());
     }
     void clear_cache() const { call_checked(bp_runtime_clear_cache, get()); }
+
+    [[nodiscard]] Telemetry telemetry(const std::string& device) const {
+        return receive_record<Telemetry>(bp_runtime_telemetry, get(), device.c_str());
+    }
+    [[nodiscard]] Diagnosis diagnose() const { return receive_record<Diagnosis>(bp_runtime_diagnose, get()); }
+
+    void start_profile(const std::string& session) const {
+        call_checked(bp_runtime_start_profile, get(), session.c_str());
+    }
+    void stop_profile(const std::string& session) const {
+        call_checked(bp_runtime_stop_profile, get(), session.c_str());
+    }
+    void reset_profile(const std::string& session) const {
+        call_checked(bp_runtime_reset_profile, get(), session.c_str());
+    }
+    void reset_profiles() const { call_checked(bp_runtime_reset_profile, get(), nullptr); }
+    [[nodiscard]] Profile profile(const std::string& session) const {
+        return receive_record<Profile>(bp_runtime_profile, get(), session.c_str());
+    }
+    [[nodiscard]] std::string render_profile(const std::string& session, ProfileFormat format) const {
+        StringSink text;
+        call_checked(bp_runtime_render_profile, get(), session.c_str(),
+                     static_cast<bp_profile_format>(format), text.sink());
+        return text.take();
+    }
 
 private:
     using Log = decltype(RuntimeOptions::log);

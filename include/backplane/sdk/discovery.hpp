@@ -34,6 +34,12 @@ public:
         return device_details(index).status == DeviceStatus::available;
     }
 
+    /// Reads a device's sensors without opening it. The host calls it many times a second, also while the
+    /// device works.
+    virtual Telemetry telemetry(std::uint32_t /*index*/) { return {}; }
+    /// Looks for all that the plugin needs, for `backplane doctor`.
+    virtual std::vector<Lookup> diagnose() { return {}; }
+
     /// The plugin's custom operators and fusion rules; null if it has none. They serve without a device too.
     virtual OperatorLibrary* operators() { return nullptr; }
 };

@@ -86,6 +86,12 @@ constexpr bp_discovery_table discovery_table(decltype(bp_discovery_table::create
         .is_available = entry([](bp_discovery* self, std::uint32_t index, std::int32_t* available) {
             *available = unwrap(self)->is_available(index) ? 1 : 0;
         }),
+        .telemetry = entry([](bp_discovery* self, std::uint32_t index, const bp_record_writer* result) {
+            write_record(*result, unwrap(self)->telemetry(index));
+        }),
+        .diagnose = entry([](bp_discovery* self, const bp_record_writer* result) {
+            write_field(*result, "lookups", unwrap(self)->diagnose());
+        }),
     };
 }
 
@@ -269,6 +275,10 @@ constexpr bp_profiling_table profiling_table() {
         .reset = entry([](bp_provider* self) { profiler_of(self).reset(); }),
         .has_profiler = entry(
             [](bp_provider* self, std::int32_t* has) { *has = unwrap(self)->profiler() != nullptr ? 1 : 0; }),
+        .timeline = entry([](bp_provider* self, const char* session, const bp_record_writer* result) {
+            write_record(*result, profiler_of(self).timeline(session));
+        }),
+        .forget = entry([](bp_provider* self, const char* session) { profiler_of(self).forget(session); }),
     };
 }
 

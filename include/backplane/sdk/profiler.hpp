@@ -17,6 +17,11 @@ public:
     [[nodiscard]] virtual ProfileSummary summary(std::string_view session) const = 0;
     /// Stops and forgets every session.
     virtual void reset() = 0;
+
+    /// When the session's calls were. It must not grow without bound.
+    [[nodiscard]] virtual Timeline timeline(std::string_view /*session*/) const { return {}; }
+    /// Lets go of a stopped session.
+    virtual void forget(std::string_view /*session*/) {}
 };
 
 }  // namespace backplane

@@ -10,7 +10,7 @@ namespace backplane {
 /// `static HardwareDevice Provider::describe()` gives the device, or throws `ErrorCode::unavailable`. A
 /// provider is constructed, from a `Host` or from nothing, also just to read its capability, so it should
 /// leave the device alone until `initialize`. If there is a `static OperatorLibrary& Provider::operators()`,
-/// it gives the plugin's custom operators.
+/// it gives the plugin's custom operators. So it is with `telemetry()` and `diagnose()`.
 template <std::derived_from<CustomHardwareProvider> Provider>
 class SingleDevice : public HardwareDiscovery {
 public:
@@ -29,6 +29,22 @@ public:
             return std::make_unique<Provider>(host_);
         } else {
             return std::make_unique<Provider>();
+        }
+    }
+
+    Telemetry telemetry(std::uint32_t /*index*/) override {
+        if constexpr (requires { Provider::telemetry(); }) {
+            return Provider::telemetry();
+        } else {
+            return {};
+        }
+    }
+
+    std::vector<Lookup> diagnose() override {
+        if constexpr (requires { Provider::diagnose(); }) {
+            return Provider::diagnose();
+        } else {
+            return {};
         }
     }
 

@@ -46,14 +46,14 @@ void Kernel::run(std::span<const Range> ranges) {
     const auto observe = [&](std::size_t index, const Counters& counters, std::chrono::nanoseconds time) {
         total += time;
         if (!connection_.profiler.is_recording()) return;
-        connection_.profiler.record({
-            .name = info_.steps[index].name,
-            .nodes = info_.steps[index].nodes,
-            .total_ms = std::chrono::duration<double, std::milli>(time).count(),
-            .vendor_metrics = {{"simulated_multiply_accumulates", counters.multiply_accumulates},
-                               {"simulated_bytes_moved", counters.bytes_moved},
-                               {"simulated_cycles", counters.cycles}},
-        });
+        connection_.profiler.record(
+            {.name = info_.steps[index].name,
+             .nodes = info_.steps[index].nodes,
+             .total_ms = std::chrono::duration<double, std::milli>(time).count(),
+             .vendor_metrics = {{"simulated_multiply_accumulates", counters.multiply_accumulates},
+                                {"simulated_bytes_moved", counters.bytes_moved},
+                                {"simulated_cycles", counters.cycles}}},
+            std::chrono::steady_clock::now() - time);
     };
     connection_.device.run(executable_, ranges, observe);
     runs_.record(total);

@@ -24,7 +24,7 @@ from backplane.errors import (
 )
 from backplane.ort import ONNXRUNTIME_PROVIDER, register_onnxruntime
 from backplane.profiling import Profile
-from backplane.records import DeviceInfo, Explanation, ModelStats, Port
+from backplane.records import DeviceInfo, Explanation, ModelStats, Port, ProfileSummary, Roof, Telemetry
 from backplane.runtime import Runtime, devices
 from backplane.session import Session, explain
 from backplane.tensors import Tensor, tensor
@@ -51,8 +51,11 @@ __all__ = [
     "OutOfMemoryError",
     "Port",
     "Profile",
+    "ProfileSummary",
+    "Roof",
     "Runtime",
     "Session",
+    "Telemetry",
     "Tensor",
     "UnavailableError",
     "UnsupportedError",

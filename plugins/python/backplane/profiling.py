@@ -1,60 +1,75 @@
-"""The time that devices spend in each operation."""
+"""Where a runtime's time, memory and energy go."""
 
 import contextlib
 import itertools
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+import os
+import weakref
+from pathlib import Path
+from typing import Self
 
-from backplane.errors import UnsupportedError
-from backplane.records import OperationProfile, read, table
-from backplane.runtime import Runtime
+from backplane import _native
+from backplane.errors import Error, NotFoundError
+from backplane.records import OperationProfile, ProfileSummary, read
 
+_TRACE, _HTML = range(2)
 _numbers = itertools.count()
-_recordings: set[str] = set()
 
 
-@dataclass
 class Profile:
-    """It is filled in when its `with` block ends."""
+    """Records all that a runtime does from `start` to `stop`, or in a `with` block. Readable meanwhile."""
 
-    operations: list[OperationProfile] = field(default_factory=list)
-    """The most expensive first."""
+    def __init__(self, runtime: _native.Runtime) -> None:
+        self._runtime = runtime
+        self._name = f"python {next(_numbers)}"
+        weakref.finalize(self, _forget, runtime, self._name).atexit = False
+
+    def start(self) -> None:
+        """After `stop` it goes on where it was."""
+        self._runtime.start_profile(self._name)
+
+    def stop(self) -> None:
+        with contextlib.suppress(NotFoundError):
+            self._runtime.stop_profile(self._name)
+
+    def reset(self) -> None:
+        """Stops it, and forgets what it has recorded."""
+        with contextlib.suppress(NotFoundError):
+            self._runtime.reset_profile(self._name)
+
+    def summary(self) -> ProfileSummary:
+        try:
+            return read(ProfileSummary, self._runtime.profile(self._name))
+        except NotFoundError:
+            return ProfileSummary()
+
+    @property
+    def operations(self) -> list[OperationProfile]:
+        """The most expensive first."""
+        return self.summary().operations
 
     @property
     def total_ms(self) -> float:
         return sum(operation.total_ms for operation in self.operations)
 
+    def save_trace(self, path: str | os.PathLike[str]) -> None:
+        """A timeline that Perfetto opens."""
+        Path(path).write_text(self._runtime.render_profile(self._name, _TRACE), "utf-8")
+
+    def save_html(self, path: str | os.PathLike[str]) -> None:
+        """A report as one page that needs no other file."""
+        Path(path).write_text(self._runtime.render_profile(self._name, _HTML), "utf-8")
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
     def __str__(self) -> str:
-        rows = [
-            (f"{each.total_ms:.3f}", str(each.calls), each.device, each.name, ", ".join(each.nodes))
-            for each in self.operations
-        ]
-        return table(("MS", "CALLS", "DEVICE", "OPERATION", "NODES"), rows)
+        return str(self.summary())
 
 
-@contextlib.contextmanager
-def recording(runtime: Runtime, device_ids: Iterable[str]) -> Iterator[Profile]:
-    name = f"python {next(_numbers)}"
-    devices = {device: runtime._native.open(device) for device in device_ids}
-    started = {}
-    for device_id, device in devices.items():
-        with contextlib.suppress(UnsupportedError):
-            device.start_profile(name)
-            started[device_id] = device
-    if not started:
-        raise UnsupportedError(f"there is no profiler on {' or '.join(devices) or 'the host'}")
-    _recordings.add(name)
-    profile = Profile()
-    try:
-        yield profile
-    finally:
-        for device_id, device in started.items():
-            device.stop_profile(name)
-            records = device.profile(name)["operations"]
-            profile.operations += [read(OperationProfile, each | {"device": device_id}) for each in records]
-        profile.operations.sort(key=lambda operation: -operation.total_ms)
-        _recordings.remove(name)
-        # A device keeps each finished recording, and can only forget them all.
-        if not _recordings:
-            for device in started.values():
-                device.reset_profiles()
+def _forget(runtime: _native.Runtime, name: str) -> None:
+    with contextlib.suppress(Error):
+        runtime.reset_profile(name)

@@ -13,6 +13,29 @@ _T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
+class Roof:
+    """The most that a device was measured to do in float32."""
+
+    gflops: float
+    gb_per_s: float
+    threads: int | None = None
+
+
+@dataclass(frozen=True)
+class Telemetry:
+    """The sensors see the whole device. Energy counts from the runtime's first reading."""
+
+    power_watts: float | None = None
+    energy_joules: float | None = None
+    temperature_celsius: float | None = None
+    utilization: float | None = None
+    used_memory_bytes: int | None = None
+    total_memory_bytes: int | None = None
+    unknown: dict[str, str] = field(default_factory=dict)
+    """Why figures are None."""
+
+
+@dataclass(frozen=True)
 class DeviceInfo:
     id: str
     name: str
@@ -28,6 +51,7 @@ class DeviceInfo:
     driver_version: str = ""
     firmware_version: str = ""
     capability: dict[str, Any] = field(default_factory=dict, repr=False)
+    roof: Roof | None = None
 
 
 @dataclass(frozen=True)
@@ -99,6 +123,54 @@ class OperationProfile:
     power_watts: float | None = None
     energy_joules: float | None = None
     vendor_metrics: dict[str, float] = field(default_factory=dict)
+    kind: str = "compute"
+    description: str = ""
+    share: float = 0
+    flops: float | None = None
+    moved_bytes: float | None = None
+    gflops: float | None = None
+    gb_per_s: float | None = None
+    of_roof: float | None = None
+
+
+@dataclass(frozen=True)
+class DeviceProfile:
+    device: str
+    name: str
+    realization: str
+    timed_by_host: bool
+    compute_ms: float
+    roof: Roof | None = None
+    peak_memory_bytes: int | None = None
+    utilization: float | None = None
+    power_watts: float | None = None
+    energy_joules: float | None = None
+    temperature_celsius: float | None = None
+    unknown: dict[str, str] = field(default_factory=dict)
+    """Why figures are None."""
+
+
+@dataclass(frozen=True)
+class ProfileSummary:
+    """Each list has the most expensive first."""
+
+    wall_ms: float = 0
+    runs: int = 0
+    run_ms: float = 0
+    operations: list[OperationProfile] = field(default_factory=list)
+    copies: list[OperationProfile] = field(default_factory=list)
+    compile: list[OperationProfile] = field(default_factory=list)
+    devices: list[DeviceProfile] = field(default_factory=list)
+    peak_resident_bytes: int | None = None
+
+    def __str__(self) -> str:
+        def cells(each: OperationProfile) -> tuple[str, ...]:
+            rates = ("unknown" if rate is None else f"{rate:.1f}" for rate in (each.gflops, each.gb_per_s))
+            times = f"{each.total_ms:.3f}", f"{each.share:.1%}", str(each.calls)
+            return *times, *rates, each.device, each.name, ", ".join(each.nodes)
+
+        heading = "MS", "SHARE", "CALLS", "GFLOP/S", "GB/S", "DEVICE", "OPERATION", "NODES"
+        return table(heading, [cells(each) for each in self.operations])
 
 
 def port_from(record: Mapping[str, Any]) -> Port:
@@ -112,18 +184,18 @@ def read(kind: type[_T], record: Mapping[str, Any]) -> _T:
     items = _items_of(typing.cast(type, kind))
     values = {name: record[name] for name in items if name in record}
     for name, item in items.items():
-        if item is not None:
-            values[name] = [read(item, each) for each in values[name]]
+        if item is not None and name in values:
+            part = values[name]
+            values[name] = [read(item, one) for one in part] if isinstance(part, list) else read(item, part)
     return kind(**values)
 
 
 @functools.cache
 def _items_of(kind: type) -> dict[str, type | None]:
-    """For each field: the class of its items, if it is a list of records."""
+    """For each field: the class of the records in it, if it is a list of those or an optional one."""
 
     def item_of(hint: object) -> type | None:
-        arguments = typing.get_args(hint) if typing.get_origin(hint) is list else (None,)
-        item = arguments[0]
+        item = next(iter(typing.get_args(hint)), None)
         return item if isinstance(item, type) and dataclasses.is_dataclass(item) else None
 
     return {name: item_of(hint) for name, hint in typing.get_type_hints(kind).items()}

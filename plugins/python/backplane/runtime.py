@@ -10,7 +10,8 @@ from typing import Any, Literal
 from backplane import _native
 from backplane.errors import InvalidArgumentError, UnavailableError
 from backplane.installation import plugin_folders
-from backplane.records import DeviceInfo, read
+from backplane.profiling import Profile
+from backplane.records import DeviceInfo, Roof, Telemetry, read
 
 PathLike = str | os.PathLike[str]
 
@@ -73,6 +74,18 @@ class Runtime:
     def unavailable(self) -> dict[str, str]:
         """The plugins that give no device, each with the reason."""
         return {entry["plugin"]: entry["reason"] for entry in self._inventory()["unavailable"]}
+
+    def telemetry(self, device: str) -> Telemetry:
+        """What its sensors say now. A rate that comes from a counter is since the reading before."""
+        return read(Telemetry, self._native.telemetry(device))
+
+    def measure(self, device: str, *, keep: bool = False) -> Roof:
+        """Takes a second or two. Profiles and "auto" then use it; with `keep`, in later processes too."""
+        return read(Roof, self._native.measure(device, keep))
+
+    def profile(self) -> Profile:
+        """It is not started yet."""
+        return Profile(self._native)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return runtime_with, self._settings

@@ -5,8 +5,9 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, Protocol, TypeVar
 
-from backplane import _native, profiling
+from backplane import _native
 from backplane.errors import Error, InvalidArgumentError, NotFoundError, UnavailableError, UnsupportedError
+from backplane.profiling import Profile
 from backplane.records import Explanation, ModelStats, Port, port_from, read
 from backplane.runtime import PathLike, Runtime, forward_log, runtime_with, shared_runtime
 from backplane.tensors import Tensor, borrow, borrow_to_write, numpy_of
@@ -166,11 +167,13 @@ class Session:
     def statistics(self) -> ModelStats:
         return read(ModelStats, self._compiled.statistics())
 
-    def profile(self) -> contextlib.AbstractContextManager[profiling.Profile]:
-        """Records all that the session's devices run during a `with` block."""
-        used = [kernel.device for kernel in self.statistics().kernels]
-        wanted = [self._runtime._native.open(name).details()["id"] for name in self._device.split(",")]
-        return profiling.recording(self._runtime, dict.fromkeys(used or wanted))
+    @property
+    def runtime(self) -> Runtime:
+        return self._runtime
+
+    def profile(self) -> Profile:
+        """For a `with` block. It sees all sessions that share this one's runtime."""
+        return self._runtime.profile()
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The pickle holds the whole model, and no state. It is compiled again where it is restored."""

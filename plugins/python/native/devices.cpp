@@ -66,19 +66,35 @@ void make_runtime(Runtime* place, std::size_t threads, std::vector<std::string> 
 void add_devices(nb::module_& module) {
     module.def("take_log", [] { return the_log().take(); });
 
-    nb::class_<Device>(module, "Device")
-        .def("details", [](const Device& device) { return record_from(bp_device_details, device.get()); })
-        .def("start_profile", &Device::start_profile, Unlocked())
-        .def("stop_profile", &Device::stop_profile, Unlocked())
-        .def("reset_profiles", &Device::reset_profiles, Unlocked())
-        .def("profile", [](const Device& device, const std::string& session) {
-            return record_from(bp_device_profile, device.get(), session.c_str());
-        });
+    nb::class_<Device>(module, "Device").def("details", [](const Device& device) {
+        return record_from(bp_device_details, device.get());
+    });
 
     nb::class_<Runtime>(module, "Runtime")
         .def("__init__", make_runtime, Unlocked())
         .def("threads", &Runtime::threads, Unlocked())
         .def("open", &Runtime::open, Unlocked())
+        .def("telemetry",
+             [](const Runtime& runtime, const std::string& device) {
+                 return record_from(bp_runtime_telemetry, runtime.get(), device.c_str());
+             })
+        .def("measure",
+             [](const Runtime& runtime, const std::string& device, bool keep) {
+                 return record_from(bp_runtime_measure, runtime.get(), device.c_str(), keep ? 1 : 0, nullptr);
+             })
+        .def("start_profile", &Runtime::start_profile, Unlocked())
+        .def("stop_profile", &Runtime::stop_profile, Unlocked())
+        .def("reset_profile", &Runtime::reset_profile, Unlocked())
+        .def("profile",
+             [](const Runtime& runtime, const std::string& session) {
+                 return record_from(bp_runtime_profile, runtime.get(), session.c_str());
+             })
+        .def(
+            "render_profile",
+            [](const Runtime& runtime, const std::string& session, int format) {
+                return runtime.render_profile(session, static_cast<ProfileFormat>(format));
+            },
+            Unlocked())
         .def("inventory",
              [](const Runtime& runtime) { return record_from(bp_runtime_inventory, runtime.get()); });
 }

@@ -2,6 +2,8 @@
 
 #include <backplane/sdk/traffic.hpp>
 
+#include "codegen/step_profile.hpp"
+
 namespace backplane::codegen::gpu {
 
 Report::Report(std::string name, const Program& program, std::span<const Resources> resources)
@@ -31,11 +33,9 @@ KernelInfo Report::info(bool with_source) const {
 OperationProfile Report::profile_of(const Step& step, std::chrono::nanoseconds time,
                                     const SymbolValues& symbols) const {
     const KernelStep& described = steps_[static_cast<std::size_t>(&step - program_.steps.data())];
-    return {.name = described.name,
-            .nodes = described.nodes,
-            .total_ms = std::chrono::duration<double, std::milli>(time).count(),
-            .vendor_metrics = {{"multiply_adds", evaluate(step.work.multiply_adds, symbols)},
-                               {"bytes", evaluate(step.work.bytes, symbols)}}};
+    OperationProfile call = codegen::profile_of(described, step.work, symbols);
+    call.total_ms = std::chrono::duration<double, std::milli>(time).count();
+    return call;
 }
 
 }  // namespace backplane::codegen::gpu

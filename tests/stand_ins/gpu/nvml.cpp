@@ -1,5 +1,6 @@
 // Stands in for NVML, with figures that no GPU has.
 
+#include <chrono>
 #include <cstdio>
 
 #include "cuda/functions.hpp"
@@ -50,6 +51,21 @@ Result nvml_power(Handle /*device*/, unsigned* milliwatts) {
     return give_power(milliwatts, 1500);
 }
 
+/// That power, since the clock's start.
+Result nvml_energy(Handle /*device*/, unsigned long long* millijoules) {
+    const std::chrono::duration<double> time = std::chrono::steady_clock::now().time_since_epoch();
+    *millijoules = static_cast<unsigned long long>(1500 * time.count());
+    return stand_in::is("mig") ? not_supported : success;
+}
+Result nvml_temperature(Handle /*device*/, int /*sensor*/, unsigned* celsius) {
+    *celsius = 7;
+    return success;
+}
+Result nvml_utilization(Handle /*device*/, Utilization* percent) {
+    *percent = {12, 34};
+    return stand_in::is("mig") ? not_supported : success;
+}
+
 Result nvml_find_device(const char* uuid, Handle* device) {
     constexpr std::size_t length = 40;
     const std::string_view text = uuid;
@@ -68,5 +84,8 @@ Result nvml_memory(Handle /*device*/, MemoryUse* use) {
 // NOLINTNEXTLINE(bugprone-macro-parentheses): these are a name and a parameter list.
 #define EXPORT(name, theirs, parameters) Result theirs parameters __attribute__((alias("nvml_" #name)));
 BACKPLANE_NVML_FUNCTIONS(EXPORT)
+const char* nvmlErrorString(Result result) {
+    return result == not_supported ? "Not Supported" : "Not Found";
+}
 #pragma GCC visibility pop
 }

@@ -1,4 +1,4 @@
-#include "cache/whole_file.hpp"
+#include "support/whole_file.hpp"
 
 #include <random>
 

@@ -1,0 +1,96 @@
+#include "profiler/history.hpp"
+
+#include <algorithm>
+
+namespace backplane::core {
+
+void Series::add(SampleTime time, double value) {
+    if (samples_in_last_ % samples_per_point_ != 0) {
+        points_.back().value = std::max(points_.back().value, value);
+        ++samples_in_last_;
+        return;
+    }
+    if (points_.size() == most_points) {
+        for (std::size_t i = 0; i < most_points / 2; ++i)
+            points_[i] = {points_[2 * i].time, std::max(points_[2 * i].value, points_[(2 * i) + 1].value)};
+        points_.resize(most_points / 2);
+        samples_per_point_ *= 2;
+    }
+    points_.push_back({time, value});
+    samples_in_last_ = 1;
+}
+
+std::optional<double> Series::highest() const {
+    if (points_.empty()) return std::nullopt;
+    return std::ranges::max(points_, {}, &Point::value).value;
+}
+
+void DeviceHistory::Integral::add(const Telemetry& before, const Telemetry& now, double interval,
+                                  Figure counter, Figure rate) {
+    if (before.*counter && now.*counter) {
+        sum += *(now.*counter) - *(before.*counter);
+    } else if (before.*rate && now.*rate) {
+        sum += interval * (*(before.*rate) + *(now.*rate)) / 2;
+    } else {
+        return;
+    }
+    seconds += interval;
+}
+
+void DeviceHistory::add(const DeviceSample& sample) {
+    // A peak between two samples shows in the provider's own, if it is the highest yet.
+    const std::optional<std::uint64_t> peak = sample.memory.peak_allocated_bytes;
+    if (peak_ever_ && peak > peak_ever_ && peak > sample.memory.allocated_bytes)
+        memory_bytes.add(sample.time, static_cast<double>(*peak));
+    peak_ever_ = peak;
+    if (const auto bytes = sample.memory.allocated_bytes)
+        memory_bytes.add(sample.time, static_cast<double>(*bytes));
+
+    if (!sample.sensors) return;
+    const Telemetry& now = *sample.sensors;
+    if (now.temperature_celsius) temperature_celsius.add(sample.time, *now.temperature_celsius);
+    if (latest_) {
+        const auto& [time, before] = *latest_;
+        const double interval = std::chrono::duration<double>(sample.time - time).count();
+        energy_.add(before, now, interval, &Telemetry::energy_joules, &Telemetry::power_watts);
+        busy_.add(before, now, interval, &Telemetry::busy_seconds, &Telemetry::utilization);
+        if (now.power_watts) power_watts.add(sample.time, *now.power_watts);
+        if (now.utilization) utilization.add(sample.time, *now.utilization);
+    }
+    unknown_ = now.unknown;
+    if (now.power_watts || now.energy_joules)
+        unknown_["power"] = unknown_["energy"] = "the session is too short";
+    if (now.utilization || now.busy_seconds) unknown_["utilization"] = "the session is too short";
+    latest_.emplace(sample.time, now);
+}
+
+void DeviceHistory::pause() {
+    latest_.reset();
+    peak_ever_.reset();
+}
+
+void DeviceHistory::summarize(DeviceProfile& profile) const {
+    constexpr double least_seconds = 0.05;  // Sensors move in steps.
+    if (const auto bytes = memory_bytes.highest())
+        profile.peak_memory_bytes = static_cast<std::uint64_t>(*bytes);
+    profile.temperature_celsius = temperature_celsius.highest();
+    if (energy_.seconds >= least_seconds) {
+        profile.energy_joules = energy_.sum;
+        profile.power_watts = energy_.sum / energy_.seconds;
+    }
+    if (busy_.seconds >= least_seconds) profile.utilization = std::clamp(busy_.sum / busy_.seconds, 0.0, 1.0);
+
+    const auto explain = [&](const char* figure, bool is_known) {
+        const auto reason = unknown_.find(figure);
+        if (!is_known)
+            profile.unknown[figure] = reason != unknown_.end() ? reason->second : "it was not read";
+    };
+    explain("power", profile.power_watts.has_value());
+    explain("energy", profile.energy_joules.has_value());
+    explain("temperature", profile.temperature_celsius.has_value());
+    explain("utilization", profile.utilization.has_value());
+    if (!profile.peak_memory_bytes)
+        profile.unknown["memory"] = "its provider does not count what it allocates";
+}
+
+}  // namespace backplane::core

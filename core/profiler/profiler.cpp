@@ -1,0 +1,187 @@
+#include "profiler/profiler.hpp"
+
+#include <fstream>
+
+#include <unistd.h>
+
+#include <backplane/boundary.hpp>
+
+namespace backplane::core {
+namespace {
+
+using Clock = SampleTime::clock;
+
+constexpr std::chrono::milliseconds sensor_interval{100};
+constexpr const char* lost = "the device was lost, and with it what it had recorded until then";
+
+HardwareProfiler& profiler_of(const ProfiledDevice& device) {
+    HardwareProfiler* own = device.own_profiler();
+    return own != nullptr ? *own : device.kernel_times;
+}
+
+/// Keeps the message if `work` fails.
+template <typename Work>
+void noting_failure(std::string& problem, const Work& work) {
+    if (StringSink error; guarded(error.sink(), work) != BP_OK) problem = error.take();
+}
+
+MemoryInfo process_memory() {
+    std::uint64_t size = 0;
+    std::uint64_t resident_pages = 0;
+    if (!(std::ifstream("/proc/self/statm") >> size >> resident_pages)) return {};
+    return {.allocated_bytes = resident_pages * sysconf(_SC_PAGESIZE)};
+}
+
+}  // namespace
+
+Profiler::Session& Profiler::session_named(const std::string& name) {
+    const auto found = sessions_.find(name);
+    if (found == sessions_.end()) fail(ErrorCode::not_found, "no profiling session '", name, "' was started");
+    return found->second;
+}
+
+void Profiler::join(Session& session, const std::shared_ptr<ProfiledDevice>& device) {
+    if (!device) return;
+    const auto [entry, is_new] = session.devices.try_emplace(device->details().id, device->details());
+    Attendance& attendance = entry->second;
+    if (!is_new && attendance.problem.empty() && attendance.device.lock() != device)
+        attendance.problem = lost;
+    noting_failure(attendance.problem, [&] {
+        profiler_of(*device).start(session.key);
+        attendance.device = device;
+    });
+}
+
+void Profiler::attach(const std::shared_ptr<ProfiledDevice>& device) {
+    const std::scoped_lock lock(mutex_);
+    devices_[device->details().id] = device;
+    for (auto& [name, session] : sessions_) {
+        if (session.running_since) join(session, device);
+    }
+    if (sampler_) sample(true);
+}
+
+void Profiler::start(const std::string& name) {
+    const std::scoped_lock lock(mutex_);
+    if (!sampler_ || sampler_->is_inherited()) {
+        sampler_.reset(new Sampler([this] {
+            const std::scoped_lock sampling(mutex_);
+            sample(Clock::now() - sensors_read_ >= sensor_interval);
+        }));
+    }
+    Session& session = sessions_[name];
+    if (session.running_since) return;
+    if (session.key.empty()) session = {concatenate("runtime session ", sessions_made_++), Clock::now()};
+    session.running_since = Clock::now();
+    host_->start(session.key);
+    for (const auto& [id, device] : devices_) join(session, device.lock());
+    sample(true);
+}
+
+Sampler::Owner Profiler::halt(Session& session) {
+    if (!session.running_since) return nullptr;
+    sample(true);
+    session.elapsed += Clock::now() - *std::exchange(session.running_since, std::nullopt);
+    host_->stop(session.key);
+    for (auto& [id, attendance] : session.devices) {
+        attendance.history.pause();
+        if (const auto device = attendance.device.lock())
+            noting_failure(attendance.problem, [&] { profiler_of(*device).stop(session.key); });
+    }
+    const auto is_running = [](const auto& entry) { return entry.second.running_since.has_value(); };
+    return std::ranges::any_of(sessions_, is_running) ? nullptr : std::move(sampler_);
+}
+
+void Profiler::drop(Session& session) {
+    host_->forget(session.key);
+    for (const auto& [id, attendance] : session.devices) {
+        if (const auto device = attendance.device.lock())
+            guarded(nullptr, [&] { profiler_of(*device).forget(session.key); });
+    }
+}
+
+void Profiler::stop(const std::string& session) {
+    Sampler::Owner ending;
+    const std::scoped_lock lock(mutex_);
+    ending = halt(session_named(session));
+}
+
+void Profiler::forget(const std::string& session) {
+    Sampler::Owner ending;
+    const std::scoped_lock lock(mutex_);
+    ending = halt(session_named(session));
+    drop(session_named(session));
+    sessions_.erase(session);
+}
+
+void Profiler::forget_all() {
+    Sampler::Owner ending;
+    const std::scoped_lock lock(mutex_);
+    ending = std::move(sampler_);
+    for (auto& [name, session] : sessions_) {
+        halt(session);
+        drop(session);
+    }
+    sessions_.clear();
+}
+
+void Profiler::sample(bool with_sensors) {
+    const auto for_each_running = [&](const auto& add) {
+        for (auto& [name, session] : sessions_) {
+            if (session.running_since) add(session);
+        }
+    };
+    const DeviceSample process{Clock::now(), process_memory()};
+    for_each_running([&](Session& session) { session.process.add(process); });
+    if (with_sensors) sensors_read_ = process.time;
+    for (const auto& [id, attached] : devices_) {
+        const std::shared_ptr<ProfiledDevice> device = attached.lock();
+        if (!device) continue;
+        DeviceSample sample;
+        guarded(nullptr, [&] { sample.memory = device->memory().info(); });
+        if (with_sensors) sample.sensors = device->telemetry();
+        sample.time = Clock::now();
+        for_each_running([&](Session& session) { session.devices.at(id).history.add(sample); });
+    }
+}
+
+Track Profiler::track_of(const Session& session, const Attendance& attendance, bool with_timeline) const {
+    const HardwareDevice& details = attendance.details;
+    Track track{.device = {details.id, details.name, details.realization}, .history = attendance.history};
+    find_roof_(details, track.device);
+    std::string problem = attendance.problem;
+    if (const std::shared_ptr<ProfiledDevice> device = attendance.device.lock()) {
+        noting_failure(problem, [&] {
+            track.device.timed_by_host = device->own_profiler() == nullptr;
+            // In this order, the summary has every name of the timeline.
+            if (with_timeline) track.timeline = profiler_of(*device).timeline(session.key);
+            track.summary = profiler_of(*device).summary(session.key);
+        });
+    } else if (problem.empty()) {
+        problem = lost;
+    }
+    if (!problem.empty()) track.device.unknown["operations"] = problem;
+    return track;
+}
+
+Recording Profiler::recording(const std::string& name, bool with_timelines) {
+    const std::scoped_lock lock(mutex_);
+    const Session& session = session_named(name);
+    if (session.running_since) sample(true);
+    const Clock::time_point now = Clock::now();
+    const Clock::duration elapsed = session.elapsed + (now - session.running_since.value_or(now));
+    Recording recording{name, session.start, std::chrono::duration<double, std::milli>(elapsed).count()};
+    recording.host.device.device = host_name;
+    if (with_timelines) recording.host.timeline = host_->timeline(session.key);
+    recording.host.summary = host_->summary(session.key);
+    recording.host.history = session.process;
+    for (const auto& [id, attendance] : session.devices) {
+        Track track = track_of(session, attendance, with_timelines);
+        if (!track.summary.operations.empty() || track.summary.total_ms > 0 ||
+            track.device.unknown.contains("operations"))
+            recording.devices.push_back(std::move(track));
+    }
+    return recording;
+}
+
+}  // namespace backplane::core
