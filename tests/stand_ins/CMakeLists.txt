@@ -18,6 +18,7 @@ backplane_add_plugin(stand_in_flawed NAME flawed VERSION 1.0.0 OUTPUT_DIRECTORY 
 
 add_subdirectory(gpu)
 add_subdirectory(isolation)
+add_subdirectory(level_zero)
 
 add_library(stand_in_vulkan_loader MODULE vulkan_loader.cpp)
 target_include_directories(stand_in_vulkan_loader SYSTEM PRIVATE ${BACKPLANE_VULKAN_INCLUDE_DIR})

@@ -69,16 +69,18 @@ class CommandTest(unittest.TestCase):
         self.environment = {
             name: value
             for name, value in os.environ.items()
-            if not name.startswith(("BACKPLANE_", "XDG_", "VK_"))
+            if not name.startswith(("BACKPLANE_", "XDG_", "VK_", "ZE_"))
         } | {"HOME": str(self.folder), "VK_DRIVER_FILES": os.devnull}
         self.environment |= {driver: os.devnull for driver, _ in GPU_LIBRARIES.values()}
-        self.environment["BACKPLANE_PJRT_LIBRARY"] = os.devnull
+        self.environment |= {"BACKPLANE_PJRT_LIBRARY": os.devnull, "BACKPLANE_LEVEL_ZERO_LOADER": os.devnull}
         if DEVICE == "tpu":
             self.use_xla()
         if DEVICE == "vulkan":
             self.use_lavapipe()
         if DEVICE in GPU_LIBRARIES:
             self.use_gpu_stand_in(DEVICE)
+        if DEVICE == "level_zero":
+            self.use_level_zero()
 
     def use_gpu_stand_in(self, plugin, pretending=""):
         """`pretending` has words for stand_ins/gpu."""
@@ -86,6 +88,24 @@ class CommandTest(unittest.TestCase):
         self.environment |= dict.fromkeys(GPU_LIBRARIES[plugin], library) | {"STAND_IN_GPU": pretending}
         if plugin == "cuda":
             self.environment |= dict.fromkeys(OPTIONAL_CUDA_LIBRARIES, library)
+
+    def use_level_zero(self, pretending=""):
+        """The real loader and its validation layer, on a stand-in driver that runs kernels on PoCL.
+        `pretending` has words for stand_ins/level_zero."""
+        build = Path(os.environ["TEST_BUILD_FOLDER"])
+        driver = build / "tests/stand_ins/level_zero/libstand_in_level_zero.so"
+        if not driver.exists():
+            self.skipTest("the stand-in for Level Zero's driver needs Debian on x86-64")
+        self.environment |= {
+            "BACKPLANE_LEVEL_ZERO_LOADER": str(build / "vendors/pocl/lib/libze_loader.so.1"),
+            "BACKPLANE_OCLOC": str(driver),
+            "ZE_ENABLE_ALT_DRIVERS": str(driver),
+            "ZE_ENABLE_VALIDATION_LAYER": "1",
+            "ZE_ENABLE_PARAMETER_VALIDATION": "1",
+            "ZE_ENABLE_HANDLE_LIFETIME": "1",
+            "POCL_CACHE_DIR": str(build / "vendors/pocl-kernels"),
+            "STAND_IN_LEVEL_ZERO": pretending,
+        }
 
     def use_xla(self, as_tpu=False):
         """OpenXLA's CPU plugin with four devices, perhaps behind a stand-in that poses as a TPU."""

@@ -24,8 +24,40 @@ set_up_gpu_compilers() {
     done
 }
 
+# unpack_debian_packages FOLDER LIST: those of the list and what they need of others, without root.
+unpack_debian_packages() {
+    local packages file
+    local apt=(apt-get -qq -o "Dir::State::lists=$1/lists" -o "Dir::Cache=$1/apt" -o Debug::NoLocking=1
+        -o "APT::Sandbox::User=$(id -un)")
+    mapfile -t packages <"$2"
+    mkdir -p -- "$1/lists/partial" "$1/apt/archives/partial"
+    "${apt[@]}" update
+    "${apt[@]}" install --yes --download-only --reinstall --no-install-recommends "${packages[@]}"
+    for file in "$1"/apt/archives/*.deb; do dpkg-deb --extract "$file" "$1"; done
+    rm -r -- "$1/lists" "$1/apt"
+}
+
+# Links Intel's headers and compiler, which only Debian packages, and PoCL into build/vendors. The stand-in for
+# Level Zero's driver is built on them, so this comes before the build.
+set_up_level_zero() {
+    local intel pocl
+    if [[ $(uname -m) != x86_64 ]] || ! grep -qsx ID=debian /etc/os-release; then
+        say "The tests of level_zero will be skipped: they need Debian on x86-64"
+        return
+    fi
+    intel=$(cached intel unpack_debian_packages "$root/tools/setup/intel.txt")
+    pocl=$(cached pocl make_conda_environment "$root/tools/setup/pocl.yml")
+    mkdir -p -- "$build/vendors"
+    ln -sfn -- "$intel" "$build/vendors/intel"
+    ln -sfn -- "$pocl" "$build/vendors/pocl"
+    # PoCL compiles slowly, so what it has compiled is kept.
+    mkdir -p -- "$cache/pocl-kernels"
+    ln -sfn -- "$cache/pocl-kernels" "$build/vendors/pocl-kernels"
+}
+
 write_test_devices() {
     local stand_in=$build/tests/stand_ins/gpu/libstand_in
+    local level_zero=$build/tests/stand_ins/level_zero/libstand_in_level_zero.so
     set_up_vulkan
     set_up_gpu_compilers
     ln -sfn -- "$xla" "$build/xla"
@@ -45,5 +77,11 @@ export VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
 export VK_LAYER_VALIDATE_SYNC=1
 export VK_LAYER_SYNCVAL_SHADER_ACCESSES_HEURISTIC=1
 export VK_LAYER_REPORT_FLAGS=error,warn
+END
+    [[ ! -e $level_zero ]] || cat >>"$build/test-devices.env" <<END
+export BACKPLANE_LEVEL_ZERO_LOADER=$(printf %q "$build/vendors/pocl/lib/libze_loader.so.1")
+export ZE_ENABLE_ALT_DRIVERS=$(printf %q "$level_zero") BACKPLANE_OCLOC=$(printf %q "$level_zero")
+export ZE_ENABLE_VALIDATION_LAYER=1 ZE_ENABLE_PARAMETER_VALIDATION=1 ZE_ENABLE_HANDLE_LIFETIME=1
+export POCL_CACHE_DIR=$(printf %q "$build/vendors/pocl-kernels")
 END
 }

@@ -1,0 +1,79 @@
+#include "level_zero/ocloc.hpp"
+
+#include <mutex>
+#include <regex>
+
+#include "codegen/gpu/opencl_c.hpp"
+#include "gpu_runtime/runtime_compiler.hpp"
+
+namespace backplane::level_zero {
+namespace {
+
+constexpr const char* source_name = "step.cl";
+
+}  // namespace
+
+WantedLibrary Ocloc::wanted() {
+    return {"the compiler", "BACKPLANE_OCLOC", {"libocloc.so"}, "Install Intel's ocloc"};
+}
+
+Ocloc::Ocloc() {
+    const SharedLibrary library(wanted());
+    library.find(invoke_, "oclocInvoke");
+    library.find(free_, "oclocFreeOutput");
+    version_ = "ocloc " + invoke({"query", "OCL_DRIVER_VERSION"}, "")["OCL_DRIVER_VERSION"];
+    std::erase(version_, 0);
+}
+
+Ocloc::Files Ocloc::invoke(const std::vector<std::string>& words, const std::string& source) const {
+    std::vector<const char*> arguments{"ocloc"};
+    for (const std::string& word : words) arguments.push_back(word.c_str());
+    const char* text = source.c_str();
+    const std::uint64_t length = source.size() + 1;
+    const char* name = source_name;
+    std::uint32_t count = 0;
+    char** contents = nullptr;
+    std::uint64_t* sizes = nullptr;
+    char** names = nullptr;
+    // It promises nothing about threads, and installs signal handlers for the time of a call.
+    static std::mutex mutex;
+    const std::scoped_lock lock(mutex);
+    const int result =
+        invoke_(static_cast<unsigned>(arguments.size()), arguments.data(), source.empty() ? 0 : 1, &text,
+                &length, &name, 0, nullptr, nullptr, nullptr, &count, &contents, &sizes, &names);
+    Files files;
+    for (std::uint32_t i = 0; i < count; ++i) files[names[i]].assign(contents[i], sizes[i]);
+    free_(&count, &contents, &sizes, &names);
+    std::erase(files["stdout.log"], 0);
+    if (result != 0) fail(ErrorCode::compile_failed, "ocloc failed with ", result, ": ", files["stdout.log"]);
+    return files;
+}
+
+gpu_runtime::Architecture Ocloc::architecture_named(const std::string& name) const {
+    if (!std::regex_match(name, std::regex(R"([a-z0-9][a-z0-9._-]*(\+fp64)?)")))
+        fail(ErrorCode::invalid_argument, "'", name,
+             "' is no architecture of Level Zero, such as dg2, pvc+fp64 or 0x56a0");
+    return {codegen::gpu::opencl_target(name.ends_with(with_fp64)),
+            [](Precision, const codegen::ir::Function& function, std::int64_t threads) {
+                return codegen::gpu::print_opencl(function, threads);
+            }};
+}
+
+gpu_runtime::Binary Ocloc::compile(const std::string& source, const std::string& architecture,
+                                   std::vector<std::string> flags) const {
+    // A tensor may start anywhere in an allocation, which may be large.
+    std::string options = "-cl-fp32-correctly-rounded-divide-sqrt -cl-intel-greater-than-4GB-buffer-required";
+    for (const std::string& flag : flags) options += ' ' + flag;
+    Files files =
+        invoke({"compile", "-file", source_name, "-device", architecture.substr(0, architecture.find('+')),
+                "-options", options, "-output", "step", "-output_no_suffix"},
+               source);
+    // Later releases add the extension.
+    const std::string& code = files.contains("step.bin") ? files["step.bin"] : files["step"];
+    if (code.empty()) fail(ErrorCode::compile_failed, version_, " gave no code: ", files["stdout.log"]);
+    const BinarySize size = code.size();
+    return {std::string(reinterpret_cast<const char*>(&size), sizeof(size)) + code,
+            gpu_runtime::figures_in(files["stdout.log"], {{"spilled_registers", R"(spilled around (\d+))"}})};
+}
+
+}  // namespace backplane::level_zero
