@@ -16,6 +16,7 @@ function(backplane_add_tests name)
 endfunction()
 
 foreach(folder stand_ins include/graph include/sdk core/interpreter core/passes core/import core/plugins
-        core/isolation core/partition core/conformance core/runtime core/api providers plugins tools hosts benchmark)
+        core/isolation core/partition core/conformance core/profiler core/runtime core/api providers plugins tools hosts
+        benchmark)
     add_subdirectory(${folder})
 endforeach()

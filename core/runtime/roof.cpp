@@ -1,5 +1,6 @@
 #include "runtime/roof.hpp"
 
+#include "import/external_data.hpp"
 #include "runtime/context.hpp"
 
 namespace backplane::core {

@@ -73,8 +73,7 @@ Loader start_loader() {
     if (result == ze::uninitialized)
         fail(ErrorCode::unavailable,
              "Level Zero found no driver with a device. Install Intel's compute runtime, and see that this "
-             "user may "
-             "open /dev/dri.");
+             "user may open /dev/dri.");
     check(result, "start");
     for (ze::Handle driver : enumerate("list its drivers", api.drivers)) {
         for (ze::Handle handle : enumerate("list its devices", api.devices, driver))

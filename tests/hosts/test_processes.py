@@ -72,6 +72,16 @@ class Forking(HostTest):
             print(is_right(session))""")
         self.assertEqual(printed, ["(True, True)", "True", "True"])
 
+    def test_a_child_goes_on_with_a_profile_that_was_running(self):
+        printed = self.forked("""
+            session = backplane.Session(layer_model(), "cpu")
+            with session.profile() as profile:
+                assert is_right(session)
+                for _ in range(10):
+                    in_a_child(lambda: (is_right(session), profile.stop(), profile.summary().runs))
+            print(profile.summary().runs)""")
+        self.assertEqual(printed, ["(True, None, 2)"] * 10 + ["1"])
+
     def test_a_device_with_a_driver_or_a_process_fails_clearly_and_the_parent_goes_on(self):
         for device, isolation in ("vulkan", None), ("cuda", None), ("sim", None), ("cpu", "full"):
             with self.subTest(device):

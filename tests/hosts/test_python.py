@@ -1,5 +1,6 @@
 import gc
 import itertools
+import json
 import logging
 import pickle
 import threading
@@ -90,6 +91,35 @@ class Sessions(HostTest):
             (product,) = (each for each in profile.operations if "product" in each.nodes)
             self.assertEqual((product.calls, product.device), (runs, "cpu:0"))
             self.assertGreater(profile.total_ms, 0)
+
+    def test_a_profile_is_resumed_saved_and_reset(self):
+        runtime = backplane.Runtime()
+        with runtime.profile() as profile:
+            session = Session(layer_model(), "cpu", runtime=runtime)
+            session.run(None, {"x": rows(4)})
+        session.run(None, {"x": rows(4)})
+        profile.start()
+        session.run(None, {"x": rows(4)})
+        summary = profile.summary()
+        self.assertEqual((summary.runs, summary.devices[0].device), (2, "cpu:0"))
+        self.assertIn("import", {step.kind for step in summary.compile})
+        self.assertIn("product", str(profile))
+        profile.save_trace(self.folder / "trace.json")
+        profile.save_html(self.folder / "page.html")
+        events = json.loads((self.folder / "trace.json").read_text())["traceEvents"]
+        self.assertEqual(sum(event.get("cat") == "run" for event in events), 2)
+        self.assertIn("product", (self.folder / "page.html").read_text())
+        profile.reset()
+        self.assertEqual(profile.summary().runs, 0)
+
+    def test_sensors_are_read_and_a_roof_is_used_once_it_is_measured(self):
+        runtime = backplane.Runtime()
+        reading = runtime.telemetry("cuda:0")
+        self.assertEqual((reading.power_watts, reading.temperature_celsius), (1.5, 7))
+        roof = runtime.measure("cpu")
+        with runtime.profile() as profile:
+            Session(layer_model(), "cpu", runtime=runtime).run(None, {"x": rows(4)})
+        self.assertEqual(profile.summary().devices[0].roof, roof)
 
     def test_threads_share_a_session(self):
         session, inputs = Session(layer_model()), [rows(count % 90) for count in range(400)]

@@ -22,7 +22,7 @@ foreach(subject graphs quantization random_graphs selections special_values wind
     set_tests_properties("vulkan: ${subject}" PROPERTIES ENVIRONMENT "${environment};TEST_DEVICE=vulkan")
 endforeach()
 
-foreach(device reference cpu sim isolated_sim vulkan_4 vulkan_8 vulkan_16 bare_vulkan cuda hip tpu)
+foreach(device reference cpu sim isolated_sim vulkan_4 vulkan_8 vulkan_16 bare_vulkan cuda hip level_zero tpu)
     add_test(NAME "conform: ${device}" COMMAND Python3::Interpreter -m unittest whole_conformance.Devices.test_${device}
              WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
     set_tests_properties("conform: ${device}" PROPERTIES ENVIRONMENT "${environment}")

@@ -8,11 +8,12 @@ import onnx
 
 from command_test import GPU_LIBRARIES, ROOT
 from gpu_models import exact_products, transformer_and_friends, unpack_graph_networks
+from level_zero_layout import level_zero_assertions
 from resnet import resnet18
 from sweep import SweepTest
 
 BUILD = Path(os.environ["TEST_BUILD_FOLDER"])
-NVRTC, HIPRTC = BUILD / "vendors/nvrtc", BUILD / "vendors/hiprtc"
+NVRTC, HIPRTC, INTEL = BUILD / "vendors/nvrtc", BUILD / "vendors/hiprtc", BUILD / "vendors/intel/usr"
 TOOLKIT = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
 
 # Each parameter of a table must be passed as the vendor's is.
@@ -91,7 +92,7 @@ class RealLibraries(SweepTest):
         if not NVRTC.exists():
             self.skipTest("tools/test installs the vendors' compilers on x86-64 only")
 
-    def check_compiles(self, model, target, *options):
+    def compiled_steps(self, model, target, *options):
         report = self.report("compile", self.model(model), "--target", target, "-o", "model.bpc", *options)
         steps = [
             step
@@ -100,7 +101,10 @@ class RealLibraries(SweepTest):
             if "shader" in step["description"]
         ]
         self.assertGreater(len(steps), 2)
-        for step in steps:
+        return steps
+
+    def check_compiles(self, model, target, *options):
+        for step in self.compiled_steps(model, target, *options):
             figures = step["resources"]
             self.assertGreater(figures["registers"], 0)
             self.assertEqual(figures.get("spilled_bytes", figures.get("spilled_registers")), 0, step)
@@ -138,6 +142,26 @@ class RealLibraries(SweepTest):
             "gfx942",
         )
 
+    def need_intel(self):
+        if not INTEL.exists():
+            self.skipTest("tools/test installs Intel's compiler and headers on Debian only")
+
+    def test_ocloc_compiles_the_hot_kernels_without_spills(self):
+        self.need_intel()
+        libraries = INTEL / "lib/x86_64-linux-gnu"
+        self.environment |= {"BACKPLANE_OCLOC": str(libraries / "libocloc.so"), "LD_LIBRARY_PATH": str(libraries)}
+        transformer = transformer_and_friends(self.normal, self.random).model()
+        graph_network = onnx.load(unpack_graph_networks(self.folder) / "GAT/model.onnx")
+        for target, models in (
+            ("tgllp", [transformer]),
+            ("dg2", [transformer, graph_network, resnet18()]),
+            ("pvc+fp64", [transformer]),
+        ):
+            for model in models:
+                for step in self.compiled_steps(model, f"level_zero:{target}"):
+                    self.assertEqual(step.get("resources", {}).get("spilled_registers", 0), 0, (target, step))
+        self.assert_error(["compile", self.model(), "--target", "level_zero:dg9", "-o", "x.bpc"], "dg9")
+
     def check_against(self, assertions, headers):
         source = self.write("table.cpp", (ALIKE + assertions).encode())
         words = [
@@ -161,6 +185,10 @@ class RealLibraries(SweepTest):
         if not (TOOLKIT / "include/cublasLt.h").exists():
             self.skipTest("it needs an installed CUDA toolkit, at CUDA_HOME")
         self.check_against(AGAINST_CUBLAS, TOOLKIT / "include")
+
+    def test_the_functions_and_structs_of_level_zero_agree_with_its_headers(self):
+        self.need_intel()
+        self.check_against(level_zero_assertions(), INTEL / "include")
 
     def test_the_hip_runtime_has_every_function(self):
         libraries = HIPRTC / "lib/libamdhip64.so.6", HIPRTC / "lib/libhiprtc.so.6"

@@ -74,6 +74,10 @@ class Devices(CommandTest):
     def test_hip(self):
         self.conform_on_gpu_stand_in("hip", ["bf16", "fp16"])
 
+    def test_level_zero(self):
+        self.use_level_zero()
+        self.assert_complete(self.conform("--device", "level_zero:0"))
+
     def test_tpu(self):
         self.use_xla()
         # XLA compiles slowly, so only `tools/test --full` tries every type.

@@ -126,6 +126,17 @@ TEST_CASE("auto prefers discrete, native, then integrated devices, then the CPU"
     CHECK_THROWS_WITH(registry.open(registry.find("d")), "device 'd:3' cannot start: no firmware");
 }
 
+TEST_CASE("auto orders the devices that were measured by their roofs, and leaves the others in their places") {
+    const auto listed = std::make_shared<Listed>();
+    listed->devices = {{.index = 0, .type = DeviceType::cpu}, {.index = 1, .integrated = true}, {.index = 2}};
+    Registry registry({}, {}, {{"d", listed}});
+    registry.roofs().remember(registry.find("d:0"), {.gflops = 900, .gb_per_s = 80});
+    registry.roofs().remember(registry.find("d:2"), {.gflops = 400, .gb_per_s = 30});
+    Names ids;
+    for (const HardwareDevice& device : registry.resolve("", 10)) ids.push_back(device.id);
+    CHECK(ids == Names{"d:0", "d:1", "d:2"});
+}
+
 TEST_CASE("a provider is shared, and shuts down after its last user") {
     Names log;
     const Logger logger(LogLevel::debug, [&](LogLevel, std::string_view line) { log.emplace_back(line); });

@@ -1,0 +1,1 @@
+backplane_add_tests(profiler SOURCES samples_test.cpp LIBRARIES backplane_profiler backplane_plugins)
