@@ -1,3 +1,4 @@
+#include <chrono>
 #include <cmath>
 
 #include "conformance/groups.hpp"
@@ -89,6 +90,31 @@ void check_overlap(const Bench& bench, HardwareProfiler& profiler) {
     expect(bench.seen_by("third") > 0, "a session recorded nothing once an older one had stopped");
 }
 
+void check_timeline(const Bench& bench, HardwareProfiler& profiler) {
+    constexpr double slack_ms = 10;  // For lining up a device's clock with the host's.
+    const auto now_ms = [] {
+        return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now().time_since_epoch())
+            .count();
+    };
+    const double began_ms = now_ms();
+    profiler.start("session");
+    bench.run();
+    profiler.stop("session");
+    const double ended_ms = now_ms();
+    const Timeline timeline = profiler.timeline("session");
+    if (timeline.events.empty()) skip("it gives no timeline");
+    const ProfileSummary summary = profiler.summary("session");
+    for (const TimelineEvent& event : timeline.events) {
+        expect(std::ranges::count(summary.operations, event.name, &OperationProfile::name) == 1, "event '",
+               event.name, "' does not name one operation of the summary");
+        const double start_ms = static_cast<double>(event.start_ns) / 1e6;
+        const double end_ms = start_ms + (static_cast<double>(event.duration_ns) / 1e6);
+        expect(start_ms >= began_ms - slack_ms && start_ms <= end_ms && end_ms <= ended_ms + slack_ms,
+               "by the host's clock, event '", event.name, "' is from ", start_ms - began_ms, " to ",
+               end_ms - began_ms, " ms of a session of ", ended_ms - began_ms, " ms");
+    }
+}
+
 void check_reset(const Bench& bench, HardwareProfiler& profiler) {
     profiler.start("stopped");
     profiler.start("running");
@@ -111,6 +137,7 @@ Checks profiler_checks() {
     return {
         profiler_check("profiler/sessions", check_sessions),
         profiler_check("profiler/overlap", check_overlap),
+        profiler_check("profiler/timeline", check_timeline),
         profiler_check("profiler/reset", check_reset),
     };
 }

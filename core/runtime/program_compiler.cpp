@@ -243,7 +243,7 @@ std::shared_ptr<const Program> ProgramCompiler::compile(const Graph& graph, Rest
 
 Partition ProgramCompiler::divide(const Graph& graph, const Restrictions& restrictions,
                                   Devices& devices) const try {
-    const Span span(runtime_->host_log(), OperationKind::pass, "partition");
+    const Span span(runtime_->host_log(), OperationKind::pass, "partition, and start any fallback");
     const Devices authors = open_authors(graph);
     const auto divide_with = [&](const Devices& fallbacks) {
         PartitionRequest request = line_up(fallbacks, authors, devices);

@@ -60,7 +60,7 @@ std::shared_ptr<Device> Runtime::open(const HardwareDevice& device) {
 void Runtime::find_roof(const HardwareDevice& device, DeviceProfile& profile) {
     const std::optional<Roof> roof = registry_.roofs().find(device);
     if (!roof) {
-        profile.unknown["roof"] = "it has not been measured";
+        profile.unknown["roof"] = "it has not been measured. 'backplane devices --measure' does that";
     } else if (roof->threads.value_or(executor_.threads) != executor_.threads) {
         profile.unknown["roof"] =
             concatenate("it was measured on ", *roof->threads, " threads, not on ", executor_.threads);

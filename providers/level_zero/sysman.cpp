@@ -1,5 +1,7 @@
 #include "level_zero/sysman.hpp"
 
+#include <utility>
+
 #include <backplane/boundary.hpp>
 
 #include "common/sensing.hpp"

@@ -134,7 +134,12 @@ constexpr std::array saved_form{std::byte{'s'}, std::byte{'i'}, std::byte{'m'}};
 class SimKernel final : public CustomKernel {
 public:
     SimKernel(Device& device, Graph graph, PlantedErrors errors = {})
-        : device_(device), graph_(std::move(graph)), errors_(errors) {}
+        : device_(device), graph_(std::move(graph)), errors_(errors) {
+        for (const Node& node : graph_.nodes) {
+            for (const Origin& origin : node.origins) step_.nodes.push_back(origin.name);
+        }
+        step_.name = "execute " + list_text(step_.nodes);
+    }
 
     void execute(const Execution& execution) override {
         execution.services.cancellation.throw_if_requested();
@@ -162,8 +167,7 @@ public:
 private:
     void run(const SymbolValues& symbols, std::span<const DeviceBuffer> inputs,
              std::span<const DeviceBuffer> outputs) {
-        static const KernelStep step{.name = "execute"};
-        const auto timer = device_.profiler.time(step);
+        const auto timer = device_.profiler.time(step_);
         if (device_.failing || device_.is_lost) fail(ErrorCode::device_lost, "sim was told to fail");
         std::vector<std::vector<float>> values;
         values.reserve(graph_.values.size());
@@ -194,6 +198,7 @@ private:
     Device& device_;
     Graph graph_;
     PlantedErrors errors_;
+    KernelStep step_;
 };
 
 class SimProvider final : public CustomHardwareProvider {

@@ -100,9 +100,9 @@ class CommandTest(unittest.TestCase):
             "BACKPLANE_LEVEL_ZERO_LOADER": str(build / "vendors/pocl/lib/libze_loader.so.1"),
             "BACKPLANE_OCLOC": str(driver),
             "ZE_ENABLE_ALT_DRIVERS": str(driver),
+            # Its check of handles takes every immediate command list for closed, so that stays off.
             "ZE_ENABLE_VALIDATION_LAYER": "1",
             "ZE_ENABLE_PARAMETER_VALIDATION": "1",
-            "ZE_ENABLE_HANDLE_LIFETIME": "1",
             "POCL_CACHE_DIR": str(build / "vendors/pocl-kernels"),
             "STAND_IN_LEVEL_ZERO": pretending,
         }

@@ -18,6 +18,8 @@ def hostile_model():
         helper.make_node("MatMul", [factor, "x"], [name], name)
         for factor, name in zip(factors, HOSTILE_NAMES, strict=True)
     ]
-    x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [4, 4]) for name in ("x", HOSTILE_NAMES[-1]))
+    x, y = (
+        helper.make_tensor_value_info(name, TensorProto.FLOAT, [4, 4]) for name in ("x", HOSTILE_NAMES[-1])
+    )
     graph = helper.make_graph(nodes, HOSTILE_NAMES[0], [x], [y])
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=9)

@@ -8,7 +8,8 @@ namespace ze = backplane::level_zero::ze;
 BACKPLANE_ZE_FUNCTIONS(COMPARE)
 BACKPLANE_ZE_OPTIONAL_FUNCTIONS(COMPARE)
 #define SAME(ours, theirs) static_assert(int(ze::ours) == int(theirs), #theirs);
-#define STRUCT(ours, theirs, kind) static_assert(sizeof(ze::ours) == sizeof(theirs)); SAME(ours().head.tag, kind)
+#define STRUCT(ours, theirs, kind) static_assert(sizeof(ze::ours) == sizeof(theirs)); \
+    SAME(ours().head.tag, kind)
 #define FIELD(ours, mine, theirs, its) static_assert(offsetof(ze::ours, mine) == offsetof(theirs, its), #its);
 """
 # By our struct: theirs without "_t", its kind if that is not named after it, and the names of the fields.
@@ -18,7 +19,8 @@ STRUCTS = {
         "ze_device_properties",
         "device_properties_1_2",
         "type=type vendor=vendorId id=deviceId flags=flags subslices_per_slice=numSubslicesPerSlice "
-        "slices=numSlices ticks_per_second=timerResolution timestamp_bits=timestampValidBits uuid=uuid name=name",
+        "slices=numSlices ticks_per_second=timerResolution timestamp_bits=timestampValidBits "
+        "uuid=uuid name=name",
     ),
     "ModuleProperties": ("ze_device_module_properties", "", "flags=flags"),
     "QueueGroupProperties": ("ze_command_queue_group_properties", "", "flags=flags"),
@@ -30,7 +32,11 @@ STRUCTS = {
     ),
     "KernelProperties": ("ze_kernel_properties", "", "arguments=numKernelArgs"),
     "ContextDescription": ("ze_context_desc", "", "flags=flags"),
-    "QueueDescription": ("ze_command_queue_desc", "", "group=ordinal index=index mode=mode priority=priority"),
+    "QueueDescription": (
+        "ze_command_queue_desc",
+        "",
+        "group=ordinal index=index mode=mode priority=priority",
+    ),
     "EventPoolDescription": ("ze_event_pool_desc", "", "flags=flags count=count"),
     "EventDescription": ("ze_event_desc", "", "index=index signal_scope=signal wait_scope=wait"),
     "DeviceMemoryDescription": ("ze_device_mem_alloc_desc", "", "flags=flags memory=ordinal"),
@@ -53,14 +59,16 @@ SAME(insufficient_permissions, ZE_RESULT_ERROR_INSUFFICIENT_PERMISSIONS)
 SAME(unsupported_feature, ZE_RESULT_ERROR_UNSUPPORTED_FEATURE)
 SAME(unsupported_size, ZE_RESULT_ERROR_UNSUPPORTED_SIZE)
 SAME(invalid_binary, ZE_RESULT_ERROR_INVALID_NATIVE_BINARY)
-SAME(gpu, ZE_DEVICE_TYPE_GPU) SAME(npu, ZE_DEVICE_TYPE_VPU) SAME(integrated, ZE_DEVICE_PROPERTY_FLAG_INTEGRATED)
+SAME(gpu, ZE_DEVICE_TYPE_GPU) SAME(npu, ZE_DEVICE_TYPE_VPU)
+SAME(integrated, ZE_DEVICE_PROPERTY_FLAG_INTEGRATED)
 SAME(has_fp64, ZE_DEVICE_MODULE_FLAG_FP64) SAME(computes, ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE)
 SAME(all_engines, ZES_ENGINE_GROUP_ALL) SAME(all_compute_engines, ZES_ENGINE_GROUP_COMPUTE_ALL)
 SAME(QueueDescription().mode, ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS)
 SAME(EventPoolDescription().flags, ZE_EVENT_POOL_FLAG_HOST_VISIBLE)
 SAME(EventDescription().signal_scope, ZE_EVENT_SCOPE_FLAG_HOST)
 SAME(ModuleDescription().format, ZE_MODULE_FORMAT_NATIVE)
-FIELD(Counter, time, zes_power_energy_counter_t, timestamp) FIELD(Counter, time, zes_engine_stats_t, timestamp)
+FIELD(Counter, time, zes_power_energy_counter_t, timestamp)
+FIELD(Counter, time, zes_engine_stats_t, timestamp)
 """
 
 

@@ -35,7 +35,9 @@ class Doctor(CommandTest):
     def test_devices_are_tried_and_a_broken_compiler_is_found_despite_the_cache(self):
         self.use_gpu_stand_in("cuda")
         plugin, trials = self.plugin("cuda")
-        self.assertIn(self.environment["BACKPLANE_CUDA_DRIVER"], [each["found"] for each in plugin["lookups"]])
+        self.assertIn(
+            self.environment["BACKPLANE_CUDA_DRIVER"], [each["found"] for each in plugin["lookups"]]
+        )
         self.assertEqual([trial["result"] for trial in trials.values()], ["passed"] * 2)
         self.use_gpu_stand_in("cuda", "no_compiler")
         _, trials = self.plugin("cuda", status=1)

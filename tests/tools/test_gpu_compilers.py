@@ -149,7 +149,10 @@ class RealLibraries(SweepTest):
     def test_ocloc_compiles_the_hot_kernels_without_spills(self):
         self.need_intel()
         libraries = INTEL / "lib/x86_64-linux-gnu"
-        self.environment |= {"BACKPLANE_OCLOC": str(libraries / "libocloc.so"), "LD_LIBRARY_PATH": str(libraries)}
+        self.environment |= {
+            "BACKPLANE_OCLOC": str(libraries / "libocloc.so"),
+            "LD_LIBRARY_PATH": str(libraries),
+        }
         transformer = transformer_and_friends(self.normal, self.random).model()
         graph_network = onnx.load(unpack_graph_networks(self.folder) / "GAT/model.onnx")
         for target, models in (

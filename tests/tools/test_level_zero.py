@@ -84,6 +84,12 @@ class LevelZero(SweepTest):
         self.assertEqual(strict_json(result.stdout)["passed"], 1)
         self.assertRegex(result.stderr, "moving nodes from level_zero:0 .*the stand-in's compilation failed")
 
+    def test_the_validation_layer_finds_nothing_left_behind(self):
+        self.environment["ZEL_ENABLE_BASIC_LEAK_CHECKER"] = "1"
+        result = self.call("profile", self.layer_case(), *ALONE, "--runs", "2", "--no-measure")
+        self.assertRegex(result.stderr, "zeModuleCreate = [1-9]")
+        self.assertNotIn("LEAK", result.stderr)
+
     def test_a_lost_device_is_told(self):
         self.use_level_zero("lost")
         self.assertIn("the device was lost", self.devices()[0]["status_reason"])
@@ -98,4 +104,6 @@ class LevelZero(SweepTest):
         self.call("run", "0x7357.bpc", "--no-fallback")
         result = self.call("run", "0x56a0.bpc", "--no-fallback", status=1)
         self.assertIn("not for this device", result.stderr)
-        self.assert_error(["compile", self.model(), "--target", "level_zero:a b", "-o", "x.bpc"], "such as dg2")
+        self.assert_error(
+            ["compile", self.model(), "--target", "level_zero:a b", "-o", "x.bpc"], "such as dg2"
+        )

@@ -1,7 +1,9 @@
 """`backplane profile`: its report and its trace. No test here compares times with a limit."""
 
+import os
 import re
 from collections import defaultdict
+from pathlib import Path
 
 import numpy as np
 
@@ -39,7 +41,8 @@ class Report(ProfileTest):
         self.assertEqual((fused["nodes"], fused["device"]), (["product", "activation"], "cpu:0"))
         self.assertEqual((report["runs"], fused["calls"]), (RUNS, RUNS))
         self.assertEqual(fused["flops"], RUNS * 2 * 64 * 96 * 80)
-        self.assertEqual(fused["moved_bytes"], RUNS * 4 * (64 * 96 + 96 * 80 + 64 * 80))
+        zero_of_relu = 1
+        self.assertEqual(fused["moved_bytes"], RUNS * 4 * (64 * 96 + 96 * 80 + 64 * 80 + zero_of_relu))
         self.assertAlmostEqual(fused["gflops"] * fused["total_ms"] * 1e6 / fused["flops"], 1)
         self.assertAlmostEqual(sum(each["share"] for each in report["operations"]), 1)
         self.assertLessEqual(sum(each["total_ms"] for each in report["operations"]), report["run_ms"])
@@ -74,8 +77,16 @@ class Report(ProfileTest):
         report = self.report("profile", self.model(graph), "--plugin-path", SIM, "--device", "sim", *BRIEFLY)
         placed = {node: each["device"] for each in report["operations"] for node in each["nodes"]}
         self.assertEqual(placed, {"square": "sim:0", "wave": "cpu:0", "sum": "sim:0"})
+        self.assertEqual([each for each in report["operations"] if "flops" in each], [])
         moved = sum(copy.get("moved_bytes", 0) for copy in report["copies"])
         self.assertEqual(moved, RUNS * 4 * 400)
+
+    def test_the_host_times_a_plugin_that_has_no_profiler(self):
+        plugin = Path(os.environ["TEST_BUILD_FOLDER"], "plugins/c_example")
+        model = self.model("m (float[9] a, float[9] b) => (float[9] y) { [sum] y = Add (a, b) }")
+        report = self.report("profile", model, "--plugin-path", plugin, "--device", "c_example", *BRIEFLY)
+        (whole,), (device,) = report["operations"], report["devices"]
+        self.assertEqual((whole["nodes"], whole["calls"], device["timed_by_host"]), (["sum"], RUNS, True))
 
     def test_a_file_that_cannot_be_written_is_refused_first_and_nothing_is_lost(self):
         model = self.model()

@@ -16,7 +16,9 @@ m (float[64, 64] a) => (float[64, 64] y) {
 class Page(CommandTest):
     @classmethod
     def setUpClass(cls):
-        cls.browser = cls.enterClassContext(headless_browser(cls.enterClassContext(tempfile.TemporaryDirectory())))
+        cls.browser = cls.enterClassContext(
+            headless_browser(cls.enterClassContext(tempfile.TemporaryDirectory()))
+        )
 
     def open(self, model, *words):
         report = self.report("profile", self.model(model), "--runs", "5", "--html", "page.html", *words)
@@ -35,7 +37,9 @@ class Page(CommandTest):
     def test_it_shows_the_timeline_the_roofline_memory_and_placement(self):
         report = self.open(TWO_DEVICES, "--plugin-path", SIM, "--device", "sim")
         self.assertEqual(self.browser.execute_script("return performance.getEntriesByType('resource')"), [])
-        self.assertLessEqual({"run", "import", "compile", "compute", "copy"}, {*self.text("#kinds span").split()})
+        self.assertLessEqual(
+            {"run", "import", "compile", "compute", "copy"}, {*self.text("#kinds span").split()}
+        )
         with_rates = [each for each in report["operations"] if each.get("gflops")]
         self.assertEqual(len(self.all("#roofline circle")), len(with_rates))
         self.assertTrue(self.all("#roofline circle") and self.all("#roofline polyline"))

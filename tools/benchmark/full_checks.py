@@ -102,7 +102,7 @@ def main() -> int:
     cases = workload_cases(DEFAULT_WORKLOADS)
     checks: dict[str, Callable[[], Outcome]] = {name: partial(check_workload, cases[name]) for name in cases}
     checks |= {f"{name} on vulkan": partial(check_on, "vulkan", cases[name]) for name in cases}
-    for device, name in product(("cuda", "hip"), ("resnet18", "minilm_1x128")):
+    for device, name in product(("cuda", "hip", "level_zero"), ("resnet18", "minilm_1x128")):
         checks[f"{name} on the {device} stand-in"] = partial(check_on, device, cases[name])
     for target, name in product(GPU_TARGETS if VENDORS.exists() else (), cases):
         checks[f"{name} compiles for {target}"] = partial(check_compiles, target, cases[name])

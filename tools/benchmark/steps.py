@@ -23,7 +23,7 @@ class Totals:
     floor_milliseconds: float = 0
 
     def add(self, step: Report, runs: int, roof: Report) -> None:
-        operations = step["flops"] / runs
+        operations = step.get("flops", 0) / runs
         moved = step["moved_bytes"] / runs
         self.count += step["calls"] / runs
         self.milliseconds += step["total_ms"] / runs

@@ -8,12 +8,14 @@
 namespace backplane::cli {
 namespace {
 
+using Reasons = decltype(Telemetry::unknown);
+
 /// What came of running one addition on a device.
 struct Trial {
     std::string device;
     std::string result;  ///< "passed", "refused", "failed" or "skipped".
     std::string message;
-    Settings unknown_sensors;
+    Reasons unknown_sensors;
 };
 
 struct DoctorReport {
@@ -46,8 +48,8 @@ std::string add_on(const Runtime& runtime, const std::string& device) {
 }
 
 /// Leaves out the rates that a second reading would give.
-Settings unknown_sensors(const Telemetry& sensors) {
-    Settings reasons = sensors.unknown;
+Reasons unknown_sensors(const Telemetry& sensors) {
+    Reasons reasons = sensors.unknown;
     if (sensors.energy_joules) reasons.erase("power");
     if (sensors.busy_seconds) reasons.erase("utilization");
     return reasons;

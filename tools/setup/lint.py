@@ -120,7 +120,9 @@ def main() -> int:
     failed = [command.split()[0] for command, chosen in linters.items() if not run_linter(command, chosen)]
     sources = [file for file in files if file.suffix in SOURCES]
     if not (arguments.build / "vendors/intel").exists():
-        print(f"clang-tidy: skipping {NEEDS_INTEL_HEADERS.relative_to(ROOT)}, whose headers are not installed")
+        print(
+            f"clang-tidy: skipping {NEEDS_INTEL_HEADERS.relative_to(ROOT)}, whose headers are not installed"
+        )
         sources = [file for file in sources if not file.is_relative_to(NEEDS_INTEL_HEADERS)]
     if sources and not ClangTidy(arguments.build.resolve(), arguments.cache).check_all(sources):
         failed.append("clang-tidy")

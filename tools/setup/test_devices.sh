@@ -81,7 +81,7 @@ END
     [[ ! -e $level_zero ]] || cat >>"$build/test-devices.env" <<END
 export BACKPLANE_LEVEL_ZERO_LOADER=$(printf %q "$build/vendors/pocl/lib/libze_loader.so.1")
 export ZE_ENABLE_ALT_DRIVERS=$(printf %q "$level_zero") BACKPLANE_OCLOC=$(printf %q "$level_zero")
-export ZE_ENABLE_VALIDATION_LAYER=1 ZE_ENABLE_PARAMETER_VALIDATION=1 ZE_ENABLE_HANDLE_LIFETIME=1
+export ZE_ENABLE_VALIDATION_LAYER=1 ZE_ENABLE_PARAMETER_VALIDATION=1
 export POCL_CACHE_DIR=$(printf %q "$build/vendors/pocl-kernels")
 END
 }

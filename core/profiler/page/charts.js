@@ -1,6 +1,6 @@
 // The roofline and the memory over time.
 
-const frame = { width: 600, height: 320, left: 62, right: 588, top: 10, bottom: 280 };
+const frame = { width: 600, height: 320, left: 62, right: 570, top: 10, bottom: 280 };
 
 /** An axis has `share`, which places a value from 0 to 1, `ticks`, their `text` and a `title`. */
 function chart(across, up) {

@@ -70,7 +70,7 @@ class Timeline {
       if (factor) this.zoom(factor);
       if (step) this.show(this.from + step * this.span, this.span);
     });
-    addEventListener("resize", () => this.draw());
+    new ResizeObserver(() => this.draw()).observe(this.canvas);
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.draw());
   }
 

@@ -39,7 +39,7 @@ TEST_CASE_METHOD(Profiled, "statistics are live, with or without a profile") {
     run(3);
     const Device device = runtime.open("cpu");
     CHECK(compiled.statistics().kernels.at(0).statistics.runs == 3);
-    const std::uint64_t before = device.statistics().operations;
+    const std::uint64_t before = device.statistics().operations.value_or(0);
     runtime.start_profile("on");
     run(2);
     CHECK(compiled.statistics().kernels.at(0).statistics.runs == 5);

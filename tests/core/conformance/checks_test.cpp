@@ -49,7 +49,11 @@ public:
         running_.clear();
         if (fault_ != "never forgets") calls_.clear();
     }
+    [[nodiscard]] Timeline timeline(std::string_view /*session*/) const override { return {{latest_}}; }
     void count() {
+        if (fault_ != "keeps its own time")
+            latest_.start_ns =
+                std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
         for (const std::string& session : running_) ++calls_[session];
     }
 
@@ -57,6 +61,7 @@ private:
     std::string fault_;
     std::set<std::string> running_;
     std::map<std::string, std::uint64_t, std::less<>> calls_;
+    TimelineEvent latest_;
 };
 
 /// The address of a weight's bytes, without a handle.
@@ -227,6 +232,7 @@ TEST_CASE("each broken promise is found by its check") {
     const auto [name, fault] = GENERATE(table<std::string, std::string>({
         {"profiler/sessions", "never stops"},
         {"profiler/overlap", "runs one session at a time"},
+        {"profiler/timeline", "keeps its own time"},
         {"profiler/reset", "never forgets"},
         {"lifecycle/kernel_outlives_graph", "keeps no handle"},
         {"lifecycle/cancellation/execute", "gives up silently"},

@@ -126,7 +126,8 @@ TEST_CASE("auto prefers discrete, native, then integrated devices, then the CPU"
     CHECK_THROWS_WITH(registry.open(registry.find("d")), "device 'd:3' cannot start: no firmware");
 }
 
-TEST_CASE("auto orders the devices that were measured by their roofs, and leaves the others in their places") {
+TEST_CASE(
+    "auto orders the devices that were measured by their roofs, and leaves the others in their places") {
     const auto listed = std::make_shared<Listed>();
     listed->devices = {{.index = 0, .type = DeviceType::cpu}, {.index = 1, .integrated = true}, {.index = 2}};
     Registry registry({}, {}, {{"d", listed}});

@@ -77,7 +77,7 @@ ze_result_t describe(ze_device_handle_t device, ze_device_properties_t* properti
                    .type = is_gpu(device) ? ZE_DEVICE_TYPE_GPU : ZE_DEVICE_TYPE_VPU,
                    .vendorId = 0x8086,
                    .deviceId = is_gpu(device) ? gpu_id : gpu_id + 1,
-                   .flags = is_gpu(device) ? 0U : ZE_DEVICE_PROPERTY_FLAG_INTEGRATED,
+                   .flags = is_gpu(device) ? 0U : unsigned{ZE_DEVICE_PROPERTY_FLAG_INTEGRATED},
                    .maxMemAllocSize = memory_bytes / 2,
                    .numSubslicesPerSlice = 3,
                    .numSlices = 2,

@@ -7,6 +7,7 @@
 // STAND_IN_LEVEL_ZERO has words for what else it pretends: no_fp64, only_npu, lost, lost_in_a_launch,
 // no_sysman, no_permission and no_compiler.
 
+#include <algorithm>
 #include <cstdlib>
 #include <functional>
 #include <mutex>
