@@ -25,16 +25,20 @@ std::optional<double> Series::highest() const {
     return std::ranges::max(points_, {}, &Point::value).value;
 }
 
-void DeviceHistory::Integral::add(const Telemetry& before, const Telemetry& now, double interval,
-                                  Figure counter, Figure rate) {
-    if (before.*counter && now.*counter) {
-        sum += *(now.*counter) - *(before.*counter);
-    } else if (before.*rate && now.*rate) {
-        sum += interval * (*(before.*rate) + *(now.*rate)) / 2;
-    } else {
-        return;
+void DeviceHistory::Integral::add(SampleTime now, std::optional<double> new_count,
+                                  std::optional<double> new_rate) {
+    if (count && !new_count && !new_rate) return;
+    const double interval = std::chrono::duration<double>(now - time).count();
+    if (count && new_count) {
+        sum += *new_count - *count;
+        seconds += interval;
+    } else if (rate && new_rate) {
+        sum += interval * (*rate + *new_rate) / 2;
+        seconds += interval;
     }
-    seconds += interval;
+    count = new_count;
+    rate = new_rate;
+    time = now;
 }
 
 void DeviceHistory::add(const DeviceSample& sample) {
@@ -49,11 +53,10 @@ void DeviceHistory::add(const DeviceSample& sample) {
     if (!sample.sensors) return;
     const Telemetry& now = *sample.sensors;
     if (now.temperature_celsius) temperature_celsius.add(sample.time, *now.temperature_celsius);
-    if (latest_) {
-        const auto& [time, before] = *latest_;
-        const double interval = std::chrono::duration<double>(sample.time - time).count();
-        energy_.add(before, now, interval, &Telemetry::energy_joules, &Telemetry::power_watts);
-        busy_.add(before, now, interval, &Telemetry::busy_seconds, &Telemetry::utilization);
+    energy_.add(sample.time, now.energy_joules, now.power_watts);
+    busy_.add(sample.time, now.busy_seconds, now.utilization);
+    if (last_read_) {
+        seconds_read_ += std::chrono::duration<double>(sample.time - *last_read_).count();
         if (now.power_watts) power_watts.add(sample.time, *now.power_watts);
         if (now.utilization) utilization.add(sample.time, *now.utilization);
     }
@@ -61,11 +64,13 @@ void DeviceHistory::add(const DeviceSample& sample) {
     if (now.power_watts || now.energy_joules)
         unknown_["power"] = unknown_["energy"] = "the session is too short";
     if (now.utilization || now.busy_seconds) unknown_["utilization"] = "the session is too short";
-    latest_.emplace(sample.time, now);
+    last_read_ = sample.time;
 }
 
 void DeviceHistory::pause() {
-    latest_.reset();
+    last_read_.reset();
+    energy_.pause();
+    busy_.pause();
     peak_ever_.reset();
 }
 
@@ -75,8 +80,8 @@ void DeviceHistory::summarize(DeviceProfile& profile) const {
         profile.peak_memory_bytes = static_cast<std::uint64_t>(*bytes);
     profile.temperature_celsius = temperature_celsius.highest();
     if (energy_.seconds >= least_seconds) {
-        profile.energy_joules = energy_.sum;
         profile.power_watts = energy_.sum / energy_.seconds;
+        if (seconds_read_ - energy_.seconds < least_seconds) profile.energy_joules = energy_.sum;
     }
     if (busy_.seconds >= least_seconds) profile.utilization = std::clamp(busy_.sum / busy_.seconds, 0.0, 1.0);
 
@@ -87,6 +92,8 @@ void DeviceHistory::summarize(DeviceProfile& profile) const {
     };
     explain("power", profile.power_watts.has_value());
     explain("energy", profile.energy_joules.has_value());
+    if (profile.power_watts && !profile.energy_joules)
+        profile.unknown["energy"] = "its sensor could not be read for some of the time";
     explain("temperature", profile.temperature_celsius.has_value());
     explain("utilization", profile.utilization.has_value());
     if (!profile.peak_memory_bytes)

@@ -56,12 +56,18 @@ private:
         double sum = 0;
         double seconds = 0;
 
-        using Figure = std::optional<double> Telemetry::*;
-        void add(const Telemetry& before, const Telemetry& now, double interval, Figure counter, Figure rate);
+        /// The latest reading, which for a counter also bridges the samples that had none.
+        std::optional<double> count = {};
+        std::optional<double> rate = {};
+        SampleTime time = {};
+
+        void add(SampleTime now, std::optional<double> new_count, std::optional<double> new_rate);
+        void pause() { count = rate = std::nullopt; }
     };
 
     std::optional<std::uint64_t> peak_ever_;
-    std::optional<std::pair<SampleTime, Telemetry>> latest_;
+    std::optional<SampleTime> last_read_;
+    double seconds_read_ = 0;
     std::map<std::string, std::string> unknown_;
     Integral energy_;
     Integral busy_;

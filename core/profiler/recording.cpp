@@ -44,9 +44,12 @@ double add_operations(const Track& track, Profile& profile) {
 void rank(std::vector<ProfiledOperation>& operations) {
     std::ranges::stable_sort(operations, std::greater(), &ProfiledOperation::total_ms);
     double total_ms = 0;
-    for (const ProfiledOperation& operation : operations) total_ms += operation.total_ms;
+    for (const ProfiledOperation& operation : operations) {
+        if (operation.kind == OperationKind::compute || operation.device == host_name)
+            total_ms += operation.total_ms;
+    }
     for (ProfiledOperation& operation : operations)
-        operation.share = total_ms > 0 ? operation.total_ms / total_ms : 0;
+        operation.share = total_ms > 0 ? std::min(operation.total_ms / total_ms, 1.0) : 0;
 }
 
 /// Times from a device's clock are placed on the host's only so well, so a slice may have to end early.

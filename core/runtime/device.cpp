@@ -46,7 +46,7 @@ void Device::reset_statistics() {
     provider_->reset_statistics();
     times.reset();
     bytes_received = bytes_sent = 0;
-    joules_at_reset_ = telemetry().energy_joules.value_or(0);
+    zero_energy();
 }
 
 ProviderStats Device::statistics() const {

@@ -36,6 +36,8 @@ public:
     /// The provider's figures, completed with the host's.
     [[nodiscard]] ProviderStats statistics() const;
     void reset_statistics();
+    /// The energy in its statistics counts from now on.
+    void zero_energy() { joules_at_reset_ = telemetry().energy_joules.value_or(0); }
 
     void expect_same_process() const {
         if (starter) starter->expect_same_process(id());
@@ -46,6 +48,7 @@ public:
     std::function<Telemetry()> sensors;
     std::shared_ptr<HostTimerProfiler> host_log;
     RunStatistics times;
+    std::atomic<std::uint64_t> kernels_made = 0;
     mutable std::atomic<std::uint64_t> bytes_received = 0;
     mutable std::atomic<std::uint64_t> bytes_sent = 0;
 

@@ -47,6 +47,7 @@ std::shared_ptr<Device> Runtime::open(const HardwareDevice& device) {
     if (slot.device) return slot.device;
     const auto started = std::make_shared<Device>(device, registry_.open(device), budget_of(device));
     started->sensors = registry_.sensors_of(device);
+    started->zero_energy();
     started->host_log = profiler_.host();
     if (!registry_.survives_fork(plugin_part(device.id))) {
         started->starter.emplace();
@@ -63,7 +64,7 @@ void Runtime::find_roof(const HardwareDevice& device, DeviceProfile& profile) {
         profile.unknown["roof"] = "it has not been measured. 'backplane devices --measure' does that";
     } else if (roof->threads.value_or(executor_.threads) != executor_.threads) {
         profile.unknown["roof"] =
-            concatenate("it was measured on ", *roof->threads, " threads, not on ", executor_.threads);
+            concatenate("it was measured with --threads ", *roof->threads, ", not ", executor_.threads);
     } else {
         profile.roof = roof;
     }

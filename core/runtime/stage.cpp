@@ -138,7 +138,7 @@ void Kernel::launch(const Execution& execution) const {
 
 /// The host's clock tells the time of queued work only if it waits before and after.
 void Kernel::launch_and_time(const Execution& execution) const {
-    KernelStep whole{.name = known_.name, .description = list_text(known_.operations)};
+    KernelStep whole{.name = concatenate("kernel ", number_), .description = list_text(known_.operations)};
     for (const Origin& node : nodes_) whole.nodes.push_back(node.name);
     if (execution.stream != nullptr) execution.stream->synchronize();
     const auto timer = device_->kernel_times.time(whole);

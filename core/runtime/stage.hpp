@@ -35,6 +35,7 @@ private:
     void load(const std::function<void()>& call) const;
 
     std::shared_ptr<Device> device_;
+    std::uint64_t number_ = device_->kernels_made++;  ///< Sets it apart in a profile.
     std::vector<Origin> nodes_;
     std::uint64_t weight_bytes_ = 0;  ///< What it counts as if its provider gives no figure.
     mutable Charge charge_{device_.get()};

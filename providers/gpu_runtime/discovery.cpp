@@ -49,19 +49,32 @@ HardwareCapability GpuDiscovery::capability_for(const std::string& architecture)
     return capability;
 }
 
+bool GpuDiscovery::has_other_kinds_of_device() {
+    for (std::uint32_t index = count_devices(); index-- > 0;) {
+        if (driver_->facts_of(driver_->number_of(index)).type != DeviceType::gpu) return true;
+    }
+    return false;
+}
+
 HardwareDevice GpuDiscovery::describe(std::uint32_t index) {
     const Driver& driver = *driver_;
     const int number = driver.number_of(index);
     const DeviceFacts facts = driver.facts_of(number);
     HardwareDevice device{.index = index, .type = facts.type, .integrated = facts.is_integrated};
     HardwareCapability& capability = device.capability;
-    if (facts.problem.empty()) {
-        capability = capability_for(facts.architecture);
+    device.status_reason = facts.problem;
+    try {
+        if (facts.problem.empty()) capability = capability_for(facts.architecture);
+    } catch (const Error& error) {
+        // Where all devices lack the compiler, the plugin says so once.
+        if (!has_other_kinds_of_device()) throw;
+        device.status_reason = error.what();
+    }
+    if (device.status_reason.empty()) {
         capability.features.push_back(concatenate(facts.multiprocessors, " multiprocessors"));
         device.compiler_version = compiler()->version();
     } else {
-        device.status = DeviceStatus::error;
-        device.status_reason = facts.problem;
+        device.status = facts.type == DeviceType::gpu ? DeviceStatus::error : DeviceStatus::offline;
     }
     capability.model = device.name = read_text(driver, driver.device_name, number);
     device.vendor = capability.vendor;

@@ -21,6 +21,7 @@ private:
 
     const std::shared_ptr<const Compiler>& compiler();
     std::uint32_t count_devices();
+    bool has_other_kinds_of_device();
     HardwareCapability capability_for(const std::string& architecture);
     HardwareDevice describe(std::uint32_t index);
 

@@ -49,6 +49,11 @@ class Doctor(CommandTest):
         _, trials = self.plugin("level_zero")
         self.assertEqual([trial["result"] for trial in trials.values()], ["passed", "skipped"])
         self.assertIn("takes no kernels", trials["level_zero:1"]["message"])
+        self.assertEqual(trials["level_zero:0"]["unknown_sensors"], {})
+
+    def test_a_lost_device_is_a_failure(self):
+        self.use_level_zero("lost")
+        self.assertRegex(self.call("doctor", status=1).stdout, "failed +level_zero:0.*the device was lost")
 
     def test_a_plugin_that_does_not_load_is_explained(self):
         manifest = {"name": "broken", "version": "1.0", "library": "backplane_broken.so"}

@@ -48,6 +48,12 @@ class LevelZero(SweepTest):
             self.environment[variable] = str(self.folder / "absent")
             self.assert_error(["run", self.model(), "--device", "level_zero"], cause)
 
+    def test_without_a_compiler_the_npu_is_still_listed(self):
+        self.environment["BACKPLANE_OCLOC"] = str(self.folder / "absent")
+        gpu, npu = self.devices()
+        self.assertIn("BACKPLANE_OCLOC", gpu["status_reason"])
+        self.assertIn("takes no kernels", npu["status_reason"])
+
     def test_the_gpu_works_without_sysman(self):
         self.use_level_zero("no_sysman")
         gpu, _ = self.devices()

@@ -93,7 +93,7 @@ class Report(ProfileTest):
         before = model.read_bytes()
         self.assert_error(["profile", model, "--trace", "absent/trace.json"], "absent/trace.json")
         self.assert_error(["profile", model, "--html", model], "would be overwritten")
-        self.assert_error(["profile", model, "--html", "x", "--trace", "x"], "the same file")
+        self.assert_error(["profile", model, "--html", "x", "--trace", "./x"], "the same file")
         self.assertEqual(model.read_bytes(), before)
         kept = self.write("kept.json", b"kept")
         self.assert_error(["profile", self.write("bad.onnx", b"\xff" * 9), "--trace", kept], "bad.onnx")
@@ -149,6 +149,9 @@ class Trace(ProfileTest):
     def test_tpu(self):
         self.use_xla()
         self.check_timeline("tpu:0")
+        steps = self.report("profile", self.model(), "--device", "tpu", "--no-cache", *BRIEFLY)["compile"]
+        self.assertIn("tpu:0", {step["device"] for step in steps})
+        self.assertAlmostEqual(sum(step["share"] for step in steps if step["device"] == "host"), 1)
 
 
 class Names(ProfileTest):

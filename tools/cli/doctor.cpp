@@ -57,8 +57,10 @@ Reasons unknown_sensors(const Telemetry& sensors) {
 
 Trial try_out(const Runtime& runtime, const HardwareDevice& device) {
     Trial trial{device.id, "skipped", status_text(device)};
+    if (device.status == DeviceStatus::error) trial.result = "failed";
     if (device.status != DeviceStatus::available) return trial;
     try {
+        std::ignore = runtime.telemetry(device.id);  // Some figures take two readings.
         trial.message = add_on(runtime, device.id);
         trial.result = trial.message.empty() ? "passed" : "failed";
         trial.unknown_sensors = unknown_sensors(runtime.telemetry(device.id));
@@ -85,7 +87,7 @@ void add_rows(const HardwareDevice& device, const Trial& trial, std::vector<Row>
     } else {
         rows.push_back({trial.result, name + trial.message});
     }
-    if (trial.result == "failed")
+    if (trial.result == "failed" && device.status == DeviceStatus::available)
         rows.push_back({"", "to do: Run 'backplane conform --device " + device.id + "'"});
     for (const std::string& reason : reasons_text(trial.unknown_sensors))
         rows.push_back({"", "unknown " + reason});

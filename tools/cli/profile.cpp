@@ -66,7 +66,10 @@ bool profile(const SharedArguments& shared, const ProfileArguments& arguments) {
     std::vector<std::pair<std::string, ProfileFormat>> files = {{arguments.trace_file, ProfileFormat::trace},
                                                                 {arguments.html_file, ProfileFormat::html}};
     std::erase_if(files, [](const auto& file) { return file.first.empty(); });
-    if (files.size() == 2 && arguments.trace_file == arguments.html_file)
+    const auto place_of = [](const std::string& path) {
+        return std::filesystem::absolute(path).lexically_normal();
+    };
+    if (files.size() == 2 && place_of(arguments.trace_file) == place_of(arguments.html_file))
         fail(ErrorCode::invalid_argument, "--trace and --html name the same file");
     for (const auto& [path, format] : files) {
         if (std::error_code ignored; std::filesystem::equivalent(path, subject.model, ignored))

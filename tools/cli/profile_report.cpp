@@ -38,14 +38,24 @@ std::string heading_of(const Operations& operations, std::size_t shown, std::str
     return shown < operations.size() ? fmt::format("The {} most expensive of {}", shown, all) : all;
 }
 
+bool is_the_hosts(const ProfiledOperation& operation) {
+    return operation.device == "host";
+}
+
+std::string part_text(const ProfiledOperation& operation) {
+    return is_the_hosts(operation)
+               ? operation.name
+               : concatenate(operation.name, " (a part, as ", operation.device, " timed it)");
+}
+
 void print_copies(const Profile& profile, std::size_t top) {
     if (profile.copies.empty()) return;
-    std::vector<Row> rows = {{"PER RUN", "CALLS", "BYTES", "TIMED BY", "WHAT"}};
+    std::vector<Row> rows = {{"PER RUN", "CALLS", "BYTES", "WHAT"}};
     for (const ProfiledOperation& copy : profile.copies | std::views::take(top)) {
         const auto bytes = static_cast<std::uint64_t>(per_run(copy.moved_bytes.value_or(0), profile));
         rows.push_back({time_text(per_run(copy.total_ms, profile)),
                         number_text(per_run(static_cast<double>(copy.calls), profile)),
-                        copy.moved_bytes ? bytes_text(bytes) : "", copy.device, copy.name});
+                        copy.moved_bytes ? bytes_text(bytes) : "", part_text(copy)});
     }
     print_line();
     print_line("Copies and waits:");
@@ -55,13 +65,16 @@ void print_copies(const Profile& profile, std::size_t top) {
 void print_compilation(const Operations& steps, std::size_t top) {
     if (steps.empty()) return;
     std::vector<Row> rows = {{"TIME", "SHARE", "CALLS", "KIND", "WHAT"}};
+    Operations whole_steps;
+    std::ranges::copy_if(steps, std::back_inserter(whole_steps), is_the_hosts);
     for (const ProfiledOperation& step : steps | std::views::take(top)) {
         rows.push_back({time_text(step.total_ms), share_text(step.share), concatenate(step.calls),
-                        std::string(names_of(step.kind).at(static_cast<std::size_t>(step.kind))), step.name});
+                        std::string(names_of(step.kind).at(static_cast<std::size_t>(step.kind))),
+                        part_text(step)});
     }
     print_line();
     print_line(concatenate(heading_of(steps, top, "step"), " of loading and compiling, which took ",
-                           time_text(total_ms(steps)), ':'));
+                           time_text(total_ms(whole_steps)), ':'));
     print_table(rows, "  ");
 }
 

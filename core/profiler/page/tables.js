@@ -46,7 +46,7 @@ function drawFigures() {
     "Mean run": timeText(profile.runs > 0 ? profile.run_ms / profile.runs : null),
     "Of that in operations":
       percentText(profile.run_ms > 0 ? sum(profile.devices.map((each) => each.compute_ms)) / profile.run_ms : null),
-    "Loading and compiling": timeText(sum(profile.compile.map((step) => step.total_ms))),
+    "Loading and compiling": timeText(sum(profile.compile.map((step) => (step.device === "host" ? step.total_ms : 0)))),
     "Recorded for": timeText(profile.wall_ms),
     "Peak memory of the process": bytesText(profile.peak_resident_bytes),
   };

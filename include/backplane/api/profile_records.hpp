@@ -8,7 +8,9 @@ namespace backplane {
 
 struct ProfiledOperation : OperationProfile {
     std::string device;  ///< Its id, or "host".
-    double share = 0;    ///< Of the time of all in its list, 0 to 1.
+    /// Of the time of its list, 0 to 1. Among copies and steps of compiling, a device's own are parts of the
+    /// host's, so only the host's count towards that time.
+    double share = 0;
     std::optional<double> gflops;
     std::optional<double> gb_per_s;
     /// The time that its work takes at the device's roof, over its own. Tensors in a cache can put it

@@ -53,11 +53,17 @@ class Profile:
 
     def save_trace(self, path: str | os.PathLike[str]) -> None:
         """A timeline that Perfetto opens."""
-        Path(path).write_text(self._runtime.render_profile(self._name, _TRACE), "utf-8")
+        Path(path).write_text(self._render(_TRACE), "utf-8")
 
     def save_html(self, path: str | os.PathLike[str]) -> None:
         """A report as one page that needs no other file."""
-        Path(path).write_text(self._runtime.render_profile(self._name, _HTML), "utf-8")
+        Path(path).write_text(self._render(_HTML), "utf-8")
+
+    def _render(self, form: int) -> str:
+        try:
+            return self._runtime.render_profile(self._name, form)
+        except NotFoundError:
+            raise NotFoundError("the profile has recorded nothing. Start it first") from None
 
     def __enter__(self) -> Self:
         self.start()

@@ -48,6 +48,25 @@ TEST_CASE("energy is the integral of power, without the time for which a session
     CHECK(profile.unknown.contains("temperature"));
 }
 
+TEST_CASE("a counter bridges a time without readings, and without one the energy is unknown") {
+    const auto profile_of = [](std::optional<double> Telemetry::* sensor) {
+        DeviceHistory history;
+        for (int second = 0; second <= 4; ++second) {
+            Telemetry reading;
+            if (second != 2) reading.*sensor = 10 * second;
+            history.add({at_second(second), {}, reading});
+        }
+        DeviceProfile profile;
+        history.summarize(profile);
+        return profile;
+    };
+    CHECK(profile_of(&Telemetry::energy_joules).energy_joules == 40);
+    const DeviceProfile sampled = profile_of(&Telemetry::power_watts);
+    CHECK(sampled.power_watts == 20);
+    CHECK_FALSE(sampled.energy_joules.has_value());
+    CHECK(sampled.unknown.at("energy") == "its sensor could not be read for some of the time");
+}
+
 TEST_CASE("a long series is bounded, and keeps its peak where it was") {
     Series series;
     for (int second = 0; second < 100'000; ++second) series.add(at_second(second), second == 77'777 ? 9 : 1);
