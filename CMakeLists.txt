@@ -24,6 +24,7 @@ add_subdirectory(include)
 add_subdirectory(core)
 add_subdirectory(providers)
 add_subdirectory(tools/cli)
+add_subdirectory(plugins/exact)
 add_subdirectory(plugins/onnxruntime)
 
 if(BACKPLANE_BUILD_TESTS)

@@ -8,7 +8,7 @@ set(library ${Backplane_PREFIX}/lib/libbackplane.so.${PROJECT_VERSION_MAJOR})
 set(provider ${Backplane_PREFIX}/lib/libbackplane_onnxruntime.so)
 set(command ${Backplane_PREFIX}/bin/backplane)
 
-set(patterns cmake/* core/* include/* plugins/onnxruntime/* providers/* tools/cli/*)
+set(patterns cmake/* core/* include/* plugins/exact/* plugins/onnxruntime/* providers/* tools/cli/*)
 list(TRANSFORM patterns PREPEND ${PROJECT_SOURCE_DIR}/)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
 add_custom_command(OUTPUT ${library} ${provider} ${command}

@@ -39,6 +39,7 @@ backplane_set_installed_rpath(backplane_cli ${CMAKE_INSTALL_BINDIR})
 install(TARGETS backplane_kernel_server DESTINATION ${CMAKE_INSTALL_LIBDIR}/backplane)
 backplane_set_installed_rpath(backplane_kernel_server ${CMAKE_INSTALL_LIBDIR}/backplane)
 backplane_install_plugins(${PROJECT_SOURCE_DIR}/providers)
+backplane_install_plugins(${PROJECT_SOURCE_DIR}/plugins/exact)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/backplane TYPE INCLUDE)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC)
 # The manual links to the examples.

@@ -9,14 +9,15 @@ function(_backplane_json_string variable text)
 endfunction()
 
 # backplane_add_plugin(target NAME name VERSION version [DESCRIPTION text] [OUTPUT_DIRECTORY folder]
-#                      [NO_DEVICES] [SURVIVES_FORK] SOURCES file...)
+#                      [NO_DEVICES] [SURVIVES_FORK] [EXPORTS] SOURCES file...)
 #
 # Builds backplane_NAME.so and its manifest backplane_NAME.json, by default in lib/backplane/plugins
 # of the build tree. The library exports one symbol and carries its own C++ runtime, so it loads into
 # any process. NO_DEVICES is for a plugin that only gives custom operators. SURVIVES_FORK is for one with
-# no driver and no threads. The target's BACKPLANE_MANIFEST property is the manifest's path.
+# no driver and no threads. EXPORTS is for one whose targets give files that run without Backplane.
+# The target's BACKPLANE_MANIFEST property is the manifest's path.
 function(backplane_add_plugin target)
-    cmake_parse_arguments(PARSE_ARGV 1 arg "NO_DEVICES;SURVIVES_FORK" "NAME;VERSION;DESCRIPTION;OUTPUT_DIRECTORY" "SOURCES")
+    cmake_parse_arguments(PARSE_ARGV 1 arg "NO_DEVICES;SURVIVES_FORK;EXPORTS" "NAME;VERSION;DESCRIPTION;OUTPUT_DIRECTORY" "SOURCES")
     if(NOT arg_NAME MATCHES "^[a-z][a-z0-9_]*$" OR arg_NAME STREQUAL "auto")
         message(FATAL_ERROR "${target}: NAME must be lower-case letters, digits and underscores, and not 'auto'")
     endif()
@@ -53,6 +54,9 @@ function(backplane_add_plugin target)
     endif()
     if(arg_SURVIVES_FORK)
         string(APPEND flags "\n  \"survives_fork\": true,")
+    endif()
+    if(arg_EXPORTS)
+        string(APPEND flags "\n  \"exports\": true,")
     endif()
     file(CONFIGURE OUTPUT "${manifest}" @ONLY CONTENT [[
 {

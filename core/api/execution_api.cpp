@@ -2,6 +2,7 @@
 #include "api/watched_terms.hpp"
 #include "runtime/ahead_of_time.hpp"
 #include "runtime/host_support.hpp"
+#include "runtime/standalone.hpp"
 
 using namespace backplane;
 using namespace backplane::core;
@@ -13,7 +14,8 @@ CompileRequest request_from(const bp_placement& placement, const bp_compilation_
                            .no_fallback = placement.no_fallback != 0,
                            .no_compiling_in_runs = placement.no_compiling_in_runs != 0,
                            .options = from_c(options),
-                           .no_options_from_file = placement.no_options_from_file != 0};
+                           .no_options_from_file = placement.no_options_from_file != 0,
+                           .promises = {placement.exact != 0, placement.deterministic != 0}};
     for (const bp_setting& pin : required_array(placement.pins, placement.pin_count, "pins")) {
         request.pins.insert_or_assign(required_text(pin.key, "key"), required_text(pin.value, "value"));
     }
@@ -35,6 +37,12 @@ std::map<std::string, SizeRange> sizes_from(const bp_symbol_range* ranges, std::
         }
     }
     return sizes;
+}
+
+TargetRequest request_from(const bp_target* target, const bp_compilation_options* options) {
+    const bp_target wanted = read_sized(&required(target, "target"));
+    return {required_text(wanted.target, "target"), sizes_from(wanted.ranges, wanted.range_count),
+            from_c(options)};
 }
 
 const std::shared_ptr<const CompiledModel>& model_of(const bp_compiled_model* handle) {
@@ -120,13 +128,21 @@ bp_code bp_model_precompile(const bp_model* model, const bp_runtime* runtime, co
                             const bp_record_writer* writer, bp_model** precompiled, const bp_sink* error) {
     return give_handle(precompiled, error, [&] {
         const std::shared_ptr<Runtime>& host = runtime_of(runtime);
-        const bp_target wanted = read_sized(&required(target, "target"));
-        const TargetRequest request{required_text(wanted.target, "target"),
-                                    sizes_from(wanted.ranges, wanted.range_count), from_c(options)};
+        const TargetRequest request = request_from(target, options);
         const WatchedTerms terms(CompileTerms::Mode::allowed, host->executor(), monitor);
         auto [result, statistics] = precompile(host, required(model, "model").model, request, terms.get());
         if (writer != nullptr) write_record(checked_writer(writer), statistics);
         return std::move(result);
+    });
+}
+
+bp_code bp_model_export(const bp_model* model, const bp_runtime* runtime, const bp_target* target,
+                        const bp_compilation_options* options, const bp_monitor* monitor,
+                        const bp_record_writer* writer, const bp_sink* error) {
+    return give_record(writer, error, [&] {
+        Runtime& host = *runtime_of(runtime);
+        const WatchedTerms terms(CompileTerms::Mode::allowed, host.executor(), monitor);
+        return export_model(host, required(model, "model").model, request_from(target, options), terms.get());
     });
 }
 

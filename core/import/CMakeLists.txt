@@ -57,6 +57,7 @@ backplane_add_library(backplane_import
         operators/detection.cpp
         operators/einsum.cpp
         operators/fourier.cpp
+        operators/gradients.cpp
         operators/graphs.cpp
         operators/group_query_attention.cpp
         operators/indexing.cpp

@@ -170,6 +170,7 @@ inline constexpr Call<std::optional<uint64_t>(Id)> memory_use{"memory_use"};
 inline constexpr Call<KernelInfo(Id)> kernel_info{"kernel_info"};
 inline constexpr Call<std::optional<KernelStats>(Id)> kernel_statistics{"kernel_statistics"};
 inline constexpr Call<Bytes(Id)> serialize{"serialize"};
+inline constexpr Call<ExportedFiles(Id)> export_files{"export_files"};
 
 inline constexpr Call<Id()> create_stream{"create_stream"};
 inline constexpr Call<Id(Id)> record{"record"};

@@ -55,6 +55,9 @@ public:
         return link().call(calls::kernel_statistics, id());
     }
     [[nodiscard]] Bytes serialize() const override { return link().call(calls::serialize, id()); }
+    [[nodiscard]] ExportedFiles export_files() const override {
+        return link().call(calls::export_files, id());
+    }
 
 private:
     SharedWeights& weights_;

@@ -199,6 +199,12 @@ public:
         return {bytes.begin(), bytes.end()};
     }
 
+    [[nodiscard]] ExportedFiles export_files() const override {
+        if (!connection_.targets || connection_.targets->export_files == nullptr)
+            return CustomKernel::export_files();
+        return receive_record<ExportedFiles>(connection_.targets->export_files, handle_.get());
+    }
+
 private:
     const Connection& connection_;
     const bp_kernel_table& table_;

@@ -35,7 +35,8 @@ Manifest read_manifest(const Path& path) try {
                       .description = file.text("description"),
                       .library = path.parent_path() / required("library"),
                       .has_devices = file.flag("devices").value_or(true),
-                      .survives_fork = file.flag("survives_fork").value_or(false)};
+                      .survives_fork = file.flag("survives_fork").value_or(false),
+                      .exports = file.flag("exports").value_or(false)};
     if (!is_plugin_name(manifest.name)) {
         file.reject(concatenate("'", manifest.name,
                                 "' cannot be a plugin's name. Use a lower-case letter, then ",

@@ -16,6 +16,7 @@ struct Manifest {
     std::filesystem::path library;
     bool has_devices = true;     ///< False for a plugin that only gives operators and fusion rules.
     bool survives_fork = false;  ///< It has no driver and no threads, so a forked child may go on using it.
+    bool exports = false;        ///< Its targets give files that run without Backplane.
     std::string problem;         ///< Why it could not be read; empty if it could.
 };
 

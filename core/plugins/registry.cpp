@@ -185,6 +185,11 @@ std::string Registry::build_of(std::string_view plugin) const {
     return source != nullptr ? source->build() : "";
 }
 
+bool Registry::exports(std::string_view plugin) const {
+    const DeviceSource* source = source_named(plugin);
+    return source != nullptr && source->manifest().exports;
+}
+
 bool Registry::survives_fork(std::string_view plugin) const {
     const DeviceSource* source = source_named(plugin);
     return source != nullptr && source->survives_fork();

@@ -74,6 +74,7 @@ public:
     [[nodiscard]] std::string build_of(std::string_view plugin) const;
     /// Whether a forked child may go on using its devices.
     [[nodiscard]] bool survives_fork(std::string_view plugin) const;
+    [[nodiscard]] bool exports(std::string_view plugin) const;
 
     /// The available device that NAME, NAME:INDEX, a UUID or a PCI address stands for. Otherwise
     /// throws `not_found` with the names there are, or `unavailable` with the reason.

@@ -6,18 +6,6 @@
 namespace backplane::core {
 namespace {
 
-/// Null if the target names no architecture, and so means the plugin's best device.
-std::shared_ptr<Device> open_target(Runtime& runtime, const std::string& target) {
-    const std::string plugin = plugin_part(target);
-    if (!is_plugin_name(plugin) || target.ends_with(':'))
-        fail(ErrorCode::invalid_argument, "the target '", target,
-             "' should have the form PLUGIN or PLUGIN:ARCHITECTURE");
-    if (target == plugin) return nullptr;
-    return std::make_shared<Device>(
-        HardwareDevice{.id = target},
-        runtime.registry().open_compiler(plugin, target.substr(plugin.size() + 1)));
-}
-
 /// Compiles what follows a size that is computed from data, and the bodies that the host drives.
 void anticipate_runs(const Routine& first, const CompileTerms& terms) {
     for (std::vector<const Routine*> ahead{&first}; !ahead.empty();) {
@@ -40,9 +28,23 @@ void anticipate_runs(const Routine& first, const CompileTerms& terms) {
 
 }  // namespace
 
+std::string TargetRequest::architecture() const {
+    const std::string plugin = plugin_part(target);
+    if (!is_plugin_name(plugin) || target.ends_with(':'))
+        fail(ErrorCode::invalid_argument, "the target '", target,
+             "' should have the form PLUGIN or PLUGIN:ARCHITECTURE");
+    return target == plugin ? "" : target.substr(plugin.size() + 1);
+}
+
+std::shared_ptr<Device> TargetRequest::open_compiler(Runtime& runtime) const {
+    return std::make_shared<Device>(HardwareDevice{.id = target},
+                                    runtime.registry().open_compiler(plugin_part(target), architecture()));
+}
+
 std::pair<Model, ModelStats> precompile(const std::shared_ptr<Runtime>& runtime, const Model& model,
                                         const TargetRequest& request, const CompileTerms& terms) {
-    const std::shared_ptr<Device> target = open_target(*runtime, request.target);
+    // Without an architecture, it means the plugin's best device.
+    const auto target = request.architecture().empty() ? nullptr : request.open_compiler(*runtime);
     const Model stored = model.as_stored().link(runtime->operators());
     Precompiled collected{request.target, request.options, {}};
     const CompiledModel compiled(runtime, stored,

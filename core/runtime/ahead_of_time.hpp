@@ -8,6 +8,10 @@ struct TargetRequest {
     std::string target;
     std::map<std::string, SizeRange> ranges;
     CompilationOptions options;
+
+    /// Empty if the target names none.
+    [[nodiscard]] std::string architecture() const;
+    [[nodiscard]] std::shared_ptr<Device> open_compiler(Runtime& runtime) const;
 };
 
 /// See `bp_model_precompile`.

@@ -32,17 +32,21 @@ std::shared_ptr<Device> try_open(Runtime& runtime, const HardwareDevice& device)
     }
 }
 
-Devices open_wanted(Runtime& runtime, const std::string& names, std::uint64_t needed_bytes) {
+/// "auto" ends with the first device that makes the promises.
+Devices open_wanted(Runtime& runtime, const std::string& names, std::uint64_t needed_bytes,
+                    const Promises& promises) {
+    Devices devices;
     if (names.empty() || names == "auto") {
         for (const HardwareDevice& device : runtime.registry().automatic_order(needed_bytes)) {
-            if (auto opened = try_open(runtime, device)) return {std::move(opened)};
+            auto opened = try_open(runtime, device);
+            if (opened && promises.objection_to(*devices.emplace_back(std::move(opened))).empty())
+                return devices;
         }
         for (const auto& [plugin, reason] : runtime.registry().unavailable()) {
             runtime.logger().warning(plugin, " is unavailable: ", reason);
         }
-        return {};
+        return devices;
     }
-    Devices devices;
     for (const HardwareDevice& device : runtime.registry().resolve(names, needed_bytes)) {
         devices.push_back(runtime.open(device));
     }
@@ -122,6 +126,12 @@ Graph without_computation(Graph graph) {
 
 }  // namespace
 
+std::string Promises::objection_to(const Device& device) const {
+    if (exact && !device.capability().exact) return "it does not promise exact results";
+    return deterministic && !device.capability().deterministic ? "it does not promise deterministic results"
+                                                               : "";
+}
+
 ProgramCompiler::ProgramCompiler(std::shared_ptr<Runtime> runtime, const Scope& model,
                                  const CompileRequest& request)
     : runtime_(std::move(runtime)),
@@ -134,10 +144,14 @@ ProgramCompiler::ProgramCompiler(std::shared_ptr<Runtime> runtime, const Scope& 
       is_for_a_file_(request.collected != nullptr),
       mode_in_runs_(request.no_compiling_in_runs ? CompileTerms::Mode::forbidden
                                                  : CompileTerms::Mode::allowed),
+      promises_(request.promises),
       wanted_(request.target ? Devices{request.target}
-                             : open_wanted(*runtime_, request.devices, weight_bytes(*source_))),
+                             : open_wanted(*runtime_, request.devices, weight_bytes(*source_), promises_)),
       host_(make_host_device()),
       interpreter_(open_interpreter(*runtime_)) {
+    const auto falls_short = [&](const auto& device) { return !promises_.objection_to(*device).empty(); };
+    std::ranges::copy_if(wanted_, std::back_inserter(passed_over_), falls_short);
+    std::erase_if(wanted_, falls_short);
     Devices chosen = wanted_;
     std::set<std::string_view> names;
     for (const Origin& node : nodes_) names.insert(node.name);
@@ -145,6 +159,9 @@ ProgramCompiler::ProgramCompiler(std::shared_ptr<Runtime> runtime, const Scope& 
         if (!names.contains(node))
             fail(ErrorCode::not_found, "cannot pin '", node, "': the model has no such node");
         const auto pinned = runtime_->open(runtime_->registry().resolve(device).front());
+        if (falls_short(pinned))
+            fail(ErrorCode::unsupported, "cannot pin '", node, "' to ", pinned->id(), ": ",
+                 promises_.objection_to(*pinned));
         pins_.emplace(node, pinned);
         if (std::ranges::find(chosen, pinned) == chosen.end()) chosen.push_back(pinned);
     }
@@ -204,6 +221,7 @@ PartitionRequest ProgramCompiler::line_up(const Devices& fallbacks, const Device
         request.devices.push_back({device->id(), &device->provider(), role, device->computes_on_host(),
                                    device == interpreter_, options_for(*device, kernels_->options()),
                                    budget != nullptr ? budget->name() : device->id()});
+        if (role != Candidate::Role::driver) request.devices.back().failure = promises_.objection_to(*device);
         if (budget != nullptr && !device->computes_on_host() && !is_for_a_file_) {
             limit_room(request, budget->name(),
                        {budget->cap() - budget->counted(),
@@ -212,6 +230,7 @@ PartitionRequest ProgramCompiler::line_up(const Devices& fallbacks, const Device
         }
         return devices.size() - 1;
     };
+    for (const auto& device : passed_over_) add(device, Candidate::Role::wanted);
     for (const auto& device : wanted_) add(device, Candidate::Role::wanted);
     add(host_, Candidate::Role::driver);
     for (const auto& device : fallbacks) add(device, Candidate::Role::fallback);

@@ -8,6 +8,15 @@
 
 namespace backplane::core {
 
+/// What a caller requires of every device that computes for it.
+struct Promises {
+    bool exact = false;
+    bool deterministic = false;
+
+    /// Why the device is passed over. Empty if it is not.
+    [[nodiscard]] std::string objection_to(const Device& device) const;
+};
+
 struct CompileRequest {
     std::string devices;  ///< In order of priority. Empty means "auto".
     Settings pins;        ///< From a node's name to a device's.
@@ -16,6 +25,7 @@ struct CompileRequest {
     CompilationOptions options;
     bool no_options_from_file = false;
     std::vector<BucketRequest> buckets = {};
+    Promises promises = {};
     std::shared_ptr<const Precompiled> precompiled = {};
     Precompiled* collected = nullptr;     ///< See `KernelCompiler`.
     std::shared_ptr<Device> target = {};  ///< One that only compiles, instead of `devices`.
@@ -83,7 +93,9 @@ private:
     bool no_fallback_;
     bool is_for_a_file_;
     CompileTerms::Mode mode_in_runs_;
+    Promises promises_;
     Devices wanted_;
+    Devices passed_over_;  ///< They were wanted too, and are lined up only to give their reason.
     std::shared_ptr<Device> host_;
     std::shared_ptr<Device> interpreter_;  ///< Null if it is denied.
     std::map<std::string, std::shared_ptr<Device>> pins_;

@@ -369,6 +369,9 @@ typedef struct bp_placement {
     int32_t no_options_from_file;
     const bp_bucket* buckets;
     size_t bucket_count;
+    /* These pass over every device whose capability does not promise the same. */
+    int32_t exact;
+    int32_t deterministic;
 } bp_placement;
 
 /* What another runtime asks before it hands over parts of its graph. All zero is the default. */
@@ -433,6 +436,13 @@ BP_API bp_code bp_model_precompile(const bp_model* model, const bp_runtime* runt
                                    const bp_compilation_options* options, const bp_monitor* monitor,
                                    const bp_record_writer* writer, bp_model** precompiled,
                                    const bp_sink* error);
+
+/* Writes `ExportedFiles`: the model in a form that runs without Backplane, such as a module of WebAssembly
+   with its loader. There are none if the target's plugin has no such form. Each range fixes its symbol at one
+   size. `options` and `monitor` may be null. */
+BP_API bp_code bp_model_export(const bp_model* model, const bp_runtime* runtime, const bp_target* target,
+                               const bp_compilation_options* options, const bp_monitor* monitor,
+                               const bp_record_writer* writer, const bp_sink* error);
 
 /* ---- Profiles: where a runtime's time, memory and energy go ---- */
 

@@ -310,6 +310,11 @@ typedef struct bp_targets_table {
        not look for devices first. May fail with BP_UNSUPPORTED. */
     bp_code (*create_compiler)(bp_discovery* discovery, const char* architecture, bp_provider** provider,
                                const bp_sink* error);
+    /* Optional: unsupported. Writes the ExportedFiles of such a provider's kernel. The host calls it only if
+       the manifest says "exports". The kernel's graph is then a whole model, whose inputs and outputs have
+       the user's names, and whose requirements nobody else checks. The architecture may be "", for the most
+       portable one. */
+    bp_code (*export_files)(bp_kernel* kernel, const bp_record_writer* result, const bp_sink* error);
 } bp_targets_table;
 
 /* Fields of version 1 never move: each struct's last one is pinned here, in 64-bit words. */
@@ -336,7 +341,7 @@ BP_PIN_FIELD(bp_plugin, find_extension, 8);
 BP_PIN_FIELD(bp_streams_table, borrow, 9);
 BP_PIN_FIELD(bp_profiling_table, forget, 7);
 BP_PIN_FIELD(bp_serialization_table, deserialize, 2);
-BP_PIN_FIELD(bp_targets_table, create_compiler, 1);
+BP_PIN_FIELD(bp_targets_table, export_files, 2);
 BP_PIN_FIELD(bp_graph_sink, take, 2);
 BP_PIN_FIELD(bp_operators_table, define, 2);
 #undef BP_PIN_FIELD

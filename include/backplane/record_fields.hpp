@@ -181,6 +181,10 @@ void describe_fields(RecordOf<Telemetry> auto& telemetry, auto& field) {
     field("unknown", telemetry.unknown);
 }
 
+void describe_fields(RecordOf<ExportedFiles> auto& exported, auto& field) {
+    field("files", exported.files);
+}
+
 void describe_fields(RecordOf<Lookup> auto& lookup, auto& field) {
     field("what", lookup.what);
     field("places", lookup.places);

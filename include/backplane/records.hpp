@@ -195,6 +195,12 @@ struct Telemetry {
     std::map<std::string, std::string> unknown;
 };
 
+/// A model in a form that runs without Backplane.
+struct ExportedFiles {
+    std::map<std::string, std::string>
+        files;  ///< From the end of each one's name, such as ".js", to its bytes.
+};
+
 /// One thing that was looked for, such as a driver's library.
 struct Lookup {
     std::string what;

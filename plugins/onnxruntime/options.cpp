@@ -36,6 +36,10 @@ void take(std::string_view key, const std::string& value, ProviderOptions& optio
         options.placement.devices = value;
     } else if (key == "no_fallback") {
         options.placement.no_fallback = flag_from(key, value);
+    } else if (key == "exact") {
+        options.placement.exact = flag_from(key, value);
+    } else if (key == "deterministic") {
+        options.placement.deterministic = flag_from(key, value);
     } else if (key == "optimization_level") {
         options.compilation.optimization_level = number_from(key, value, 3);
     } else if (key == "aggressive") {

@@ -90,15 +90,35 @@ std::optional<Value> without_library(Op op, Value x, Value y) {
     }
 }
 
+/// For a function that branches on its operands.
+Value lane_by_lane(Op op, Value x, Value y) {
+    ir::Builder& code = *x.builder;
+    const int lanes = std::max(x.type.lanes, y.type.lanes);
+    const Value both = code.array("lanes", x.type.element, std::int64_t{2} * lanes);
+    code.store(both, {code.index(0), lanes}, code.splat(x, lanes));
+    code.store(both, {code.index(lanes), lanes}, code.splat(y, lanes));
+    code.loop("lane", code.index(0), code.index(lanes), [&](Value lane) {
+        const Value first = code.load(both, {lane});
+        const Value second = code.load(both, {lane + code.index(lanes)});
+        code.store(both, {lane}, without_library(op, first, second).value_or(first));
+    });
+    return code.load(both, {code.index(0), lanes});
+}
+
 Value float_function(Op op, const std::vector<Value>& operands) {
     const Value x = operands.front();
+    const Value y = operands.back();
+    const ir::Abilities& abilities = x.builder->abilities();
+    if (abilities.has_ieee_arithmetic && (op == Op::div || op == Op::sqrt || op == Op::round))
+        return x.builder->compute(op, operands);
     // These three work on whole vectors in f32, which a library's do not.
     const bool is_vectorised =
         x.type.element == DataType::f32 && (op == Op::exp || op == Op::tanh || op == Op::erf);
+    if (!is_vectorised && !abilities.has_math_library && std::max(x.type.lanes, y.type.lanes) > 1)
+        return lane_by_lane(op, x, y);
     std::optional<Value> result;
-    if (is_vectorised || !x.builder->abilities().has_math_library)
-        result = without_library(op, x, operands.back());
-    if (!result && flushes(x)) result = emit_gradual(op, x, operands.back());
+    if (is_vectorised || !abilities.has_math_library) result = without_library(op, x, y);
+    if (!result && flushes(x)) result = emit_gradual(op, x, y);
     return result ? *result : x.builder->compute(op, operands);
 }
 

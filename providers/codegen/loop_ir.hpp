@@ -150,6 +150,8 @@ struct Abilities {
     bool flushes_f32 = false;
     bool flushes_f64 = false;
     DataType index = DataType::i64;  ///< Of counters and offsets.
+    bool has_ieee_arithmetic =
+        false;  ///< Even without a library, `div`, `sqrt` and `round` are as good as C's.
 };
 
 class Builder {

@@ -1,10 +1,13 @@
 #include "cpu/processor.hpp"
 
 #include <fstream>
+#include <mutex>
 #include <sstream>
 
 #include <llvm/ADT/StringMap.h>
 #include <llvm/Config/llvm-config.h>
+#include <llvm/Support/CommandLine.h>
+#include <llvm/Support/TargetSelect.h>
 #include <llvm/TargetParser/Host.h>
 #include <llvm/TargetParser/Triple.h>
 #include <sys/auxv.h>
@@ -85,12 +88,32 @@ const llvm::StringMap<bool>& host_features() {
     return features;
 }
 
+constexpr std::array<std::pair<const char*, const char*>, 2> llvm_options{{
+    // Strength reduction takes two fifths of the time to compile, and makes nothing faster.
+    {"disable-lsr", "true"},
+    // The scheduler hoists the loads of a register tile, and then spills them.
+    {"enable-misched", "false"},
+}};
+
+void start_back_end() {
+    llvm::InitializeNativeTarget();
+    llvm::InitializeNativeTargetAsmPrinter();
+    // This copy of LLVM is ours alone.
+    for (const auto& [name, value] : llvm_options) {
+        if (llvm::cl::Option* option = llvm::cl::getRegisteredOptions().lookup(name))
+            option->addOccurrence(0, name, value);
+    }
+}
+
 InstructionSet instruction_set_of(const Candidate& candidate) {
+    static std::once_flag started;
+    std::call_once(started, start_back_end);
     InstructionSet set{std::string(candidate.name),
                        {.vector_bytes = candidate.vector_bytes,
                         .vector_registers = candidate.vector_registers,
                         .abilities = candidate.abilities,
                         .byte_products = candidate.byte_products},
+                       llvm::sys::getProcessTriple(),
                        std::string(candidate.llvm_cpu),
                        {},
                        {architecture()}};

@@ -7,18 +7,11 @@
 
 #include <backplane/records.hpp>
 
-#include "codegen/cpu/tuning.hpp"
+#include "cpu_runtime/instruction_set.hpp"
 
 namespace backplane::cpu {
 
-/// A level of vector instructions that code can be generated for.
-struct InstructionSet {
-    std::string name;
-    codegen::cpu::Machine machine;
-    std::string llvm_cpu;
-    std::string llvm_features;
-    std::vector<std::string> needs = {};  ///< The architecture, and LLVM's names for features.
-};
+using cpu_runtime::InstructionSet;
 
 /// Those that this processor runs, the best first. Never empty.
 const std::vector<InstructionSet>& host_instruction_sets();

@@ -1,30 +1,23 @@
 #include "cpu/provider.hpp"
 
-#include <backplane/graph/operations.hpp>
-
-#include "codegen/cpu/tiling.hpp"
-#include "cpu/kernel.hpp"
-#include "cpu/options.hpp"
+#include "cpu/jit.hpp"
+#include "cpu_runtime/kernel.hpp"
+#include "cpu_runtime/support.hpp"
 
 namespace backplane::cpu {
 namespace {
 
+using cpu_runtime::CpuKernel;
+
+constexpr std::string_view isa_key = "isa";
+
 /// The processor, with what this provider can do on it.
 HardwareDevice describe_device() {
     HardwareDevice device = describe_processor();
-    HardwareCapability& capability = device.capability;
-    for (const DataTypeInfo& type : data_types) capability.data_types.push_back(type.type);
-    for (const OpInfo& op : operations) {
-        if (is_primitive(op.op) || op.op == Op::convolution) capability.operations.emplace_back(op.name);
-    }
-    capability.exact = true;
-    capability.deterministic = true;
-    capability.options = option_names();
-    capability.largest_baked_weight_bytes = sizeof(double);  // A single number becomes part of the code.
-    capability.layouts = {"row-major"};
-    capability.precision_losses = {"exp, tanh and erf in f32 have a relative error of up to 5e-7",
-                                   "Winograd's convolution rounds about three times as much, and spreads NaN "
-                                   "and infinities to nearby outputs"};
+    cpu_runtime::add_abilities(device.capability);
+    std::vector<std::string>& options = device.capability.options;
+    options.emplace(options.begin(), isa_key);
+    options.insert(options.end(), {"precision=bf16", "precision=fp16", "precision=int8"});
     return device;
 }
 
@@ -38,7 +31,8 @@ public:
         if (options.provider_options.contains(isa_key))
             fail(ErrorCode::invalid_argument,
                  "the target says the instruction set, so leave out the option 'isa'");
-        return std::make_unique<KernelForFile>(compile_image(subgraph, target_, options, services));
+        return std::make_unique<cpu_runtime::KernelForFile>(
+            "cpu", compile_image(subgraph, target_, options, services));
     }
 
 private:
@@ -52,18 +46,7 @@ HardwareCapability CpuProvider::capability() const {
 }
 
 Support CpuProvider::supports(const Graph& graph, const Node& node, const CompilationOptions& options) const {
-    for (const auto* values : {&node.inputs, &node.outputs}) {
-        for (const ValueId value : *values) {
-            const DataType type = graph.type(value).element;
-            if (find_data_type(type) == nullptr) return Support::no(concatenate("it has no code for ", type));
-        }
-    }
-    if (is_primitive(node.op)) return Support::native();
-    if (is_control_flow(node.op)) return Support::no("it leaves control flow to the host");
-    const codegen::cpu::Tuning tuning{{}, options.optimization_level};
-    // The pieces of other composites fuse with each other and with their neighbours.
-    const bool tiled = node.op == Op::convolution && codegen::cpu::is_tiled_convolution(graph, node, tuning);
-    return tiled ? Support::native() : Support::decompose();
+    return cpu_runtime::support_for(graph, node, options);
 }
 
 std::unique_ptr<CustomKernel> CpuProvider::compile(const Graph& subgraph, const CompilationOptions& options,
@@ -72,18 +55,18 @@ std::unique_ptr<CustomKernel> CpuProvider::compile(const Graph& subgraph, const 
     const InstructionSet& instruction_set =
         isa == options.provider_options.end() ? *instruction_set_ : find_instruction_set(isa->second);
     return std::make_unique<CpuKernel>(concatenate("cpu", kernels_compiled_++),
-                                       compile_image(subgraph, instruction_set, options, services), memory(),
-                                       profiler_, services);
+                                       compile_image(subgraph, instruction_set, options, services),
+                                       load_native_code, memory(), profiler_, services);
 }
 
 std::unique_ptr<CustomKernel> CpuProvider::deserialize(std::span<const std::byte> bytes,
                                                        const Graph& subgraph,
                                                        const CompilationOptions& /*options*/,
                                                        const Services& services) {
-    KernelImage image = deserialize_image(bytes, subgraph);
+    cpu_runtime::KernelImage image = cpu_runtime::deserialize_image(bytes, subgraph);
     expect_processor_has(image.needs);
-    return std::make_unique<CpuKernel>(concatenate("cpu", kernels_compiled_++), std::move(image), memory(),
-                                       profiler_, services);
+    return std::make_unique<CpuKernel>(concatenate("cpu", kernels_compiled_++), std::move(image),
+                                       load_native_code, memory(), profiler_, services);
 }
 
 Settings CpuProvider::settings() const {

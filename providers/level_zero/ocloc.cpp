@@ -10,6 +10,7 @@ namespace backplane::level_zero {
 namespace {
 
 constexpr const char* source_name = "step.cl";
+constexpr const char* spills_key = "spilled_registers";
 
 }  // namespace
 
@@ -64,6 +65,20 @@ gpu_runtime::Binary Ocloc::compile(const std::string& source, const std::string&
     // A tensor may start anywhere in an allocation, which may be large.
     std::string options = "-cl-fp32-correctly-rounded-divide-sqrt -cl-intel-greater-than-4GB-buffer-required";
     for (const std::string& flag : flags) options += ' ' + flag;
+    gpu_runtime::Binary chosen = compile_with(source, architecture, options);
+    const auto spills = [](const gpu_runtime::Binary& binary) {
+        const auto found = binary.resources.find(spills_key);
+        return found != binary.resources.end() ? found->second : 0;
+    };
+    if (spills(chosen) == 0) return chosen;
+    // It may have chosen subgroups of 32, which leave each thread half the registers.
+    gpu_runtime::Binary narrower = compile_with(
+        source, architecture, concatenate(options, " -DSUBGROUP=", codegen::gpu::opencl_subgroup));
+    return spills(narrower) < spills(chosen) ? narrower : chosen;
+}
+
+gpu_runtime::Binary Ocloc::compile_with(const std::string& source, const std::string& architecture,
+                                        const std::string& options) const {
     Files files =
         invoke({"compile", "-file", source_name, "-device", architecture.substr(0, architecture.find('+')),
                 "-options", options, "-output", "step", "-output_no_suffix"},
@@ -73,7 +88,7 @@ gpu_runtime::Binary Ocloc::compile(const std::string& source, const std::string&
     if (code.empty()) fail(ErrorCode::compile_failed, version_, " gave no code: ", files["stdout.log"]);
     const BinarySize size = code.size();
     return {std::string(reinterpret_cast<const char*>(&size), sizeof(size)) + code,
-            gpu_runtime::figures_in(files["stdout.log"], {{"spilled_registers", R"(spilled around (\d+))"}})};
+            gpu_runtime::figures_in(files["stdout.log"], {{spills_key, R"(spilled around (\d+))"}})};
 }
 
 }  // namespace backplane::level_zero

@@ -30,6 +30,8 @@ private:
     using Files = std::map<std::string, std::string>;
 
     /// Gives the files that the command would write. Fails with its own words.
+    [[nodiscard]] gpu_runtime::Binary compile_with(const std::string& source, const std::string& architecture,
+                                                   const std::string& options) const;
     [[nodiscard]] Files invoke(const std::vector<std::string>& words, const std::string& source) const;
 
     int (*invoke_)(unsigned, const char**, std::uint32_t sources, const char**, const std::uint64_t*,

@@ -128,6 +128,8 @@ def wheel():
     call(ROOT / "tools/package", "wheel", "dist")
     make_venv(*Path("dist").iterdir(), "scikit-build-core")
     # A vendor's plugin, from its generation to its own wheel.
+    call("venv/bin/python", "-m", "pip", "install", "--requirement", ROOT / "tools/setup/wasmtime.txt")
+    check_command("venv/bin/backplane", "wasm")
     use("venv/bin/backplane", "new-plugin", "acme", "acme")
     call("venv/bin/python", "-m", "pip", "wheel", "--no-build-isolation", "--wheel-dir", "vendor", "./acme")
     shutil.rmtree("acme")

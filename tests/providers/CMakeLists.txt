@@ -32,3 +32,6 @@ backplane_add_tests(tpu
     LIBRARIES Backplane::backplane backplane_tpu_provider backplane_stand_ins)
 target_compile_definitions(tpu_tests PRIVATE XLA_CPU_PLUGIN="${PROJECT_BINARY_DIR}/xla/xla_cpu_pjrt.so")
 add_dependencies(tpu_tests backplane_tpu)
+
+backplane_add_tests(wasm SOURCES wasm/sandbox_test.cpp LIBRARIES backplane_wasm_provider)
+target_compile_definitions(wasm_tests PRIVATE WASMTIME="${PROJECT_BINARY_DIR}/vendors/libwasmtime.so")

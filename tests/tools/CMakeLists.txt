@@ -22,7 +22,13 @@ foreach(subject graphs quantization random_graphs selections special_values wind
     set_tests_properties("vulkan: ${subject}" PROPERTIES ENVIRONMENT "${environment};TEST_DEVICE=vulkan")
 endforeach()
 
-foreach(device reference cpu sim isolated_sim vulkan_4 vulkan_8 vulkan_16 bare_vulkan cuda hip level_zero tpu)
+foreach(subject graphs random_graphs special_values)
+    add_test(NAME "wasm: ${subject}" COMMAND Python3::Interpreter -m unittest --verbose test_${subject}
+             WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+    set_tests_properties("wasm: ${subject}" PROPERTIES ENVIRONMENT "${environment};TEST_DEVICE=wasm")
+endforeach()
+
+foreach(device reference cpu sim isolated_sim vulkan_4 vulkan_8 vulkan_16 bare_vulkan cuda hip level_zero tpu wasm)
     add_test(NAME "conform: ${device}" COMMAND Python3::Interpreter -m unittest whole_conformance.Devices.test_${device}
              WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
     set_tests_properties("conform: ${device}" PROPERTIES ENVIRONMENT "${environment}")

@@ -73,6 +73,9 @@ class CommandTest(unittest.TestCase):
         } | {"HOME": str(self.folder), "VK_DRIVER_FILES": os.devnull}
         self.environment |= {driver: os.devnull for driver, _ in GPU_LIBRARIES.values()}
         self.environment |= {"BACKPLANE_PJRT_LIBRARY": os.devnull, "BACKPLANE_LEVEL_ZERO_LOADER": os.devnull}
+        self.environment["BACKPLANE_WASMTIME"] = os.devnull
+        if DEVICE == "wasm":
+            self.use_wasmtime()
         if DEVICE == "tpu":
             self.use_xla()
         if DEVICE == "vulkan":
@@ -106,6 +109,9 @@ class CommandTest(unittest.TestCase):
             "POCL_CACHE_DIR": str(build / "vendors/pocl-kernels"),
             "STAND_IN_LEVEL_ZERO": pretending,
         }
+
+    def use_wasmtime(self):
+        self.environment["BACKPLANE_WASMTIME"] = f"{os.environ['TEST_BUILD_FOLDER']}/vendors/libwasmtime.so"
 
     def use_xla(self, as_tpu=False):
         """OpenXLA's CPU plugin with four devices, perhaps behind a stand-in that poses as a TPU."""

@@ -11,7 +11,7 @@ class Doctor(CommandTest):
 
     def test_every_provider_is_reported_and_a_missing_driver_is_no_failure(self):
         report = self.report("doctor")
-        providers = {"cpu", "cuda", "hip", "level_zero", "tpu", "vulkan"}
+        providers = {"cpu", "cuda", "hip", "level_zero", "tpu", "vulkan", "wasm"}
         self.assertLessEqual(providers, {plugin["name"] for plugin in report["plugins"]})
         self.assertIn(("cpu:0", "passed"), [(trial["device"], trial["result"]) for trial in report["trials"]])
 

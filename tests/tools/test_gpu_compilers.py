@@ -163,7 +163,8 @@ class RealLibraries(SweepTest):
             for model in models:
                 for step in self.compiled_steps(model, f"level_zero:{target}"):
                     self.assertEqual(step.get("resources", {}).get("spilled_registers", 0), 0, (target, step))
-        self.assert_error(["compile", self.model(), "--target", "level_zero:dg9", "-o", "x.bpc"], "dg9")
+        result = self.call("compile", self.model(), "--target", "level_zero:dg9", "-o", "x.bpc", status=1)
+        self.assertRegex(result.stderr, "error: .*dg9")
 
     def check_against(self, assertions, headers):
         source = self.write("table.cpp", (ALIKE + assertions).encode())

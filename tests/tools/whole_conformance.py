@@ -78,6 +78,11 @@ class Devices(CommandTest):
         self.use_level_zero()
         self.assert_complete(self.conform("--device", "level_zero:0"))
 
+    def test_wasm(self):
+        self.use_wasmtime()
+        report = self.conform("--device", "wasm")
+        self.assertTrue(all(report["every_primitive"].values()), report["every_primitive"])
+
     def test_tpu(self):
         self.use_xla()
         # XLA compiles slowly, so only `tools/test --full` tries every type.

@@ -49,7 +49,7 @@ def check_on(device: str, case: Path, *options: str) -> Outcome:
     report = report_of(BACKPLANE, "bench", case, "--runs", "1", *way)
     error, (run,) = report["error"], report["per_run"]
     copied = f"{run['bytes_to_device']:,} bytes in and {run['bytes_from_device']:,} out"
-    return error <= TOLERANCE, f"error {error:.1e}, {run['launches']} dispatches, {copied}"
+    return error <= TOLERANCE, f"error {error:.1e}, {run.get('launches', 'unknown')} dispatches, {copied}"
 
 
 def check_compiles(target: str, case: Path) -> Outcome:
@@ -104,6 +104,7 @@ def main() -> int:
     checks |= {f"{name} on vulkan": partial(check_on, "vulkan", cases[name]) for name in cases}
     for device, name in product(("cuda", "hip", "level_zero"), ("resnet18", "minilm_1x128")):
         checks[f"{name} on the {device} stand-in"] = partial(check_on, device, cases[name])
+    checks |= {f"{name} on wasm": partial(check_on, "wasm", cases[name]) for name in cases}
     for target, name in product(GPU_TARGETS if VENDORS.exists() else (), cases):
         checks[f"{name} compiles for {target}"] = partial(check_compiles, target, cases[name])
     checks |= {f"{name} on tpu": partial(check_on, "tpu", cases[name]) for name in DENSE_WORKLOADS}

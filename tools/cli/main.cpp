@@ -182,6 +182,9 @@ void add_compilation(CLI::App& command, SharedArguments& shared) {
     command.add_option("--device", placement.devices, "Devices in order of priority (default: auto)")
         ->type_name("A,B");
     command.add_flag("--no-fallback", placement.no_fallback, "Fail if those devices decline a node");
+    command.add_flag("--exact", placement.exact, "Pass over devices that do not promise exact integers");
+    command.add_flag("--deterministic", placement.deterministic,
+                     "Pass over devices that do not promise the same bits in every run");
     add_pairs(command, "--pin", "NODE=DEVICE", placement.pins, "Run this node on this device");
     add_memory_caps(command, shared.runtime);
     add_provider_options(command, shared);
@@ -358,7 +361,11 @@ void add_arguments(CLI::App& command, SharedArguments& shared, CompileArguments&
         .add_option("--target", arguments.target, "A plugin, or one of its architectures, such as cpu:avx2")
         ->required()
         ->type_name("NAME[:ARCH]");
-    command.add_option("-o,--output", arguments.output, "The file to write")->required()->type_name("FILE");
+    command
+        .add_option("-o,--output", arguments.output,
+                    "The file to write. For wasm, a loader is written beside it")
+        ->required()
+        ->type_name("FILE");
     command.add_option("--emit", arguments.emit, "Write the generated code instead, such as stablehlo")
         ->type_name("FORM");
     command.add_flag("--carry", arguments.carry,

@@ -1,4 +1,4 @@
-# The browser that the tests open pages in.
+# The browser that the tests open pages in, and Node.
 name: backplane-browser
 channels:
   - conda-forge
@@ -8,5 +8,6 @@ dependencies:
   - firefox=157.0
   - geckodriver=0.37.1
   - gtk3=3.24.52
+  - nodejs=26.10.0
   - python=3.11.17
   - selenium=4.51.0

@@ -122,7 +122,7 @@ configure_and_build() {
 
 # The command and the plugins, without the tests.
 build_product() {
-    build_targets tools/cli/all providers/all plugins/onnxruntime/all
+    build_targets tools/cli/all providers/all plugins/exact/all plugins/onnxruntime/all
 }
 
 # make_hosts FOLDER ENVIRONMENT_FILE REQUIREMENTS

@@ -55,11 +55,24 @@ set_up_level_zero() {
     ln -sfn -- "$cache/pocl-kernels" "$build/vendors/pocl-kernels"
 }
 
+make_wasmtime() {
+    "$environment/bin/python" -I -m pip install --quiet --disable-pip-version-check --root-user-action ignore --no-deps \
+        --only-binary :all: --target "$1" --requirement "$2"
+}
+
+set_up_wasmtime() {
+    local package
+    package=$(cached wasmtime make_wasmtime "$root/tools/setup/wasmtime.txt")
+    mkdir -p -- "$build/vendors"
+    ln -sfn -- "$package"/wasmtime/linux-*/_libwasmtime.so "$build/vendors/libwasmtime.so"
+}
+
 write_test_devices() {
     local stand_in=$build/tests/stand_ins/gpu/libstand_in
     local level_zero=$build/tests/stand_ins/level_zero/libstand_in_level_zero.so
     set_up_vulkan
     set_up_gpu_compilers
+    set_up_wasmtime
     ln -sfn -- "$xla" "$build/xla"
     cat >"$build/test-devices.env" <<END
 # Source this file to make the software devices and stand-in drivers of the test suite visible.
@@ -68,6 +81,7 @@ export BACKPLANE_CUDA_DRIVER=$(printf %q "${stand_in}_cuda.so") BACKPLANE_NVRTC=
 export BACKPLANE_CUBLASLT=$(printf %q "${stand_in}_cuda.so") BACKPLANE_NVML=$(printf %q "${stand_in}_cuda.so")
 export BACKPLANE_HIP_RUNTIME=$(printf %q "${stand_in}_hip.so") BACKPLANE_HIPRTC=$(printf %q "${stand_in}_hip.so")
 export BACKPLANE_PJRT_LIBRARY=$(printf %q "$xla/xla_cpu_pjrt.so") BACKPLANE_PJRT_OPTIONS=cpu_device_count=4 TF_CPP_MIN_LOG_LEVEL=2
+export BACKPLANE_WASMTIME=$(printf %q "$build/vendors/libwasmtime.so")
 export BACKPLANE_VULKAN_LOADER=$(printf %q "$build/vulkan/lib/libvulkan.so.1")
 export BACKPLANE_SHADERC=$(printf %q "$environment/lib/libshaderc.so.1")
 export VK_DRIVER_FILES=$(printf %q "$build/vulkan/lavapipe.json")

@@ -31,6 +31,7 @@ Family attention_operators();
 Family convolution_operators();
 Family detection_operators();
 Family einsum_operators();
+Family gradient_operators();
 Family graph_operators();
 Family indexing_operators();
 Family linear_algebra_operators();

@@ -203,6 +203,7 @@ void Service::serve_kernels() {
     dispatcher_.on(calls::kernel_info, [=](Id id) { return kernel(id)->info(); });
     dispatcher_.on(calls::kernel_statistics, [=](Id id) { return kernel(id)->statistics(); });
     dispatcher_.on(calls::serialize, [=](Id id) { return kernel(id)->serialize(); });
+    dispatcher_.on(calls::export_files, [=](Id id) { return kernel(id)->export_files(); });
 }
 
 void Service::serve_streams() {

@@ -20,6 +20,9 @@ struct Placement {
     Settings pins = {};                 ///< From a node's name to the device that must run it.
     bool no_options_from_file = false;  ///< Default options are meant as they are, even for a compiled file.
     std::vector<Bucket> buckets = {};
+    /// These pass over every device whose `HardwareCapability` does not promise the same.
+    bool exact = false;
+    bool deterministic = false;
 };
 
 /// Watches one long call. What these functions throw is ignored.
@@ -77,7 +80,9 @@ public:
                       .no_compiling_in_runs = placement.no_compiling_in_runs ? 1 : 0,
                       .no_options_from_file = placement.no_options_from_file ? 1 : 0,
                       .buckets = buckets_.data(),
-                      .bucket_count = buckets_.size()};
+                      .bucket_count = buckets_.size(),
+                      .exact = placement.exact ? 1 : 0,
+                      .deterministic = placement.deterministic ? 1 : 0};
     }
     CPlacement(const CPlacement&) = delete;
     CPlacement& operator=(const CPlacement&) = delete;
@@ -111,6 +116,16 @@ inline PrecompiledModel precompile(const Runtime& runtime, const Model& model, c
     return {Model(detail::receive<bp_model*>(bp_model_precompile, model.get(), runtime.get(), &where,
                                              COptions(options).get(), &watcher, statistics.writer())),
             statistics.as<ModelStats>()};
+}
+
+/// See `bp_model_export`.
+inline ExportedFiles export_model(const Runtime& runtime, const Model& model, const CompileTarget& target,
+                                  const CompilationOptions& options = {}, const Monitor& monitor = {}) {
+    const std::vector<bp_symbol_range> ranges = detail::to_c(target.ranges);
+    const bp_target where{sizeof(bp_target), target.target.c_str(), ranges.data(), ranges.size()};
+    const bp_monitor watcher = monitor.to_c();
+    return receive_record<ExportedFiles>(bp_model_export, model.get(), runtime.get(), &where,
+                                         COptions(options).get(), &watcher);
 }
 
 /// See `bp_runtime_measure`.

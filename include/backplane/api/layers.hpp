@@ -38,6 +38,11 @@ struct Segments {
     std::string count;
 };
 
+struct MatMulGradients {
+    std::string left;
+    std::string right;
+};
+
 /// Adds layers to a model. Each call returns the name of its result, which is also that of its node.
 /// `edges` is [2, edges]: the sources, then the targets.
 class Layers {
@@ -117,6 +122,25 @@ public:
         return add_own("EmbeddingBag", {table, indices, offsets, weights}, attributes_of(aggregation));
     }
 
+    /// These two take the gradient of a result, and the operands that the result was computed from.
+    std::string gelu_gradient(const std::string& gradient, const std::string& x, bool approximate = false) {
+        return add_own("GeluGradient", {gradient, x},
+                       {{"approximate", std::string(approximate ? "tanh" : "none")}});
+    }
+
+    MatMulGradients matmul_gradients(const std::string& gradient, const std::string& left,
+                                     const std::string& right) {
+        const std::string name = next_name("MatMulGradient");
+        MatMulGradients results{name + "_left", name + "_right"};
+        builder_.node({"MatMulGradient",
+                       {gradient, left, right},
+                       {results.left, results.right},
+                       {},
+                       name,
+                       BP_OWN_DOMAIN});
+        return results;
+    }
+
 private:
     using NodeAttributes = std::map<std::string, NodeAttribute>;
 
@@ -127,8 +151,10 @@ private:
         return {{"reduction", std::string(names.at(static_cast<std::size_t>(aggregation)))}};
     }
 
+    std::string next_name(const std::string& op) { return concatenate(prefix_, op, '_', added_++); }
+
     std::string add(NodeSpec node) {
-        node.name = concatenate(prefix_, node.op, '_', added_++);
+        node.name = next_name(node.op);
         node.outputs = {node.name};
         builder_.node(node);
         return node.name;

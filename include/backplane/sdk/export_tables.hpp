@@ -261,6 +261,9 @@ constexpr bp_targets_table targets_table() {
         .create_compiler = entry([](bp_discovery* self, const char* architecture, bp_provider** provider) {
             give(provider, required(unwrap(self)->create_compiler(architecture), "create_compiler"));
         }),
+        .export_files = entry([](bp_kernel* self, const bp_record_writer* result) {
+            write_record(*result, unwrap(self)->export_files());
+        }),
     };
 }
 

@@ -57,6 +57,11 @@ public:
     [[nodiscard]] virtual std::vector<std::byte> serialize() const {
         fail(ErrorCode::unsupported, "this provider cannot serialise its kernels");
     }
+    /// For a plugin whose manifest says "exports", of a kernel that its `create_compiler` made of a whole
+    /// model.
+    [[nodiscard]] virtual ExportedFiles export_files() const {
+        fail(ErrorCode::unsupported, "this provider cannot export its kernels");
+    }
 };
 
 }  // namespace backplane

@@ -83,6 +83,8 @@ class CompiledModel:
         devices: str,
         no_fallback: bool,
         pins: Mapping[str, str],
+        exact: bool,
+        deterministic: bool,
         /,
     ) -> None: ...
     def warm_up(self, ranges: _Ranges, /) -> None: ...

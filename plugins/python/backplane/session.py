@@ -32,6 +32,7 @@ class Session:
         threads: The size of the thread pool, which sessions of the same size share.
         runtime: Instead, for all other settings of the process.
         fallback: Whether a node that those devices decline may run on the host.
+        exact, deterministic: Passes over the devices that do not promise such results.
         pins: Names of nodes, each with the device that must run it.
         constants: Inputs that never change, such as a graph's edges. Their elements are shared.
         carry: Keeps state between runs: the key/value cache, or these outputs as these inputs.
@@ -46,6 +47,8 @@ class Session:
         threads: int | None = None,
         runtime: Runtime | None = None,
         fallback: bool = True,
+        exact: bool = False,
+        deterministic: bool = False,
         pins: Mapping[str, str] | None = None,
         constants: Mapping[str, object] | None = None,
         carry: bool | Mapping[str, str] = False,
@@ -73,6 +76,8 @@ class Session:
         self._arguments = {
             "device": device,
             "fallback": fallback,
+            "exact": exact,
+            "deterministic": deterministic,
             "pins": dict(pins or {}),
             "constants": {name: constant.numpy() for name, constant in self._constants.items()},
             "optimization_level": optimization_level,
@@ -84,7 +89,14 @@ class Session:
         self._device = device
         try:
             self._compiled = _native.CompiledModel(
-                self._runtime._native, fixed, self._options, device, not fallback, dict(pins or {})
+                self._runtime._native,
+                fixed,
+                self._options,
+                device,
+                not fallback,
+                dict(pins or {}),
+                exact,
+                deterministic,
             )
         finally:
             forward_log()

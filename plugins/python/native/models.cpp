@@ -56,9 +56,12 @@ void make_options(CompilationOptions* place, int level, bool aggressive, const s
 
 void compile(CompiledModel* place, const Runtime& runtime, const Model& model,
              const CompilationOptions& options, const std::string& devices, bool no_fallback,
-             const Names& pins) {
-    const Placement placement{
-        .devices = devices, .no_fallback = no_fallback, .pins = {pins.begin(), pins.end()}};
+             const Names& pins, bool exact, bool deterministic) {
+    const Placement placement{.devices = devices,
+                              .no_fallback = no_fallback,
+                              .pins = {pins.begin(), pins.end()},
+                              .exact = exact,
+                              .deterministic = deterministic};
     new (place) CompiledModel(runtime, model, placement, options);
 }
 

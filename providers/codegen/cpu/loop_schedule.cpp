@@ -145,8 +145,8 @@ private:
         const auto needed = std::bit_ceil(static_cast<std::uint64_t>(typical_value(loop.extent())));
         if (loop.extent().is_constant() && std::cmp_less(needed, native)) return static_cast<int>(needed);
         // Each further vector means another walk along the segment.
-        for (int lanes = most_segment_vectors * native; group_.reduces_segments && lanes > native;
-             lanes /= 2) {
+        for (int lanes = std::min(most_segment_vectors * native, bench_.tuning.machine.most_lanes);
+             group_.reduces_segments && lanes > native; lanes /= 2) {
             if (std::cmp_less_equal(lanes, needed) && scattered_accesses(loop, lanes) == 0) return lanes;
         }
         for (const int lanes : {4 * native, 2 * native}) {

@@ -63,7 +63,7 @@ std::string print_opencl(const ir::Function& function, std::int64_t threads) {
     for (std::size_t i = 0; const Declared& buffer : body.buffers)
         parameters += format(",\n    global {}{}* restrict {}", is_written[i++] ? "" : "const ",
                              opencl.of(buffer.element).stored, buffer.name);
-    // Without subgroups the compiler is free to choose their size.
+    // Without subgroups the compiler is free to choose their size, unless it is given SUBGROUP.
     const bool has_subgroups = uses_subgroups(function);
     const std::string thread =
         has_subgroups ? format("get_sub_group_id() * {}u + get_sub_group_local_id()", opencl_subgroup)
@@ -71,16 +71,18 @@ std::string print_opencl(const ir::Function& function, std::int64_t threads) {
     return format(
         R"(#pragma OPENCL FP_CONTRACT OFF
 {}
-{}__attribute__((reqd_work_group_size({}, 1, 1)))
+{}#ifdef SUBGROUP
+__attribute__((intel_reqd_sub_group_size(SUBGROUP)))
+#endif
+__attribute__((reqd_work_group_size({}, 1, 1)))
 kernel void {}({}) {{
 {}    const uint workgroup = get_group_id(1) * get_num_groups(0) + get_group_id(0);
     if (workgroup >= workgroups) return;
     const uint thread = {};
 {}}}
 )",
-        body.helpers,
-        has_subgroups ? format("__attribute__((intel_reqd_sub_group_size({})))\n", opencl_subgroup) : "",
-        threads, opencl_kernel_name, parameters, declarations, thread, body.statements);
+        body.helpers, has_subgroups ? format("#define SUBGROUP {}\n", opencl_subgroup) : "", threads,
+        opencl_kernel_name, parameters, declarations, thread, body.statements);
 }
 
 }  // namespace backplane::codegen::gpu

@@ -132,6 +132,23 @@ TEST_CASE_METHOD(SmallGraph, "a fixed input is no longer an input, and the other
     CHECK_THROWS_WITH(model.fixing("edges", x), ContainsSubstring("input 'edges' has type f32"));
 }
 
+TEST_CASE("gradients are built for a product and an activation") {
+    ModelBuilder builder(20);
+    builder.input("above", DataType::f32, {1, 1})
+        .constant("x", Tensor::of<float>({1, 2}, {2, 3}))
+        .constant("w", Tensor::of<float>({2, 1}, {-3, 2}));
+    Layers layers(builder);
+    // The product is 0, where GELU's slope is a half.
+    const MatMulGradients of =
+        layers.matmul_gradients(layers.gelu_gradient("above", layers.linear("x", "w")), "x", "w");
+    Context context(CompiledModel(Runtime({.no_cache = true}),
+                                  builder.output(of.left).output(of.right).build(), {"cpu"}));
+    context.bind_input("above", Tensor::of<float>({1, 1}, {10}));
+    context.run();
+    CHECK(floats_of(context.output(of.left)) == Floats{-15, 10});
+    CHECK(floats_of(context.output(of.right)) == Floats{10, 15});
+}
+
 TEST_CASE("fixing an input fixes the sizes that it shares with others") {
     const Model fixed = sum_and_product().fixing("b", row({1, 2}));
     Context context(CompiledModel(Runtime({.no_cache = true}), fixed, {"cpu"}));

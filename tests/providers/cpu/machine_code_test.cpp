@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "codegen/cpu/program.hpp"
-#include "cpu/jit.hpp"
+#include "cpu_runtime/llvm_compiler.hpp"
 #include "providers/cpu/harness.hpp"
 
 namespace backplane::cpu::testing {
@@ -96,7 +96,7 @@ TEST_CASE("the inner loop of a register tile keeps its vectors in registers") {
     sketch.give(sketch.apply(Op::dot, {x, sketch.weight({384, GENERATE(256, 1536)})}));
     const auto program = codegen::cpu::generate_program(sketch.graph(), {.machine = set.machine}, false);
     int multiply_adds = 0;
-    for (const ObjectFile& object : compile_modules(program.functions, set, 2, {})) {
+    for (const std::string& object : compile_modules(program.functions, set, 2, {})) {
         std::istringstream listing(output_of({LLVM_OBJDUMP, "--disassemble", "-"}, object));
         // Such a loop runs from its prefetch to the next jump.
         bool is_inside = false;

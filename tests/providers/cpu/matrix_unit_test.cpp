@@ -2,7 +2,8 @@
 
 #include <catch2/generators/catch_generators.hpp>
 
-#include "cpu/kernel.hpp"
+#include "cpu/jit.hpp"
+#include "cpu_runtime/kernel.hpp"
 #include "providers/cpu/harness.hpp"
 
 namespace backplane::cpu::testing {
@@ -26,12 +27,13 @@ public:
                                             .vector_registers = 32,
                                             .byte_products = codegen::ir::ByteSigns::unsigned_by_signed,
                                             .has_matrix_unit = true};
-        KernelImage image{codegen::cpu::generate_program(
+        cpu_runtime::KernelImage image{codegen::cpu::generate_program(
             subgraph, {.machine = machine, .precision = options.precision}, false)};
         for (std::string& function : image.program.functions) function = MatrixUnit::redirect(function);
         image.objects =
             compile_modules(image.program.functions, host_instruction_sets().front(), 2, services);
-        return std::make_unique<CpuKernel>(name(), std::move(image), memory(), profiler_, services);
+        return std::make_unique<cpu_runtime::CpuKernel>(name(), std::move(image), load_native_code, memory(),
+                                                        profiler_, services);
     }
 
 private:

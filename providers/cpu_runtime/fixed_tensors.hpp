@@ -2,19 +2,24 @@
 
 #include <backplane/sdk/memory.hpp>
 
-#include "cpu/step_runner.hpp"
+#include "cpu_runtime/step_runner.hpp"
 
-namespace backplane::cpu {
+namespace backplane::cpu_runtime {
 
-/// The operands that are the same in every run: weights read in place, and what earlier steps make of them.
+/// Writes the elements of a tensor with its axes stored in `order`.
+void copy_in_order(const std::byte* from, std::byte* to, const TensorType& type,
+                   const codegen::AxisOrder& order);
+
+/// The operands that are the same in every run: weights, and what earlier steps make of them. In the host's
+/// memory, weights are read in place.
 class FixedTensors {
 public:
     /// Runs the setup steps. Keeps those of the program's weights that runs still read.
-    FixedTensors(const codegen::cpu::Program& program, const NativeCode& code, DeviceMemory& memory,
+    FixedTensors(const codegen::cpu::Program& program, const LoadedCode& code, DeviceMemory& memory,
                  const Services& services);
     /// Runs the steps for sizing, and adds their results to `earlier`, which must outlive it.
     FixedTensors(const FixedTensors& earlier, SymbolValues symbols, const codegen::cpu::Program& program,
-                 const NativeCode& code, DeviceMemory& memory, const Services& services);
+                 const LoadedCode& code, DeviceMemory& memory, const Services& services);
 
     /// Null if the operand is not one of them.
     [[nodiscard]] void* find(const codegen::Operand& operand) const;
@@ -32,9 +37,10 @@ private:
 
     [[nodiscard]] std::set<ValueId> read_later(const codegen::cpu::Program& program) const;
     [[nodiscard]] std::uint64_t bytes_of(const codegen::cpu::Program& program, ValueId value) const;
+    void place_weights(const codegen::cpu::Program& program);
     void place_results(const codegen::cpu::Program& program);
     void reorder_constants(const codegen::cpu::Program& program);
-    void run_steps(const codegen::cpu::Program& program, const NativeCode& code, const Services& services);
+    void run_steps(const codegen::cpu::Program& program, const LoadedCode& code, const Services& services);
 
     codegen::Phase phase_;
     SymbolValues symbols_;
@@ -44,4 +50,4 @@ private:
     std::map<std::pair<ValueId, codegen::AxisOrder>, void*> addresses_;
 };
 
-}  // namespace backplane::cpu
+}  // namespace backplane::cpu_runtime

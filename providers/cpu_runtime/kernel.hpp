@@ -3,17 +3,17 @@
 #include <backplane/sdk/host_timer_profiler.hpp>
 #include <backplane/sdk/kernel.hpp>
 
-#include "cpu/fixed_tensors.hpp"
-#include "cpu/kernel_image.hpp"
+#include "cpu_runtime/fixed_tensors.hpp"
+#include "cpu_runtime/kernel_image.hpp"
 
-namespace backplane::cpu {
+namespace backplane::cpu_runtime {
 
 /// A subgraph as a sequence of calls to generated functions. The same code serves all values of the symbols.
 class CpuKernel final : public CustomKernel {
 public:
-    /// `name` sets its steps apart from other kernels' in profiles.
-    CpuKernel(const std::string& name, KernelImage image, DeviceMemory& memory, HostTimerProfiler& profiler,
-              const Services& services);
+    /// `name` sets its steps apart from other kernels' in profiles. The host must be able to reach `memory`.
+    CpuKernel(const std::string& name, KernelImage image, const CodeLoader& load, DeviceMemory& memory,
+              HostTimerProfiler& profiler, const Services& services);
 
     std::unique_ptr<KernelState> prepare(std::span<const std::int64_t> symbols,
                                          const Services& services) override;
@@ -25,7 +25,7 @@ public:
 
 private:
     KernelImage image_;
-    NativeCode code_;
+    std::unique_ptr<const LoadedCode> code_;
     FixedTensors fixed_;
     DeviceMemory& memory_;
     HostTimerProfiler& profiler_;
@@ -33,16 +33,20 @@ private:
 };
 
 /// A kernel for a compiled file. It may be for another processor, so none of its code is run.
-class KernelForFile final : public CustomKernel {
+class KernelForFile : public CustomKernel {
 public:
-    explicit KernelForFile(KernelImage image) : image_(std::move(image)) {}
+    KernelForFile(std::string name, KernelImage image) : name_(std::move(name)), image_(std::move(image)) {}
 
     void execute(const Execution& execution) override;
     [[nodiscard]] KernelInfo info() const override;
     [[nodiscard]] std::vector<std::byte> serialize() const override { return serialize_image(image_); }
 
+protected:
+    [[nodiscard]] const KernelImage& image() const { return image_; }
+
 private:
+    std::string name_;
     KernelImage image_;
 };
 
-}  // namespace backplane::cpu
+}  // namespace backplane::cpu_runtime

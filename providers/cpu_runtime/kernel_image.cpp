@@ -1,8 +1,8 @@
-#include "cpu/kernel_image.hpp"
+#include "cpu_runtime/kernel_image.hpp"
 
 #include "codegen/saved_program.hpp"
 #include "codegen/value_facts.hpp"
-#include "cpu/options.hpp"
+#include "cpu_runtime/support.hpp"
 
 namespace backplane::codegen {
 
@@ -18,7 +18,7 @@ constexpr auto members_of<cpu::Step> =
 
 }  // namespace backplane::codegen
 
-namespace backplane::cpu {
+namespace backplane::cpu_runtime {
 namespace {
 
 /// It changes with the bytes, and with what a step's function expects of its caller.
@@ -68,4 +68,4 @@ KernelImage deserialize_image(std::span<const std::byte> bytes, const Graph& sub
     return image;
 }
 
-}  // namespace backplane::cpu
+}  // namespace backplane::cpu_runtime

@@ -3,23 +3,24 @@
 #include <backplane/sdk/services.hpp>
 
 #include "codegen/cpu/program.hpp"
-#include "cpu/jit.hpp"
-#include "cpu/task_shares.hpp"
+#include "cpu_runtime/loaded_code.hpp"
+#include "cpu_runtime/task_shares.hpp"
 
-namespace backplane::cpu {
+namespace backplane::cpu_runtime {
 
 /// A step with its sizes worked out for one set of symbols.
 struct SizedStep {
-    SizedStep(const codegen::cpu::Step& scheduled, NativeFunction code, const SymbolValues& symbols,
+    SizedStep(const codegen::cpu::Step& scheduled, const LoadedCode& loaded, const SymbolValues& symbols,
               std::size_t most_threads);
 
     const codegen::cpu::Step* step;
-    NativeFunction function;
+    const LoadedCode* code;
     std::vector<std::int64_t> scalars;
     std::int64_t tasks;
     std::size_t threads = 1;
-    std::vector<std::uint64_t> local_offsets;  ///< By operand, within one thread's working memory.
-    std::uint64_t local_bytes = 0;             ///< For each thread.
+    std::vector<std::uint64_t> local_offsets;   ///< By operand, within one thread's working memory.
+    std::optional<std::uint64_t> fault_offset;  ///< Likewise, if it checks indices.
+    std::uint64_t local_bytes = 0;              ///< For each thread.
 };
 
 /// Runs steps for one caller, without allocating.
@@ -28,7 +29,8 @@ public:
     StepRunner(std::span<const SizedStep> steps, std::size_t most_threads);
 
     /// `buffers` has an entry for each operand, of which those for tensors and constants are read.
-    /// `local_memory` has `threads * local_bytes`. Throws if an index was out of range.
+    /// `local_memory` has `threads * local_bytes` of the device's memory. Throws if an index was out of
+    /// range.
     void run(const SizedStep& step, std::span<void* const> buffers, std::byte* local_memory,
              const Executor& executor);
 
@@ -36,11 +38,10 @@ private:
     struct alignas(128) Thread {
         std::vector<void*> buffers;
         std::vector<std::int64_t> scalars;
-        codegen::IndexFault fault;
     };
 
     std::vector<Thread> threads_;
     TaskShares shares_;
 };
 
-}  // namespace backplane::cpu
+}  // namespace backplane::cpu_runtime

@@ -1,6 +1,6 @@
-#include "cpu/step_runner.hpp"
+#include "cpu_runtime/step_runner.hpp"
 
-namespace backplane::cpu {
+namespace backplane::cpu_runtime {
 namespace {
 
 using codegen::Operand;
@@ -11,16 +11,20 @@ constexpr std::uint64_t cache_line_pair = 128;
 
 }  // namespace
 
-SizedStep::SizedStep(const codegen::cpu::Step& scheduled, NativeFunction code, const SymbolValues& symbols,
-                     std::size_t most_threads)
-    : step(&scheduled), function(code), scalars(2, 0), tasks(evaluate(scheduled.tasks, symbols)) {
+SizedStep::SizedStep(const codegen::cpu::Step& scheduled, const LoadedCode& loaded,
+                     const SymbolValues& symbols, std::size_t most_threads)
+    : step(&scheduled), code(&loaded), scalars(2, 0), tasks(evaluate(scheduled.tasks, symbols)) {
     for (const std::string& name : scheduled.symbols) scalars.push_back(symbols.at(name));
     const std::int64_t useful_threads =
         std::min(tasks, evaluate(scheduled.cost, symbols) / least_cycles_per_thread);
     threads = std::min(static_cast<std::size_t>(std::max<std::int64_t>(useful_threads, 1)), most_threads);
     for (const Operand& operand : scheduled.operands) {
         local_offsets.push_back(local_bytes);
-        const auto bytes = static_cast<std::uint64_t>(evaluate(operand.bytes, symbols));
+        auto bytes = static_cast<std::uint64_t>(evaluate(operand.bytes, symbols));
+        if (operand.kind == Operand::Kind::fault) {
+            fault_offset = local_bytes;
+            bytes = sizeof(codegen::IndexFault);
+        }
         local_bytes += (bytes + cache_line_pair - 1) / cache_line_pair * cache_line_pair;
     }
 }
@@ -42,21 +46,21 @@ void StepRunner::run(const SizedStep& step, std::span<void* const> buffers, std:
                      const Executor& executor) {
     if (step.tasks <= 0) return;
     const std::vector<Operand>& operands = step.step->operands;
+    const auto memory_of = [&](std::size_t thread) { return local_memory + (thread * step.local_bytes); };
     const auto work = [&](std::size_t index) {
         Thread& thread = threads_[index];
-        thread.fault = {};
+        if (step.fault_offset) new (memory_of(index) + *step.fault_offset) codegen::IndexFault();
         for (std::size_t i = 0; i < operands.size(); ++i) {
-            thread.buffers[i] = buffers[i];
-            if (operands[i].kind == Operand::Kind::fault) thread.buffers[i] = &thread.fault;
-            if (operands[i].kind == Operand::Kind::local) {
-                thread.buffers[i] = local_memory + (index * step.local_bytes) + step.local_offsets[i];
-            }
+            const bool is_local =
+                operands[i].kind == Operand::Kind::local || operands[i].kind == Operand::Kind::fault;
+            thread.buffers[i] = is_local ? memory_of(index) + step.local_offsets[i] : buffers[i];
         }
         std::ranges::copy(step.scalars, thread.scalars.begin());
         const auto call = [&](std::int64_t first, std::int64_t end) {
             thread.scalars[0] = first;
             thread.scalars[1] = end;
-            step.function(thread.buffers.data(), thread.scalars.data());
+            step.code->call(step.step->function, {thread.buffers.data(), operands.size()},
+                            {thread.scalars.data(), step.scalars.size()});
         };
         if (step.threads == 1) {
             call(0, step.tasks);
@@ -66,11 +70,11 @@ void StepRunner::run(const SizedStep& step, std::span<void* const> buffers, std:
     };
     if (step.threads > 1) shares_.deal(step.tasks, step.threads);
     executor.parallel_for(step.threads, work);
-    if (step.step->checks.empty()) return;
-    for (const Thread& thread : std::span(threads_).first(step.threads)) {
-        if (thread.fault.check != 0)
-            thread.fault.report(step.step->checks.at(static_cast<std::size_t>(thread.fault.check - 1)));
+    for (std::size_t thread = 0; step.fault_offset && thread < step.threads; ++thread) {
+        const auto& fault =
+            *std::launder(reinterpret_cast<codegen::IndexFault*>(memory_of(thread) + *step.fault_offset));
+        if (fault.check != 0) fault.report(step.step->checks.at(static_cast<std::size_t>(fault.check - 1)));
     }
 }
 
-}  // namespace backplane::cpu
+}  // namespace backplane::cpu_runtime

@@ -1,8 +1,8 @@
-#include "cpu/fixed_tensors.hpp"
+#include "cpu_runtime/fixed_tensors.hpp"
 
 #include <backplane/sdk/owned_buffer.hpp>
 
-namespace backplane::cpu {
+namespace backplane::cpu_runtime {
 namespace {
 
 using codegen::Operand;
@@ -11,6 +11,8 @@ using codegen::cpu::Program;
 using codegen::cpu::Step;
 
 constexpr std::uint64_t cache_line = 64;
+
+}  // namespace
 
 void copy_in_order(const std::byte* from, std::byte* to, const TensorType& type,
                    const codegen::AxisOrder& order) {
@@ -32,8 +34,6 @@ void copy_in_order(const std::byte* from, std::byte* to, const TensorType& type,
     copy(copy, order, from);
 }
 
-}  // namespace
-
 std::byte* FixedTensors::Allocations::allocate(std::uint64_t size) {
     buffers.reserve(buffers.size() + 1);
     return host_address(buffers.emplace_back(memory.allocate(size, cache_line)));
@@ -43,24 +43,21 @@ FixedTensors::Allocations::~Allocations() {
     for (const DeviceBuffer& buffer : buffers) memory.free(buffer);
 }
 
-FixedTensors::FixedTensors(const Program& program, const NativeCode& code, DeviceMemory& memory,
+FixedTensors::FixedTensors(const Program& program, const LoadedCode& code, DeviceMemory& memory,
                            const Services& services)
     : phase_(Phase::setup), allocations_{memory, {}} {
-    for (const Node& node : program.graph.nodes) {
-        if (node.op != Op::constant) continue;
-        addresses_[{node.output(), {}}] = const_cast<std::byte*>(node.weight->bytes().data());
-        weights_[node.output()] = node.weight;
-    }
+    place_weights(program);
     place_results(program);
     reorder_constants(program);
     run_steps(program, code, services);
-    std::erase_if(weights_, [needed = read_later(program)](const auto& entry) {
-        return !needed.contains(entry.first);
+    const bool is_read_in_place = memory.space() == BP_MEMORY_HOST;
+    std::erase_if(weights_, [&, needed = read_later(program)](const auto& entry) {
+        return !is_read_in_place || !needed.contains(entry.first);
     });
 }
 
 FixedTensors::FixedTensors(const FixedTensors& earlier, SymbolValues symbols, const Program& program,
-                           const NativeCode& code, DeviceMemory& memory, const Services& services)
+                           const LoadedCode& code, DeviceMemory& memory, const Services& services)
     : phase_(Phase::sizing),
       symbols_(std::move(symbols)),
       allocations_{memory, {}},
@@ -81,6 +78,24 @@ std::set<ValueId> FixedTensors::read_later(const Program& program) const {
 
 std::uint64_t FixedTensors::bytes_of(const Program& program, ValueId value) const {
     return static_cast<std::uint64_t>(evaluate(program.graph.type(value).byte_size(), symbols_));
+}
+
+/// Those that only the setup reads are copied to a device as their steps come.
+void FixedTensors::place_weights(const Program& program) {
+    const std::set<ValueId> kept = read_later(program);
+    for (const Node& node : program.graph.nodes) {
+        if (node.op != Op::constant) continue;
+        const std::span<const std::byte> bytes = node.weight->bytes();
+        weights_[node.output()] = node.weight;
+        if (allocations_.memory.space() == BP_MEMORY_HOST) {
+            addresses_[{node.output(), {}}] = const_cast<std::byte*>(bytes.data());
+        } else if (kept.contains(node.output())) {
+            std::byte* copy = allocations_.allocate(bytes.size());
+            std::ranges::copy(bytes, copy);
+            addresses_[{node.output(), {}}] = copy;
+            node.weight->release_pages();
+        }
+    }
 }
 
 void FixedTensors::place_results(const Program& program) {
@@ -107,28 +122,35 @@ void FixedTensors::reorder_constants(const Program& program) {
     }
 }
 
-void FixedTensors::run_steps(const Program& program, const NativeCode& code, const Services& services) {
+void FixedTensors::run_steps(const Program& program, const LoadedCode& code, const Services& services) {
     const std::size_t threads = services.executor.threads();
     std::map<ValueId, const Step*> last_readers;
     for (const Step& step : program.steps) {
         for (const Operand& operand : step.operands) last_readers[operand.value] = &step;
     }
-    // For the results that only other steps of this phase read.
+    // For the tensors that only steps of this phase read.
     std::map<ValueId, OwnedBuffer> passing;
+    const auto place_in_passing = [&](ValueId value) {
+        const auto made =
+            passing.try_emplace(value, allocations_.memory, bytes_of(program, value), cache_line).first;
+        std::byte* address = host_address(made->second.get());
+        addresses_[{value, {}}] = address;
+        if (weights_.contains(value)) std::ranges::copy(weights_.at(value)->bytes(), address);
+    };
     for (const Step& step : program.steps) {
         if (step.phase != phase_) continue;
         services.cancellation.throw_if_requested();
-        if (!addresses_.contains({step.result, {}})) {
-            const std::uint64_t size = bytes_of(program, step.result);
-            const auto made = passing.try_emplace(step.result, allocations_.memory, size, cache_line).first;
-            addresses_[{step.result, {}}] = host_address(made->second.get());
-        }
-        const SizedStep sized(step, code.function(step.function), symbols_, threads);
-        std::vector<std::byte> local_memory(sized.local_bytes * sized.threads);
         std::vector<void*> buffers;
         buffers.reserve(step.operands.size());
-        for (const Operand& operand : step.operands) buffers.push_back(find(operand));
-        StepRunner({&sized, 1}, threads).run(sized, buffers, local_memory.data(), services.executor);
+        for (const Operand& operand : step.operands) {
+            if (operand.kind == Operand::Kind::tensor && !addresses_.contains({operand.value, operand.order}))
+                place_in_passing(operand.value);
+            buffers.push_back(find(operand));
+        }
+        const SizedStep sized(step, code, symbols_, threads);
+        const OwnedBuffer local_memory(allocations_.memory, sized.local_bytes * sized.threads, cache_line);
+        StepRunner({&sized, 1}, threads)
+            .run(sized, buffers, host_address(local_memory.get()), services.executor);
         // Giving pages back step by step keeps the peak near one copy of the weights.
         for (const Operand& operand : step.operands) {
             if (const auto weight = weights_.find(operand.value); weight != weights_.end())
@@ -151,4 +173,4 @@ std::uint64_t FixedTensors::owned_bytes() const {
     return total;
 }
 
-}  // namespace backplane::cpu
+}  // namespace backplane::cpu_runtime

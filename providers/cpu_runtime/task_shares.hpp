@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-namespace backplane::cpu {
+namespace backplane::cpu_runtime {
 
 /// Deals a step's tasks to threads. Each starts on a share of its own, so that it finds its data where
 /// the step before left it, and then helps the others, so that a slow or absent thread delays nobody.
@@ -49,4 +49,4 @@ private:
     std::int64_t claim_ = 1;
 };
 
-}  // namespace backplane::cpu
+}  // namespace backplane::cpu_runtime

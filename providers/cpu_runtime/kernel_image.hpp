@@ -3,9 +3,9 @@
 #include <backplane/options.hpp>
 
 #include "codegen/cpu/program.hpp"
-#include "cpu/jit.hpp"
+#include "cpu_runtime/llvm_compiler.hpp"
 
-namespace backplane::cpu {
+namespace backplane::cpu_runtime {
 
 /// All that compiling gives, before anything is loaded or packed.
 struct KernelImage {
@@ -25,4 +25,4 @@ KernelImage compile_image(const Graph& subgraph, const InstructionSet& instructi
 std::vector<std::byte> serialize_image(const KernelImage& image);
 KernelImage deserialize_image(std::span<const std::byte> bytes, const Graph& subgraph);
 
-}  // namespace backplane::cpu
+}  // namespace backplane::cpu_runtime

@@ -1,11 +1,11 @@
-#include "cpu/kernel.hpp"
+#include "cpu_runtime/kernel.hpp"
 
 #include <backplane/sdk/arena.hpp>
 #include <backplane/sdk/traffic.hpp>
 
 #include "codegen/step_profile.hpp"
 
-namespace backplane::cpu {
+namespace backplane::cpu_runtime {
 namespace {
 
 using Clock = std::chrono::steady_clock;
@@ -117,11 +117,11 @@ KernelInfo describe(const std::string& name, const KernelImage& image) {
 
 }  // namespace
 
-CpuKernel::CpuKernel(const std::string& name, KernelImage image, DeviceMemory& memory,
+CpuKernel::CpuKernel(const std::string& name, KernelImage image, const CodeLoader& load, DeviceMemory& memory,
                      HostTimerProfiler& profiler, const Services& services)
     : image_(std::move(image)),
-      code_(image_.objects),
-      fixed_(image_.program, code_, memory, services),
+      code_(load(image_.objects)),
+      fixed_(image_.program, *code_, memory, services),
       memory_(memory),
       profiler_(profiler),
       info_(describe(name, image_)) {
@@ -136,13 +136,12 @@ std::unique_ptr<KernelState> CpuKernel::prepare(std::span<const std::int64_t> sy
     const std::size_t threads = services.executor.threads();
     std::vector<SizedStep> steps;
     for (const Step& step : image_.program.steps) {
-        if (step.phase == Phase::run)
-            steps.emplace_back(step, code_.function(step.function), values, threads);
+        if (step.phase == Phase::run) steps.emplace_back(step, *code_, values, threads);
     }
     auto plan = std::make_unique<Plan>(std::move(steps), threads);
     plan->symbols = values;
     if (std::ranges::count(image_.program.steps, Phase::sizing, &Step::phase) != 0)
-        plan->for_these_sizes.emplace(fixed_, values, image_.program, code_, memory_, services);
+        plan->for_these_sizes.emplace(fixed_, values, image_.program, *code_, memory_, services);
     place_operands(*plan, image_.program.graph, plan->for_these_sizes ? *plan->for_these_sizes : fixed_,
                    values);
     return plan;
@@ -168,12 +167,11 @@ void CpuKernel::execute(const Execution& execution) {
 }
 
 void KernelForFile::execute(const Execution& /*execution*/) {
-    fail(ErrorCode::unsupported,
-         "a kernel for a target can only be saved. Use the option 'isa' to run it here");
+    fail(ErrorCode::unsupported, "a kernel for a target can only be saved");
 }
 
 KernelInfo KernelForFile::info() const {
-    return describe("cpu", image_);
+    return describe(name_, image_);
 }
 
-}  // namespace backplane::cpu
+}  // namespace backplane::cpu_runtime

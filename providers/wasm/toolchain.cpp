@@ -1,0 +1,130 @@
+#include "wasm/toolchain.hpp"
+
+#include <filesystem>
+#include <fstream>
+#include <mutex>
+#include <shared_mutex>
+#include <sstream>
+
+#include <lld/Common/Driver.h>
+#include <llvm/Support/Signals.h>
+#include <llvm/Support/TargetSelect.h>
+
+#include <backplane/c_options.hpp>
+
+LLD_HAS_DRIVER(wasm)
+
+namespace backplane::wasm {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// LLVM's back end aborts on a mask of more.
+constexpr int most_lanes = 16;
+
+/// lld keeps its state in globals, and resets those options of LLVM's that compiling reads.
+std::shared_mutex llvm_globals;
+bool is_linker_usable = true;
+
+/// lld reads and writes only files.
+class TemporaryFolder {
+public:
+    TemporaryFolder() {
+        std::error_code failure;
+        std::string name = fs::temp_directory_path(failure) / "backplane-wasm-XXXXXX";
+        if (!failure && mkdtemp(name.data()) == nullptr) failure = {errno, std::generic_category()};
+        if (failure)
+            fail(ErrorCode::io_failed, "linking needs a temporary folder: ", failure.message(),
+                 ". Set TMPDIR");
+        path_ = name;
+    }
+    TemporaryFolder(const TemporaryFolder&) = delete;
+    TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+    ~TemporaryFolder() {
+        std::error_code ignored;
+        fs::remove_all(path_, ignored);
+    }
+
+    [[nodiscard]] std::string file(const std::string& name) const { return path_ / name; }
+
+private:
+    fs::path path_;
+};
+
+void run_linker(const std::vector<std::string>& words) {
+    const std::scoped_lock lock(llvm_globals);
+    if (!is_linker_usable) fail(ErrorCode::compile_failed, "the linker cannot run again after its failure");
+    std::string messages;
+    llvm::raw_string_ostream stream(messages);
+    const lld::Result result =
+        lld::lldMain(COptions::pointers_to(words), stream, stream, {{lld::Wasm, &lld::wasm::link}});
+    llvm::sys::unregisterHandlers();  // Writing a file has put LLVM's signal handlers in place of the host's.
+    is_linker_usable = result.canRunAgain;
+    if (result.retCode != 0)
+        fail(ErrorCode::compile_failed, "linking failed: ", messages.substr(0, messages.find('\n')));
+}
+
+}  // namespace
+
+cpu_runtime::InstructionSet instruction_set_named(std::string_view name) {
+    if (name != "simd128" && name != "relaxed")
+        fail(ErrorCode::invalid_argument, "there is no architecture '", name,
+             "'. There are simd128 and relaxed");
+    static std::once_flag started;
+    std::call_once(started, [] {
+        LLVMInitializeWebAssemblyTargetInfo();
+        LLVMInitializeWebAssemblyTarget();
+        LLVMInitializeWebAssemblyTargetMC();
+        LLVMInitializeWebAssemblyAsmPrinter();
+    });
+    // No atomic instruction is generated, but a shared memory needs the feature.
+    return {.name = std::string(name),
+            .machine = {.abilities = {.has_math_library = false, .has_ieee_arithmetic = true},
+                        .most_lanes = most_lanes},
+            .llvm_triple = "wasm32-unknown-unknown",
+            .llvm_cpu = "mvp",
+            .llvm_features =
+                concatenate("+simd128,+atomics,+bulk-memory,+mutable-globals,+nontrapping-fptoint,+sign-ext",
+                            name == "relaxed" ? ",+relaxed-simd" : ""),
+            .is_position_independent = false};
+}
+
+cpu_runtime::KernelImage compile_image(const Graph& subgraph,
+                                       const cpu_runtime::InstructionSet& instruction_set,
+                                       const CompilationOptions& options, const Services& services) {
+    const std::shared_lock lock(llvm_globals);
+    return cpu_runtime::compile_image(subgraph, instruction_set, options, services);
+}
+
+std::string link_module(std::span<const cpu_runtime::ObjectFile> objects, Memory memory) {
+    // Steps on tensors that are always empty have no code, and lld wants some.
+    if (objects.empty()) return {"\0asm\1\0\0\0", 8};
+    const TemporaryFolder folder;
+    const std::string output = folder.file("module.wasm");
+    std::vector<std::string> words{"wasm-ld",
+                                   "--threads=1",
+                                   "--no-entry",
+                                   "--strip-all",
+                                   "--stack-first",
+                                   "-z",
+                                   concatenate("stack-size=", stack_bytes),
+                                   concatenate("--initial-memory=", reserved_bytes),
+                                   "-o",
+                                   output};
+    if (memory == Memory::shared) {
+        words.insert(words.end(), {"--import-memory", "--shared-memory",
+                                   concatenate("--max-memory=", most_pages * page_bytes),
+                                   concatenate("--export=", stack_pointer_name)});
+    }
+    for (std::size_t module = 0; module < objects.size(); ++module) {
+        const std::string name = cpu_runtime::function_name(module);
+        const std::string path = folder.file(name + ".o");
+        if (!(std::ofstream(path, std::ios::binary) << objects[module] << std::flush))
+            fail(ErrorCode::io_failed, "cannot write '", path, "': ", std::generic_category().message(errno));
+        words.insert(words.end(), {path, "--export=" + name});
+    }
+    run_linker(words);
+    return (std::ostringstream() << std::ifstream(output, std::ios::binary).rdbuf()).str();
+}
+
+}  // namespace backplane::wasm
