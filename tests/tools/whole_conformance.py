@@ -6,6 +6,10 @@ import subprocess
 from command_test import COMMAND, CommandTest, strict_json
 
 SIM = f"{os.environ['TEST_BUILD_FOLDER']}/tests/stand_ins/sim"
+GROUPS = "memory", "queues", "threads", "lifecycle", "serialization", "claims", "profiler", "graphs/*/f32"
+PATTERNS = *GROUPS, *(f"operations/*/{element}" for element in ("f32", "i32", "i64", "bool"))
+# XLA and PoCL compile slowly, so only `tools/test --full` tries every type on them.
+SAMPLE = [] if os.environ.get("TEST_ALL_CASES") else [f"--filter={pattern}" for pattern in PATTERNS]
 
 
 class Devices(CommandTest):
@@ -76,7 +80,7 @@ class Devices(CommandTest):
 
     def test_level_zero(self):
         self.use_level_zero()
-        self.assert_complete(self.conform("--device", "level_zero:0"))
+        self.assert_complete(self.conform("--device", "level_zero:0", *SAMPLE))
 
     def test_wasm(self):
         self.use_wasmtime()
@@ -85,15 +89,7 @@ class Devices(CommandTest):
 
     def test_tpu(self):
         self.use_xla()
-        # XLA compiles slowly, so only `tools/test --full` tries every type.
-        groups = "memory", "threads", "lifecycle", "serialization", "claims", "profiler"
-        sample = (
-            *groups,
-            "graphs/*/f32",
-            *(f"operations/*/{element}" for element in ("f32", "i32", "i64", "bool")),
-        )
-        filters = [] if os.environ.get("TEST_ALL_CASES") else [f"--filter={pattern}" for pattern in sample]
-        self.assert_complete(self.conform("--device", "tpu", *filters))
+        self.assert_complete(self.conform("--device", "tpu", *SAMPLE))
         for operation in "dot", "convolution":
             self.conform("--device", "tpu", "--precision", "bf16", "--filter", f"operations/{operation}/f32")
 

@@ -21,7 +21,7 @@ class Profile:
     def __init__(self, runtime: _native.Runtime) -> None:
         self._runtime = runtime
         self._name = f"python {next(_numbers)}"
-        weakref.finalize(self, _forget, runtime, self._name).atexit = False
+        weakref.finalize(self, _forget, runtime, self._name).atexit = False  # type: ignore[misc]
 
     def start(self) -> None:
         """After `stop` it goes on where it was."""

@@ -133,14 +133,16 @@ STAND_IN_EXPORT ze_result_t zeGetDeviceProcAddrTable(ze_api_version_t /*version*
     };
     table->pfnGetMemoryProperties = [](ze_device_handle_t, std::uint32_t* count,
                                        ze_device_memory_properties_t* out) {
-        return give_list<ze_device_memory_properties_t>({{.totalSize = memory_bytes}}, count, out);
+        return give_list<ze_device_memory_properties_t>(
+            {{.stype = ZE_STRUCTURE_TYPE_DEVICE_MEMORY_PROPERTIES, .totalSize = memory_bytes}}, count, out);
     };
     table->pfnGetCommandQueueGroupProperties = [](ze_device_handle_t, std::uint32_t* count,
                                                   ze_command_queue_group_properties_t* out) {
+        constexpr auto kind = ZE_STRUCTURE_TYPE_COMMAND_QUEUE_GROUP_PROPERTIES;
         constexpr std::uint32_t copies = ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY;
         return give_list<ze_command_queue_group_properties_t>(
-            {{.flags = copies, .numQueues = 1},
-             {.flags = copies | ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE, .numQueues = 1}},
+            {{.stype = kind, .flags = copies, .numQueues = 1},
+             {.stype = kind, .flags = copies | ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE, .numQueues = 1}},
             count, out);
     };
     table->pfnPciGetPropertiesExt = [](ze_device_handle_t device, ze_pci_ext_properties_t* properties) {

@@ -24,6 +24,8 @@ struct Pocl {
 
 const Pocl& pocl() {
     static const Pocl started = [] {
+        // PoCL's usual way takes a branch after a barrier for all threads if the first one takes it.
+        setenv("POCL_WORK_GROUP_METHOD", "cbs", 1);  // NOLINT(concurrency-mt-unsafe)
         Pocl made;
         cl_platform_id platform = nullptr;
         if (clGetPlatformIDs(1, &platform, nullptr) != CL_SUCCESS) std::abort();

@@ -36,7 +36,7 @@ def corrected(program: ExportedProgram) -> ExportedProgram:
 def _arguments_of(node: fx.Node) -> dict[str, Any]:
     """Without those that are left at their defaults."""
     names = (argument.name for argument in node.target._schema.arguments)
-    return dict(zip(names, node.args, strict=False)) | node.kwargs
+    return {**dict(zip(names, node.args, strict=False)), **node.kwargs}
 
 
 def _objection_to(node: fx.Node, arguments: dict[str, Any]) -> str | None:
