@@ -114,6 +114,7 @@ const std::vector<Configuration>& configurations() {
         for (const int vector_bytes : {64, 16}) {
             ways.push_back({{concatenate(vector_bytes, "-byte vectors"),
                              {vector_bytes, 32},
+                             best.llvm_triple,
                              best.llvm_cpu,
                              best.llvm_features},
                             2});
