@@ -61,10 +61,12 @@ inline ir::Value has_sign(ir::Value x) {
     return !equal(sign, sign.like(0));
 }
 
-/// Ties to even. In f64 a sum does it, since lavapipe's own instruction is wrong with 16 lanes.
+/// Ties to even. In f64, and in any shader, a sum does it, since lavapipe's own instruction is wrong on more
+/// lanes than the processor's registers have.
 inline ir::Value nearest_whole(ir::Value x) {
-    if (x.type.element == DataType::f32) return x.builder->compute(Op::round, {x});
-    const ir::Value least_without_fraction = x.like(0x1p52);
+    if (x.type.element == DataType::f32 && !x.builder->abilities().runs_on_many_threads)
+        return x.builder->compute(Op::round, {x});
+    const ir::Value least_without_fraction = x.like(x.type.element == DataType::f32 ? 0x1p23 : 0x1p52);
     const ir::Value whole = (magnitude(x) + least_without_fraction) - least_without_fraction;
     return select(magnitude(x) < least_without_fraction, flipped(whole, sign_of(x)), x);
 }

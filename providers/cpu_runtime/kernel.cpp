@@ -46,6 +46,7 @@ struct Plan final : KernelState {
     std::vector<std::uint64_t> local_offsets;  ///< By step, into the scratch memory.
     std::vector<void*> buffers;                ///< The current step's.
     std::vector<OperationProfile> profiles;    ///< By step, once a run has been profiled.
+    std::vector<Clock::time_point> times;      ///< Likewise: when each began, and when the last ended.
 };
 
 /// Fits the tensors between steps, and the steps' working memory, into the scratch memory.
@@ -153,16 +154,20 @@ void CpuKernel::execute(const Execution& execution) {
     const bool is_profiled = profiler_.is_recording();
     for (std::size_t i = plan.profiles.size(); is_profiled && i < plan.steps.size(); ++i)
         plan.profiles.push_back(codegen::profile_of(info_.steps[i], plan.steps[i].step->work, plan.symbols));
+    if (is_profiled) plan.times.assign(plan.steps.size() + 1, Clock::now());
     for (std::size_t i = 0; i < plan.steps.size(); ++i) {
         execution.services.cancellation.throw_if_requested();
         std::ranges::transform(plan.places[i], plan.buffers.begin(),
                                [&](const Place& place) { return place.address(execution); });
-        const Clock::time_point start = is_profiled ? Clock::now() : Clock::time_point();
         plan.runner.run(plan.steps[i], plan.buffers, host_address(execution.scratch) + plan.local_offsets[i],
                         execution.services.executor);
-        if (!is_profiled) continue;
-        plan.profiles[i].total_ms = std::chrono::duration<double, std::milli>(Clock::now() - start).count();
-        profiler_.record(plan.profiles[i], start);
+        if (is_profiled) plan.times[i + 1] = Clock::now();
+    }
+    // Between steps, the profiler's tables would have left the cache each time.
+    for (std::size_t i = 0; is_profiled && i < plan.steps.size(); ++i) {
+        plan.profiles[i].total_ms =
+            std::chrono::duration<double, std::milli>(plan.times[i + 1] - plan.times[i]).count();
+        profiler_.record(plan.profiles[i], plan.times[i]);
     }
 }
 

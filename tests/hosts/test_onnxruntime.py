@@ -25,7 +25,7 @@ def around(x):
 
 class Devices(OrtTest):
     def test_every_device_is_listed_with_the_best_first(self):
-        self.assertEqual(set(DEVICES), {device.id for device in backplane.devices()})
+        self.assertEqual(set(DEVICES), {one.id for one in backplane.devices() if one.status == "available"})
         self.assertGreater(len(DEVICES), 8, "one factory lists only eight")
         self.assertEqual(next(iter(DEVICES)), "cpu:0")
         self.assertEqual(list(backplane.register_onnxruntime()), list(DEVICES))
