@@ -5,7 +5,7 @@ find_library(BACKPLANE_LLD_WASM liblldWasm.a HINTS ${LLVM_LIBRARY_DIRS} REQUIRED
 find_library(BACKPLANE_LLD_COMMON liblldCommon.a HINTS ${LLVM_LIBRARY_DIRS} REQUIRED)
 llvm_map_components_to_libnames(llvm_libraries debuginfodwarf lto option webassemblycodegen)
 
-# lld starts all of LLVM's back ends. Empty functions keep the others out, which halves the plugin.
+# lld starts all of LLVM's back ends. Empty functions keep the others out of the plugin.
 set(unused_back_ends "")
 foreach(back_end IN LISTS LLVM_TARGETS_TO_BUILD)
     foreach(part AsmParser AsmPrinter Target TargetInfo TargetMC)
