@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(Backplane VERSION 0.1.0 LANGUAGES NONE
+project(Backplane VERSION 1.0.0 LANGUAGES NONE
         DESCRIPTION "An execution-provider framework that compiles ONNX models for any device")
 
 option(BACKPLANE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})

@@ -41,7 +41,7 @@ backplane_set_installed_rpath(backplane_kernel_server ${CMAKE_INSTALL_LIBDIR}/ba
 backplane_install_plugins(${PROJECT_SOURCE_DIR}/providers)
 backplane_install_plugins(${PROJECT_SOURCE_DIR}/plugins/exact)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/backplane TYPE INCLUDE)
-install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC)
+install(FILES ${PROJECT_SOURCE_DIR}/LICENSE ${PROJECT_SOURCE_DIR}/SECURITY.md TYPE DOC)
 # The manual links to the examples.
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs ${PROJECT_SOURCE_DIR}/examples TYPE DOC)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/plugins/c_example ${PROJECT_SOURCE_DIR}/plugins/npu_example

@@ -8,6 +8,16 @@ function(_backplane_json_string variable text)
     set(${variable} "\"${text}\"" PARENT_SCOPE)
 endfunction()
 
+# Links the C++ runtime into a library or a program. A sanitizer has to intercept the shared one instead, and
+# leaves its own symbols to the program.
+function(_backplane_link_self_contained target)
+    target_link_options(${target} PRIVATE LINKER:--gc-sections)
+    if(NOT "${CMAKE_C_FLAGS} ${CMAKE_CXX_FLAGS}" MATCHES "-fsanitize=")
+        target_link_options(${target} PRIVATE
+            $<$<LINK_LANGUAGE:CXX>:-static-libstdc++> -static-libgcc LINKER:--no-undefined)
+    endif()
+endfunction()
+
 # backplane_add_plugin(target NAME name VERSION version [DESCRIPTION text] [OUTPUT_DIRECTORY folder]
 #                      [NO_DEVICES] [SURVIVES_FORK] [EXPORTS] SOURCES file...)
 #
@@ -37,9 +47,8 @@ function(backplane_add_plugin target)
     target_compile_definitions(${target} PRIVATE
         BACKPLANE_PLUGIN_NAME="${arg_NAME}" BACKPLANE_PLUGIN_VERSION="${arg_VERSION}")
     target_compile_options(${target} PRIVATE -ffunction-sections -fdata-sections)
-    target_link_options(${target} PRIVATE
-        $<$<LINK_LANGUAGE:CXX>:-static-libstdc++> -static-libgcc
-        LINKER:--gc-sections LINKER:--no-undefined "LINKER:--version-script=${exports}")
+    _backplane_link_self_contained(${target})
+    target_link_options(${target} PRIVATE "LINKER:--version-script=${exports}")
     # The generator expression stops multi-configuration generators from adding a folder of their own.
     set_target_properties(${target} PROPERTIES
         PREFIX "" OUTPUT_NAME backplane_${arg_NAME} LIBRARY_OUTPUT_DIRECTORY "$<1:${arg_OUTPUT_DIRECTORY}>"

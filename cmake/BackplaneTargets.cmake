@@ -1,5 +1,7 @@
 # Settings that every target of this tree shares.
 
+include(${CMAKE_CURRENT_LIST_DIR}/BackplanePlugin.cmake)
+
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)

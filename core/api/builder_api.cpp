@@ -35,8 +35,7 @@ SourceAttribute attribute_from(const bp_attribute& attribute) {
 }
 
 std::string domain_of(const char* domain) {
-    const std::string_view name = optional_text(domain);
-    return std::string(name == "ai.onnx" ? "" : name);
+    return std::string(canonical_domain(optional_text(domain)));
 }
 
 SourceNode node_from(const bp_node& given) {
@@ -82,11 +81,10 @@ SourceModel& source_of(bp_builder* builder) {
 }
 
 /// The name of an input or a constant that is about to be added.
-std::string new_name(const SourceModel& source, const char* name) {
+std::string new_name(const bp_builder& builder, const char* name) {
     std::string text = required_text(name, "name");
     if (text.empty()) fail(ErrorCode::invalid_argument, "an input or a constant needs a name");
-    if (source.initializers.contains(text) ||
-        std::ranges::count(source.inputs, text, &Declaration::name) != 0) {
+    if (builder.source.initializers.contains(text) || builder.input_names.contains(text)) {
         fail(ErrorCode::invalid_argument, "the model already has an input or a constant called '", text, "'");
     }
     return text;
@@ -113,8 +111,8 @@ bp_code bp_builder_add_input(bp_builder* builder, const bp_declaration* input, c
     return guarded(error, [&] {
         SourceModel& source = source_of(builder);
         Declaration declared = declaration_from(input, "input");
-        declared.name = new_name(source, declared.name.c_str());
-        source.inputs.push_back(std::move(declared));
+        declared.name = new_name(*builder, declared.name.c_str());
+        builder->input_names.insert(source.inputs.emplace_back(std::move(declared)).name);
     });
 }
 
@@ -129,7 +127,7 @@ bp_code bp_builder_add_constant(bp_builder* builder, const char* name, const bp_
                                 const bp_sink* error) {
     return guarded(error, [&] {
         SourceModel& source = source_of(builder);
-        source.initializers.emplace(new_name(source, name), constant_of(tensor));
+        source.initializers.emplace(new_name(*builder, name), constant_of(tensor));
     });
 }
 

@@ -31,6 +31,7 @@ struct bp_value {
 struct bp_builder {
     backplane::core::SourceModel source;
     backplane::core::Declarations results = {};
+    std::set<std::string> input_names = {};
 };
 
 struct bp_model {
@@ -76,6 +77,11 @@ inline const std::shared_ptr<Runtime>& runtime_of(const bp_runtime* handle) {
 inline const std::shared_ptr<Device>& device_of(const bp_device* handle) {
     required(handle, "device").device->expect_same_process();
     return handle->device;
+}
+
+inline const std::shared_ptr<const CompiledModel>& model_of(const bp_compiled_model* handle) {
+    required(handle, "compiled").model->runtime().expect_same_process();
+    return handle->model;
 }
 
 inline const SharedTensor& tensor_of(const bp_tensor* handle, const char* name = "tensor") {

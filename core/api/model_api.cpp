@@ -21,6 +21,19 @@ bp_code bp_model_parse(const void* bytes, size_t size, bp_loan loan, const char*
     });
 }
 
+bp_code bp_model_load_compiled(const char* path, bp_model** model, const bp_sink* error) {
+    return give_handle(model, error, [&] { return Model::load_compiled(required_text(path, "path")); });
+}
+
+bp_code bp_model_parse_compiled(const void* bytes, size_t size, bp_loan loan, bp_model** model,
+                                const bp_sink* error) {
+    Loan lent(loan);
+    return give_handle(model, error, [&] {
+        const auto content = required_array(static_cast<const std::byte*>(bytes), size, "bytes");
+        return Model::parse_compiled("the model", std::make_shared<const LentWeight>(content, lent.share()));
+    });
+}
+
 bp_code bp_model_save(const bp_model* model, const char* path, const bp_sink* error) {
     return guarded(error, [&] { required(model, "model").model.save(required_text(path, "path")); });
 }

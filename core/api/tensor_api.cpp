@@ -1,5 +1,6 @@
 #include "api/handles.hpp"
 #include "api/stored_tensors.hpp"
+#include "support/limits.hpp"
 
 using namespace backplane;
 using namespace backplane::core;
@@ -12,6 +13,7 @@ DataType element_of(const bp_tensor_type* type) {
 
 Integers shape_of(const bp_tensor_type* type) {
     const bp_tensor_type& given = required(type, "type");
+    expect_few_axes(given.rank);
     const auto sizes = required_array(given.shape, given.rank, "shape");
     return {sizes.begin(), sizes.end()};
 }

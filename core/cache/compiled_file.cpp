@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstring>
 
+#include <backplane/backplane.h>
 #include <backplane/error.hpp>
 #include <backplane/precision_names.hpp>
 
@@ -17,9 +18,7 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 
 /// As in PNG, the bytes around the name show a transfer that took the file for text.
-constexpr std::string_view magic =
-    "\x89"
-    "BPC\r\n\x1a\n";
+constexpr std::string_view magic = BP_COMPILED_FILE_MAGIC;
 constexpr std::uint64_t format_version = 1;
 constexpr std::uint64_t alignment = 64;
 
@@ -64,9 +63,11 @@ private:
 class SectionReader {
 public:
     SectionReader(const std::string& subject, const Weight& bytes) : subject_(subject), bytes_(bytes) {
+        if (!as_text(bytes->bytes()).starts_with(magic))
+            fail(ErrorCode::invalid_model, subject, " is not a compiled file");
         take(magic.size());
         if (const std::uint64_t version = number(); version != format_version) {
-            fail(ErrorCode::unsupported, subject, " is a compiled file of format ", version,
+            fail(ErrorCode::incompatible_version, subject, " is a compiled file of format ", version,
                  ", but this Backplane reads format ", format_version,
                  ". Use a newer one, or compile the model again.");
         }
@@ -126,10 +127,6 @@ void take_option(std::string_view name, std::string_view text, CompilationOption
 }
 
 }  // namespace
-
-bool is_compiled_file(std::span<const std::byte> bytes) {
-    return as_text(bytes).starts_with(magic);
-}
 
 CompiledFile parse_compiled_file(const std::string& subject, const Weight& bytes) {
     SectionReader reader(subject, bytes);

@@ -26,8 +26,6 @@ struct CompiledFile {
     std::vector<std::pair<std::string, std::string>> carried;  ///< Outputs, and the inputs that they become.
 };
 
-bool is_compiled_file(std::span<const std::byte> bytes);
-
 /// The parts point into `bytes`. `subject` names the file in messages.
 CompiledFile parse_compiled_file(const std::string& subject, const Weight& bytes);
 

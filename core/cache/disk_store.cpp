@@ -1,12 +1,14 @@
 #include "cache/disk_store.hpp"
 
 #include <fstream>
+#include <thread>
 
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
 #include "cache/digest.hpp"
+#include "support/folder.hpp"
 #include "support/whole_file.hpp"
 
 // An entry is the digest of its name and its content, and then the content.
@@ -29,11 +31,21 @@ std::string checksum_of(const std::string& name, std::span<const std::byte> byte
     return digest_of(bytes_of_text(name + digest_of(bytes)));
 }
 
-/// The lock lasts as long as the descriptor. Without a file, all are zero.
-CacheStats read_counts(const Descriptor& file, int lock) {
+/// It lasts as long as the descriptor. A process that is stopped while it has it must not stop all others.
+bool take_lock(const Descriptor& file, int kind) {
+    for (int tries = 0; flock(file.get(), kind | LOCK_NB) != 0; ++tries) {
+        if (errno != EWOULDBLOCK || tries == 1000) return false;
+        std::this_thread::sleep_for(std::chrono::microseconds(200));
+    }
+    return true;
+}
+
+/// Absent without a file, or without its lock.
+std::optional<CacheStats> read_counts(const Descriptor& file, int lock) {
     Counts counts{};
+    if (!take_lock(file, lock) || pread(file.get(), counts.data(), sizeof(counts), 0) < 0)
+        return std::nullopt;
     CacheStats stats;
-    if (flock(file.get(), lock) != 0 || pread(file.get(), counts.data(), sizeof(counts), 0) < 0) return stats;
     for (std::size_t i = 0; i < counts.size(); ++i) stats.*counted.at(i) = counts.at(i);
     return stats;
 }
@@ -73,8 +85,9 @@ std::optional<DiskStore::Bytes> DiskStore::find(const std::string& name) {
     expect_private();
     const fs::path path = folder_ / name;
     std::error_code ignored;
+    if (!fs::is_regular_file(path, ignored)) return std::nullopt;
     std::ifstream file(path, std::ios::binary | std::ios::ate);
-    if (!file || !fs::is_regular_file(path, ignored)) return std::nullopt;
+    if (!file) return std::nullopt;
     const auto size = static_cast<std::uint64_t>(file.tellg());
     std::string checksum(digest_length, ' ');
     Bytes bytes(size <= limit_bytes_ ? size - std::min<std::uint64_t>(size, digest_length) : 0);
@@ -112,12 +125,12 @@ void DiskStore::remove(const std::string& name) {
 /// Other processes add and remove them meanwhile. What a killed one has left half written counts too.
 std::vector<DiskStore::Entry> DiskStore::entries() const {
     std::vector<Entry> found;
-    std::error_code failure;
-    for (fs::recursive_directory_iterator file(folder_, failure); !failure && file != end(file);
-         file.increment(failure)) {
-        std::error_code gone;
-        const std::uint64_t size = file->file_size(gone);
-        if (!gone && file.depth() == 1) found.push_back({file->path(), size, file->last_write_time(gone)});
+    std::error_code gone;
+    for (const fs::path& plugin : list_folder(folder_, gone)) {
+        for (const fs::path& file : list_folder(plugin, gone)) {
+            const std::uint64_t size = fs::file_size(file, gone);
+            if (!gone) found.push_back({file, size, fs::last_write_time(file, gone)});
+        }
     }
     return found;
 }
@@ -151,17 +164,19 @@ void DiskStore::count(const std::function<void(CacheStats&)>& change) {
     create_folder();
     const Descriptor file(
         open((folder_ / counts_name).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
-    CacheStats stats = read_counts(file, LOCK_EX);
-    change(stats);
-    Counts counts{};
-    std::ranges::transform(counted, counts.begin(), [&](auto member) { return stats.*member; });
+    std::optional<CacheStats> stats = read_counts(file, LOCK_EX);
     // A cache that can only be read still serves.
+    if (!stats || !may_write_a_file_of(sizeof(Counts))) return;
+    change(*stats);
+    Counts counts{};
+    std::ranges::transform(counted, counts.begin(), [&](auto member) { return (*stats).*member; });
     std::ignore = pwrite(file.get(), counts.data(), sizeof(counts), 0);
 }
 
 CacheStats DiskStore::statistics() const {
     CacheStats stats =
-        read_counts(Descriptor(open((folder_ / counts_name).c_str(), O_RDONLY | O_CLOEXEC)), LOCK_SH);
+        read_counts(Descriptor(open((folder_ / counts_name).c_str(), O_RDONLY | O_CLOEXEC)), LOCK_SH)
+            .value_or(CacheStats());
     stats.folder = folder_.string();
     for (const Entry& entry : entries()) {
         ++stats.entries;

@@ -30,8 +30,8 @@ void KernelCache::on_disk(const std::function<void(DiskStore&)>& work) {
     try {
         if (disk_) work(*disk_);
     } catch (const Error& error) {
-        logger_.warning("kernels are cached only in memory: ", error.what());
-        disk_.reset();
+        if (!std::exchange(has_disk_failed_, true))
+            logger_.warning("new kernels are cached only in memory: ", error.what());
     }
 }
 
@@ -110,7 +110,7 @@ CacheStats KernelCache::statistics() {
     const std::scoped_lock lock(mutex_);
     own_counts_.entries = recent_.size();
     own_counts_.bytes = recent_bytes_;
-    CacheStats stats = disk_ ? disk_->statistics() : own_counts_;
+    CacheStats stats = disk_ && !has_disk_failed_ ? disk_->statistics() : own_counts_;
     stats.limit_bytes = limit_bytes_;
     return stats;
 }

@@ -13,8 +13,8 @@ namespace backplane::core {
 
 void add_counts(CompilerStats& totals, const CompilerStats& more);
 
-/// Serialised kernels, in memory and on disk. A folder that fails is given up with one warning, and fails no
-/// compilation. Any thread may call any method.
+/// Serialised kernels, in memory and on disk. A folder that fails costs one warning and no compilation,
+/// and is used as far as it still works. Any thread may call any method.
 class KernelCache {
 public:
     /// Without a folder it is only in memory, and with a limit of 0 it keeps nothing.
@@ -43,6 +43,7 @@ private:
     Logger logger_;
     std::mutex mutex_;
     std::optional<DiskStore> disk_;
+    bool has_disk_failed_ = false;
     std::list<std::pair<std::string, Weight>> recent_;  ///< The latest first.
     std::uint64_t recent_bytes_ = 0;
     std::set<std::string> plugins_;

@@ -17,7 +17,9 @@ find_package(ZLIB REQUIRED)
 backplane_add_library(backplane_import
     SOURCES
         external_data.cpp
-        foreign_files.cpp growing_state.cpp
+        foreign_files.cpp
+        growing_state.cpp
+        inlined_size.cpp
         iteration_forms.cpp
         lower.cpp
         mapped_file.cpp
@@ -90,4 +92,5 @@ backplane_add_library(backplane_import
         operators/signals.cpp
         operators/sources.cpp
         operators/window.cpp
+    PUBLIC backplane_support
     PRIVATE backplane_onnx_schema backplane_passes ZLIB::ZLIB)

@@ -1,5 +1,6 @@
 #include "import/external_data.hpp"
 
+#include <algorithm>
 #include <charconv>
 
 #include "import/foreign_files.hpp"
@@ -8,6 +9,8 @@
 
 namespace backplane::core {
 namespace {
+
+using Path = std::filesystem::path;
 
 std::uint64_t number_in(const ExternalData::Entries& entries, std::string_view key, std::uint64_t otherwise) {
     const auto found = entries.find(key);
@@ -20,30 +23,63 @@ std::uint64_t number_in(const ExternalData::Entries& entries, std::string_view k
     return number;
 }
 
-/// Only the spelling is checked: model caches are folders of symbolic links that point elsewhere.
-std::filesystem::path location_in(const ExternalData::Entries& entries) {
+Path location_in(const ExternalData::Entries& entries) {
     const auto found = entries.find("location");
     expect(found != entries.end() && !found->second.empty() && found->second.find('\0') == std::string::npos,
            "its external data has no location");
-    const std::filesystem::path location = std::filesystem::path(found->second).lexically_normal();
+    const Path location = Path(found->second).lexically_normal();
     expect(!location.has_root_path() && *location.begin() != "..", "its external data '", found->second,
            "' is outside the model's folder. Save the model with its data beside it.");
     return location;
 }
 
-Weight map_data_file(const std::filesystem::path& file) {
-    try {
-        return map_file(file, "external data");
-    } catch (const Error& error) {
-        if (error.code() != ErrorCode::not_found) throw;
-        fail(error.code(), error.what(), ". Copy it along with the model.");
+bool is_within(const Path& file, const Path& folder) {
+    return std::ranges::mismatch(folder, file).in1 == folder.end();
+}
+
+/// Hugging Face's cache has folders of links at CACHE/KIND--NAME/snapshots/REVISION. They lead to the
+/// repository's `blobs`, or on to those that the whole cache shares.
+bool is_blob_of_a_snapshot(const Path& file, const Path& folder) {
+    for (Path revision = folder; revision.has_relative_path(); revision = revision.parent_path()) {
+        if (revision.parent_path().filename() != "snapshots") continue;
+        const Path repository = revision.parent_path().parent_path();
+        const bool is_in_a_cache = repository.filename().native().find("--") != std::string::npos;
+        if (is_within(file, repository / "blobs") ||
+            (is_in_a_cache && is_within(file, repository.parent_path() / "blobs")))
+            return true;
     }
+    return false;
 }
 
 }  // namespace
 
+ExternalData ExternalData::beside(const Path& file) {
+    ExternalData data(file.parent_path());
+    std::error_code ignored;
+    data.real_folder_ = std::filesystem::canonical(file, ignored).parent_path();
+    return data;
+}
+
+Path ExternalData::real_path_of(const Path& location) const {
+    const Path path = folder_.value() / location;
+    std::error_code error;
+    const Path folder = std::filesystem::canonical(folder_.value() / ".", error);
+    const Path file = error ? Path() : std::filesystem::canonical(path, error);
+    if (error == std::errc::no_such_file_or_directory) {
+        fail(ErrorCode::not_found, "external data '", path.string(),
+             "' does not exist. Copy it along with the model.");
+    }
+    if (error)
+        fail(ErrorCode::io_failed, "external data '", path.string(), "' cannot be read: ", error.message());
+    expect(
+        is_within(file, folder) || file.parent_path() == real_folder_ || is_blob_of_a_snapshot(file, folder),
+        "its external data '", location.string(),
+        "' is a link to a place outside the model's folder. Copy the data there.");
+    return file;
+}
+
 Weight ExternalData::read(const Entries& entries, std::uint64_t size) {
-    const std::filesystem::path location = location_in(entries);
+    const Path location = location_in(entries);
     expect(folder_ || size == 0 || files_->contains(location), "its data is in the file '", location.string(),
            "', but no folder to find that in was given");
     const std::uint64_t offset = number_in(entries, "offset", 0);
@@ -51,9 +87,10 @@ Weight ExternalData::read(const Entries& entries, std::uint64_t size) {
     expect(length == size, "it takes ", size, " bytes, but its external data has length ", length);
     if (size == 0) return make_weight({});
 
-    const std::filesystem::path path = folder_.value_or("") / location;
-    Weight& file = (*files_)[location];
-    if (!file) file = map_data_file(path);
+    const Path path = folder_.value_or("") / location;
+    if (!files_->contains(location))
+        files_->emplace(location, map_file(real_path_of(location), "external data"));
+    const Weight& file = files_->at(location);
     const std::span<const std::byte> bytes = file->bytes();
     if (const auto placeholder = describe_placeholder(as_text(bytes))) {
         fail(ErrorCode::invalid_model, "external data '", path.string(), "' ", *placeholder);

@@ -23,6 +23,9 @@ public:
     explicit ExternalData(std::optional<std::filesystem::path> folder, Files files = {})
         : folder_(std::move(folder)), files_(std::make_shared<Files>(std::move(files))) {}
 
+    /// For the data of a model or a tensor in this file.
+    static ExternalData beside(const std::filesystem::path& file);
+
     /// Those that were given, or have been read.
     [[nodiscard]] const Files& files() const { return *files_; }
 
@@ -30,7 +33,11 @@ public:
     Weight read(const Entries& entries, std::uint64_t size);
 
 private:
+    /// Follows its links, and throws if they lead out of the folder.
+    [[nodiscard]] std::filesystem::path real_path_of(const std::filesystem::path& location) const;
+
     std::optional<std::filesystem::path> folder_;
+    std::filesystem::path real_folder_;  ///< Of the model's own file, which may be a link too.
     std::shared_ptr<Files> files_;
 };
 

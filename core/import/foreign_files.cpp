@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include <backplane/backplane.h>
+
 namespace backplane::core {
 namespace {
 
@@ -27,6 +29,10 @@ constexpr std::array signatures = std::to_array<Signature>({
     {4, "ORTM", "is in ONNX Runtime's own format. Use the .onnx file that it was made from."},
     {0, "ir_version:", "is in protobuf's text format. Save it as .onnx or .onnxtxt with onnx.save."},
     {0, "\x93NUMPY", "is a NumPy array. Name the .onnx file instead."},
+    {0, "\xff\xfe", "is text in UTF-16. Save it as UTF-8."},
+    {0, "\xfe\xff", "is text in UTF-16. Save it as UTF-8."},
+    {0, BP_COMPILED_FILE_MAGIC,
+     "is a compiled file, which may hold machine code. If you trust it, load it as one."},
 });
 
 }  // namespace

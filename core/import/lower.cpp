@@ -7,6 +7,7 @@
 #include "import/lowering/unknown_elements.hpp"
 #include "import/operator_lookup.hpp"
 #include "import/trial.hpp"
+#include "support/limits.hpp"
 
 namespace backplane::core {
 namespace {
@@ -170,6 +171,7 @@ private:
         std::vector<Binding> outputs;
         outputs.reserve(results.size());
         for (const Tensor& result : results) {
+            expect_few_axes(result.rank());
             const auto is_intricate = [](const Dim& dim) {
                 return is_larger_than(dim, most_symbols_in_a_size);
             };

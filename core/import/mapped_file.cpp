@@ -18,10 +18,16 @@ namespace {
 
 class Mapping final : public WeightStorage {
 public:
-    Mapping(void* address, std::size_t size) : address_(address), size_(size) {}
+    /// `is_mapped` tells whether it has worked, and `errno` why not.
+    Mapping(const Descriptor& file, std::size_t size)
+        : address_(::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0)), size_(size) {}
     Mapping(const Mapping&) = delete;
     Mapping& operator=(const Mapping&) = delete;
-    ~Mapping() override { ::munmap(address_, size_); }
+    ~Mapping() override {
+        if (is_mapped()) ::munmap(address_, size_);
+    }
+
+    [[nodiscard]] bool is_mapped() const { return address_ != MAP_FAILED; }
 
     [[nodiscard]] std::span<const std::byte> bytes() const override {
         return {static_cast<const std::byte*>(address_), size_};
@@ -77,9 +83,9 @@ Weight map_file(const std::filesystem::path& file, std::string_view role) {
     }
     const auto size = static_cast<std::size_t>(status.st_size);
     if (size == 0) return make_weight({});
-    void* address = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, opened.get(), 0);
-    if (address == MAP_FAILED) throw system_failure();
-    return std::make_shared<const Mapping>(address, size);
+    auto mapping = std::make_shared<const Mapping>(opened, size);
+    if (!mapping->is_mapped()) throw system_failure();
+    return mapping;
 }
 
 Weight part_of(const Weight& whole, std::span<const std::byte> part) {

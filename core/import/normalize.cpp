@@ -3,16 +3,15 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "import/inlined_size.hpp"
 #include "import/iteration_forms.hpp"
 #include "import/messages.hpp"
 #include "import/node_order.hpp"
+#include "support/limits.hpp"
 
 namespace backplane::core {
 namespace {
 
-constexpr std::size_t deepest_nesting = 64;
-/// Functions that call each other can make a model of any size from a few bytes.
-constexpr std::size_t most_inlined_nodes = std::size_t{1} << 20;
 constexpr std::string_view undefined = "is not an input, an initializer or the output of a node";
 
 /// The graph or function whose nodes are being read.
@@ -30,10 +29,6 @@ struct Frame {
         return outer != nullptr ? outer->find(name) : nullptr;
     }
 };
-
-std::string_view canonical_domain(std::string_view domain) {
-    return domain == "ai.onnx" ? std::string_view() : domain;
-}
 
 std::int64_t opset_in(const Opsets& opsets, std::string_view domain) {
     const auto found =
@@ -73,12 +68,20 @@ public:
     }
 
     SourceModel run() && {
+        expect_small_once_inlined(model_, functions_);
         SourceModel result{read_graph(model_, {.opsets = &model_.opsets}), model_.opsets};
         result.initializers = std::move(initializers_);
         return result;
     }
 
 private:
+    /// Functions that call each other can make a model of any size from a few bytes.
+    void count_copy(const Frame& frame, std::size_t bytes) {
+        if (frame.arguments == nullptr || (inlined_bytes_ += bytes) <= most_inlined_bytes) return;
+        fail(ErrorCode::unsupported, "the model's functions expand to more than ", most_inlined_bytes,
+             " bytes of names and attributes");
+    }
+
     /// The outermost graph comes first, so its names stay as they are.
     std::string unique(const std::string& wanted) {
         std::string name = wanted;
@@ -89,6 +92,7 @@ private:
     const std::string& define(Frame& frame, const std::string& name, std::optional<std::string> as = {}) {
         const auto [entry, is_new] = frame.names.try_emplace(name);
         expect(is_new, "tensor '", name, "' is defined twice");
+        count_copy(frame, sizeof(std::string) + frame.prefix.size() + name.size());
         return entry->second = as ? std::move(*as) : unique(frame.prefix + name);
     }
 
@@ -110,13 +114,11 @@ private:
     /// `results` has the model's names for those of the frame's own that are settled already.
     void read_nodes(const std::vector<SourceNode>& nodes, Frame& frame,
                     const std::map<std::string, std::string>& results, std::vector<SourceNode>& into) {
-        if (frame.depth > deepest_nesting) {
-            fail(ErrorCode::unsupported, "graphs and functions are nested more than ", deepest_nesting,
-                 " deep. A function may not call itself");
-        }
+        expect_shallow(frame.depth);
         std::vector<SourceNode> spelt;
         for (std::size_t position = 0; position < nodes.size(); ++position) {
             SourceNode node = in_context(nodes[position], position, frame);
+            count_copy(frame, copied_bytes(node));
             if (function_of(node) != nullptr) {
                 spelt.push_back(std::move(node));
             } else {
@@ -132,6 +134,7 @@ private:
         }
         for (SourceNode& node : spelt) {
             rename(node, frame);
+            count_copy(frame, copied_bytes(node));
             if (const SourceFunction* function = function_of(node)) {
                 inline_call(node, *function, frame, into);
             } else {
@@ -143,10 +146,8 @@ private:
 
     /// With its name, its opset and the attributes that it refers to.
     SourceNode in_context(SourceNode node, std::size_t position, const Frame& frame) {
-        if (frame.arguments != nullptr && ++inlined_nodes_ > most_inlined_nodes)
-            fail(ErrorCode::unsupported, "the model's functions expand to more than ", most_inlined_nodes,
-                 " nodes");
         if (!node.stands_for.empty()) return node;
+        expect_few_nodes(++node_count_);
         node.name =
             (node.name.empty() ? frame.unnamed_prefix : frame.prefix) + origin_of(node, position).name;
         node.domain = std::string(canonical_domain(node.domain));
@@ -216,6 +217,7 @@ private:
         arguments.insert(function.defaults.begin(), function.defaults.end());
         Frame frame{nullptr,         &function.opsets, &arguments,
                     call.name + '/', call.name + '/',  caller.depth + 1};
+        count_copy(frame, copied_bytes(arguments));
         for (std::size_t index = 0; index < function.inputs.size(); ++index)
             define(frame, function.inputs[index].name, index < call.inputs.size() ? call.inputs[index] : "");
         std::map<std::string, std::string> results;
@@ -234,11 +236,12 @@ private:
     }
 
     const SourceModel& model_;
-    std::map<std::array<std::string_view, 3>, const SourceFunction*> functions_;
+    Functions functions_;
     decltype(SourceGraph::initializers) initializers_;
     std::unordered_set<std::string> taken_;
     std::size_t renamings_ = 0;
-    std::size_t inlined_nodes_ = 0;
+    std::size_t node_count_ = 0;
+    std::size_t inlined_bytes_ = 0;
 };
 
 }  // namespace

@@ -127,9 +127,6 @@ std::string npy_header(const TensorType& type) {
     constexpr std::size_t alignment = 64;
     const std::size_t unpadded = header_size_offset + sizeof(std::uint16_t) + header.size();
     header.append(alignment - 1 - (unpadded % alignment), ' ').push_back('\n');
-    if (!std::in_range<std::uint16_t>(header.size())) {
-        fail(ErrorCode::unsupported, "NumPy has no arrays of rank ", type.rank());
-    }
     return concatenate(magic, '\x01', '\x00', static_cast<char>(header.size() & 0xFFU),
                        static_cast<char>(header.size() >> 8U), header);
 }

@@ -1,20 +1,14 @@
 #pragma once
 
 #include "import/source_model.hpp"
+#include "support/limits.hpp"
 
 // What the readers of ONNX's binary and text forms share.
 
 namespace backplane::core {
 
-/// Bounds the recursion of all that walks a model's bodies.
-inline constexpr int deepest_graph = 32;
-
-[[noreturn]] inline void refuse_nesting() {
-    fail(ErrorCode::unsupported, "it is nested more than ", deepest_graph, " deep");
-}
-
 inline std::string domain_named(std::string_view name) {
-    return std::string(name == "ai.onnx" ? "" : name);
+    return std::string(canonical_domain(name));
 }
 
 struct DeclaredDimension {
@@ -25,6 +19,7 @@ struct DeclaredDimension {
 /// Exporters also write -1, "?" or "None" for a dimension that they know nothing about. It is then named
 /// after `owner`.
 inline Shape declared_shape(const std::vector<DeclaredDimension>& dimensions, std::string_view owner) {
+    expect_few_axes(dimensions.size());
     Shape shape;
     shape.reserve(dimensions.size());
     for (const auto& [size, name] : dimensions) {

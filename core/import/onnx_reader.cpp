@@ -156,6 +156,7 @@ private:
     }
 
     std::vector<SourceNode> read_nodes(std::span<const onnx_NodeProto* const> messages) {
+        expect_few_nodes(node_count_ += messages.size());
         std::vector<SourceNode> nodes;
         nodes.reserve(messages.size());
         for (const auto* message : messages) nodes.push_back(read_node(message, nodes.size()));
@@ -227,6 +228,7 @@ private:
     ExternalData external_data_;
     SparseTensors sparse_tensors_;
     int depth_ = 0;
+    std::size_t node_count_ = 0;
 };
 
 std::string_view describe_unreadable(std::string_view content) {
@@ -273,15 +275,6 @@ SourceModel parse_onnx_model(const std::string& subject, const Weight& bytes, co
 
 bool is_named_as_text(const std::filesystem::path& file) {
     return file.extension() == ".onnxtxt" || file.extension() == ".onnxtext";
-}
-
-SourceModel read_onnx_model(const std::filesystem::path& file) {
-    return parse_onnx_model(concatenate("model '", file.string(), "'"), map_file(file, "model"),
-                            ExternalData(file.parent_path()), is_named_as_text(file));
-}
-
-SourceModel parse_onnx_model(const Weight& bytes, const std::optional<std::filesystem::path>& data_folder) {
-    return parse_onnx_model("the model", bytes ? bytes : make_weight({}), ExternalData(data_folder), false);
 }
 
 }  // namespace backplane::core

@@ -2,6 +2,7 @@
 
 #include "import/normalize.hpp"
 #include "import/operator_lookup.hpp"
+#include "support/limits.hpp"
 
 namespace backplane::core {
 
@@ -20,6 +21,10 @@ Scope scope_of_normalized(SourceModel model) {
             scope.parameters.emplace_back(input.name);
             continue;
         }
+        concerning(concatenate("input '", input.name, "'"), [&] {
+            expect_few_axes(input.shape->size());
+            expect_addressable({*input.element, *input.shape});
+        });
         const ValueId value = known.input(input.name, {*input.element, *input.shape});
         scope.parameters.emplace_back(value);
         scope.bindings[input.name] = lowering::binding_of(value);

@@ -48,7 +48,7 @@ struct Scope {
     std::vector<const SourceNode*> nodes;
     std::vector<Declaration> outputs;
     bool copies_outputs = false;  ///< Each tensor among them is an output of the graph, even a parameter.
-    std::size_t depth = 0;        ///< Makes the names of its own symbols unique.
+    std::size_t depth = 0;        ///< The scopes before it. Makes the names of its own symbols unique.
     Substitution fixed;           ///< The symbols that earlier scopes were specialised for.
     std::vector<Carried> carried;
 };

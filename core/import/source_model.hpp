@@ -15,6 +15,11 @@ namespace backplane::core {
 /// The domain in which a source node names one of Backplane's own operations.
 inline constexpr std::string_view own_domain = "ai.backplane";
 
+/// ONNX's own domain has two names.
+inline std::string_view canonical_domain(std::string_view domain) {
+    return domain == "ai.onnx" ? std::string_view() : domain;
+}
+
 /// A tensor with a fixed shape, and its elements.
 struct ConstantTensor {
     TensorType type;
@@ -86,12 +91,7 @@ struct SourceModel : SourceGraph {
 
 class ExternalData;
 
-/// Maps the file; weights, external ones too, stay in their mappings.
-SourceModel read_onnx_model(const std::filesystem::path& file);
-/// Weights point into `bytes`. Without `data_folder`, external data is an error.
-SourceModel parse_onnx_model(const Weight& bytes, const std::optional<std::filesystem::path>& data_folder);
-
-/// `subject` names the model in messages.
+/// Weights point into `bytes`, or into the files of `data`. `subject` names the model in messages.
 SourceModel parse_onnx_model(const std::string& subject, const Weight& bytes, const ExternalData& data,
                              bool is_named_as_text);
 bool is_named_as_text(const std::filesystem::path& file);

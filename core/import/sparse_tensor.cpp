@@ -54,7 +54,6 @@ ConstantTensor SparseTensors::dense(const ConstantTensor& values, const Constant
     }
     bytes_left_ -= byte_size;
 
-    expect(elements_per_byte(type.element) == 1, "a sparse tensor cannot be of ", type.element);
     expect(values.type.rank() == 1, "its values are ", values.type, ", not a list");
     const Dim& count = values.type.shape.front();
     const bool is_flat = indices.type.shape == Shape{count};

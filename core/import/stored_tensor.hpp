@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "import/messages.hpp"
+#include "support/limits.hpp"
 
 // What the readers of ONNX's and NumPy's tensors share.
 
@@ -12,8 +13,10 @@ static_assert(std::endian::native == std::endian::little, "stored tensors are us
 
 /// Checks sizes that were read from a file.
 inline TensorType stored_type(DataType element, std::span<const std::int64_t> sizes) {
+    expect_few_axes(sizes.size());
     expect(std::ranges::all_of(sizes, [](std::int64_t size) { return size >= 0; }), "its shape ",
            list_text(sizes), " has a negative dimension");
+    expect_addressable(element, sizes);
     return {element, {sizes.begin(), sizes.end()}};
 }
 

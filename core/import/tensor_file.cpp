@@ -28,11 +28,9 @@ StoredValue parse_archive(const Weight& content, ValueForm form) {
 }
 
 /// Absent if the content is in no known format.
-std::optional<StoredValue> parse_value(const Weight& content, ValueForm form,
-                                       const std::filesystem::path& folder) {
+std::optional<StoredValue> parse_value(const Weight& content, ValueForm form, ExternalData external_data) {
     if (is_zip(content->bytes())) return parse_archive(content, form);
     if (is_npy(content->bytes())) return StoredValue{ValueKind::tensor, {{{}, parse_npy(content)}}};
-    ExternalData external_data(folder);
     if (form.is_optional) {
         if (auto value = parse_optional_proto(content, external_data)) return value;
     } else if (form.is_sequence) {
@@ -96,7 +94,8 @@ void write_archive(const std::filesystem::path& file, const StoredValue& value, 
 
 StoredValue read_value_file(const std::filesystem::path& file, ValueForm form) {
     const Weight content = map_file(file, "tensor file");
-    auto value = concerning(subject_of(file), [&] { return parse_value(content, form, file.parent_path()); });
+    auto value =
+        concerning(subject_of(file), [&] { return parse_value(content, form, ExternalData::beside(file)); });
     if (!value) {
         fail(ErrorCode::invalid_argument, subject_of(file), ' ',
              describe_placeholder(as_text(content->bytes())).value_or(describe_unreadable(form)));

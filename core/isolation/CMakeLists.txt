@@ -8,6 +8,6 @@ set_source_files_properties(remote_provider.cpp server/service.cpp PROPERTIES
 # The library finds it by this name, relative to itself. Of the runtime, it takes only the thread pool.
 add_executable(backplane_kernel_server server/dispatcher.cpp server/main.cpp server/service.cpp)
 target_link_libraries(backplane_kernel_server PRIVATE backplane_isolation backplane_runtime)
-target_link_options(backplane_kernel_server PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections)
+_backplane_link_self_contained(backplane_kernel_server)
 set_target_properties(backplane_kernel_server PROPERTIES
     OUTPUT_NAME kernel-server RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/backplane)

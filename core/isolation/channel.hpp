@@ -19,6 +19,9 @@ enum class MessageKind : std::uint32_t {
 
 enum class Side : std::uint32_t { host, server };
 
+/// Either side gives back the memory of a larger one after the call.
+inline constexpr std::size_t largest_kept_message = std::size_t{1} << 20U;
+
 /// Shared memory through which one thread of each side takes turns.
 struct Mailbox {
     static constexpr std::size_t capacity = std::size_t{60} << 10U;

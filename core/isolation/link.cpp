@@ -14,7 +14,6 @@ constexpr double slow_limit_seconds = 300;
 constexpr std::chrono::milliseconds nap{10};
 /// How long a compilation may take to notice that it was cancelled, before its caller leaves.
 constexpr Seconds cancellation_grace{0.2};
-constexpr std::size_t largest_kept_message = std::size_t{1} << 20U;
 
 HeapHeader& make_header(SharedHeap& heap, const Logger& logger) {
     std::byte* start = heap.allocate(sizeof(HeapHeader)).release();
@@ -139,7 +138,7 @@ std::span<const std::byte> Link::exchange(Lease& lease, std::string_view call, P
         try {
             kind = channel.receive(lease.message(), [&] { vigil.wait(may_leave); });
         } catch (const std::bad_alloc&) {
-            lose(concatenate("gave more than fits in memory in ", call));
+            lose("gave an answer for which there was no memory");
         }
         if (const std::uint32_t logged = header_.messages_logged; messages_flushed_ != logged) {
             process_.flush_log();
@@ -195,7 +194,8 @@ void Link::end_if_busy() noexcept {
 void Link::lose(std::string_view what_it_did) {
     {
         const std::scoped_lock lock(mutex_);
-        if (!is_lost_) loss_ = concatenate("the plugin '", plugin_, "' ", what_it_did);
+        if (!is_lost_)
+            guarded(nullptr, [&] { loss_ = concatenate("the plugin '", plugin_, "' ", what_it_did); });
         is_lost_ = true;
     }
     // The device must be free before anybody opens it again.

@@ -3,10 +3,6 @@
 namespace backplane::core::isolation {
 namespace {
 
-void expect_room(std::uint64_t needed, std::uint64_t room) {
-    if (needed > room) fail(ErrorCode::invalid_argument, "cannot copy ", needed, " bytes into ", room);
-}
-
 [[noreturn]] void reject_import() {
     fail(ErrorCode::unsupported, "an isolated device cannot reach the host's memory");
 }

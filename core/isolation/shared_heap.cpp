@@ -66,7 +66,7 @@ SharedHeap::SharedHeap() : file_(memfd_create("backplane", MFD_CLOEXEC | MFD_ALL
         // A server that shrank the file would kill the host with a bus error.
         expect_success(fcntl(file_.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0,
                        "seal shared memory");
-        add_gap(memory_.data(), memory_.size() / granule * granule);
+        gaps_.add(memory_.data(), memory_.size() / granule * granule);
     } catch (...) {
         munmap(memory_.data(), memory_.size());
         throw;
@@ -86,16 +86,17 @@ SharedHeap::Block SharedHeap::allocate(std::uint64_t size, std::uint64_t alignme
         (std::clamp<std::uint64_t>(size, 1, memory_.size() + 1) + granule - 1) / granule * granule;
 
     const std::scoped_lock lock(mutex_);
-    const auto tightest = gaps_by_size_.lower_bound({rounded + alignment - granule, nullptr});
-    if (tightest == gaps_by_size_.end()) {
+    const auto tightest = gaps_.by_size.lower_bound({rounded + alignment - granule, nullptr});
+    if (tightest == gaps_.by_size.end()) {
         fail(ErrorCode::out_of_memory, "cannot allocate ", size, " bytes of shared memory");
     }
     const auto [room, start] = *tightest;
     const std::uint64_t padding = padding_before(start, alignment);
-    remove_gap(gaps_.find(start));
-    add_gap(start, padding);
-    add_gap(start + padding + rounded, room - padding - rounded);
+    Gaps rest;
+    rest.add(start, padding);
+    rest.add(start + padding + rounded, room - padding - rounded);
     blocks_.emplace(start + padding, rounded);
+    gaps_.replace(start, room, rest);
     return {start + padding, {this}};
 }
 
@@ -106,30 +107,35 @@ void SharedHeap::free(std::byte* address) noexcept {
     std::uint64_t size = block.mapped();
     if (size >= smallest_returned) return_pages(address, size);
 
-    if (const auto after = gaps_.find(address + size); after != gaps_.end()) {
+    if (const auto after = gaps_.sizes.find(address + size); after != gaps_.sizes.end())
         size += after->second;
-        remove_gap(after);
-    }
-    if (auto before = gaps_.lower_bound(address); before != gaps_.begin()) {
+    if (auto before = gaps_.sizes.lower_bound(address); before != gaps_.sizes.begin()) {
         --before;
         if (before->first + before->second == address) {
             address = before->first;
             size += before->second;
-            remove_gap(before);
         }
     }
-    guarded(nullptr, [&] { add_gap(address, size); });
+    // Without memory for the books, only this block is lost.
+    guarded(nullptr, [&] {
+        Gaps joined;
+        joined.add(address, size);
+        gaps_.replace(address, size, joined);
+    });
 }
 
-void SharedHeap::add_gap(std::byte* start, std::uint64_t size) {
+void SharedHeap::Gaps::add(std::byte* start, std::uint64_t size) {
     if (size == 0) return;
-    gaps_.emplace(start, size);
-    gaps_by_size_.emplace(size, start);
+    sizes.emplace(start, size);
+    by_size.emplace(size, start);
 }
 
-void SharedHeap::remove_gap(std::map<std::byte*, std::uint64_t>::iterator gap) {
-    gaps_by_size_.erase({gap->second, gap->first});
-    gaps_.erase(gap);
+void SharedHeap::Gaps::replace(std::byte* start, std::uint64_t size, Gaps& others) noexcept {
+    for (auto gap = sizes.lower_bound(start); gap != sizes.end() && gap->first < start + size;
+         gap = sizes.erase(gap))
+        by_size.erase({gap->second, gap->first});
+    sizes.merge(others.sizes);
+    by_size.merge(others.by_size);
 }
 
 }  // namespace backplane::core::isolation

@@ -6,7 +6,7 @@
 #include <set>
 #include <span>
 
-#include "isolation/descriptor.hpp"
+#include "isolation/system_call.hpp"
 
 namespace backplane::core::isolation {
 
@@ -44,15 +44,20 @@ public:
 private:
     static constexpr std::uint64_t granule = 256;
 
-    void add_gap(std::byte* start, std::uint64_t size);
-    void remove_gap(std::map<std::byte*, std::uint64_t>::iterator gap);
+    struct Gaps {
+        std::map<std::byte*, std::uint64_t> sizes;
+        std::set<std::pair<std::uint64_t, std::byte*>> by_size;
+
+        void add(std::byte* start, std::uint64_t size);
+        /// Takes the entries of `others` in place of those in a range, which allocates nothing.
+        void replace(std::byte* start, std::uint64_t size, Gaps& others) noexcept;
+    };
 
     Descriptor file_;
     std::span<std::byte> memory_;
     std::mutex mutex_;
     std::map<std::byte*, std::uint64_t> blocks_;
-    std::map<std::byte*, std::uint64_t> gaps_;
-    std::set<std::pair<std::uint64_t, std::byte*>> gaps_by_size_;
+    Gaps gaps_;
 };
 
 }  // namespace backplane::core::isolation

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "isolation/descriptor.hpp"
+#include "isolation/system_call.hpp"
 
 namespace backplane::core::isolation {
 

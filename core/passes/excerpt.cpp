@@ -40,11 +40,13 @@ Excerpt excerpt(FoldingBuilder& whole, std::span<const ValueId> outputs, std::sp
 }
 
 std::vector<bool> values_after(const Graph& graph, std::span<const ValueId> sources) {
-    std::vector<bool> is_source(graph.values.size(), false);
     std::vector<bool> is_after(graph.values.size(), false);
-    for (const ValueId source : sources) is_source[source] = true;
-    const auto is_reached = [&](ValueId value) { return is_source[value] || is_after[value]; };
-    for (const Node& node : graph.nodes) {
+    if (sources.empty()) return is_after;
+    const std::set<ValueId> is_source(sources.begin(), sources.end());
+    const auto is_reached = [&](ValueId value) { return is_after[value] || is_source.contains(value); };
+    const auto is_older = [&](const Node& node) { return node.output() < *is_source.begin(); };
+    for (const Node& node :
+         std::ranges::subrange(std::ranges::partition_point(graph.nodes, is_older), graph.nodes.end())) {
         if (std::ranges::none_of(node.inputs, is_reached)) continue;
         for (const ValueId output : node.outputs) is_after[output] = true;
     }

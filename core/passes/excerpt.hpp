@@ -15,7 +15,8 @@ struct Excerpt {
 Excerpt excerpt(FoldingBuilder& whole, std::span<const ValueId> outputs, std::span<const ValueId> leading,
                 const std::function<bool(ValueId)>& is_given);
 
-/// For each value, whether it is computed from one of `sources`, in one step or more.
+/// For each value, whether it is computed from one of `sources`, in one step or more. The graph's values are
+/// in the order of their nodes, as a builder makes them.
 std::vector<bool> values_after(const Graph& graph, std::span<const ValueId> sources);
 
 }  // namespace backplane::core

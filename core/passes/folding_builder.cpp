@@ -4,6 +4,7 @@
 #include "passes/node_identity.hpp"
 #include "passes/peepholes.hpp"
 #include "passes/shape_folding.hpp"
+#include "support/limits.hpp"
 
 namespace backplane::core {
 namespace {
@@ -12,6 +13,10 @@ namespace {
 constexpr std::int64_t few_elements = 256;
 /// How far `known_constant` expands broadcasts and the like when it is asked to.
 constexpr std::int64_t most_expanded_elements = std::int64_t{1} << 26;
+/// The same for `known_dims`, whose elements are larger.
+constexpr std::int64_t most_expanded_dims = std::int64_t{1} << 20;
+/// Operators and decompositions may split each of a user's axes, but not without end.
+constexpr std::size_t most_inner_axes = 4 * most_axes;
 
 bool is_one_of(Op op, std::initializer_list<Op> ops) {
     return std::ranges::find(ops, op) != ops.end();
@@ -23,6 +28,33 @@ std::int64_t count_of(const TensorType& type) {
 
 bool is_small(const TensorType& type) {
     return type.is_static() && count_of(type) <= few_elements;
+}
+
+/// The elements that computing a node with fixed shapes has to visit.
+double steps_of(const Graph& graph, const Node& node, const TensorType& result) {
+    auto steps = static_cast<double>(count_of(result));
+    const auto for_each_of = [&](const auto& sizes) {
+        for (const auto& size : sizes) steps *= static_cast<double>(Dim(size).offset());
+    };
+    if (node.op == Op::dot) for_each_of(std::span(graph.shape(node.inputs[0])).last(1));
+    if (node.op == Op::convolution) for_each_of(std::span(graph.shape(node.inputs[1])).subspan(1));
+    if (node.op == Op::max_pool || node.op == Op::average_pool) for_each_of(node.integers("window"));
+    return steps;
+}
+
+/// The time that a model takes to load stays in proportion to its size.
+bool is_slow(double steps, std::int64_t stored_elements) {
+    return steps >
+           std::max(1024 * static_cast<double>(stored_elements), static_cast<double>(most_expanded_elements));
+}
+
+void expect_within_limits(const Graph& graph, std::span<const TensorType> results) {
+    if (graph.nodes.size() >= most_operations)
+        fail(ErrorCode::unsupported, "the model takes more than ", most_operations, " operations");
+    for (const TensorType& result : results) {
+        if (result.rank() > most_inner_axes) expect_few_axes(result.rank());
+        expect_addressable(result);
+    }
 }
 
 bool widens_bytes(DataType from, DataType to) {
@@ -63,6 +95,7 @@ std::vector<Weight> compute(const Graph& graph, const Node& node, const std::vec
 
 std::vector<ValueId> FoldingBuilder::append(Node node) {
     std::vector<TensorType> results = admit(node);
+    expect_within_limits(graph(), results);
     // Whatever is built in place of the node comes from where it did.
     std::vector<Origin> outer_origins = origins();
     set_origins(node.origins);
@@ -73,6 +106,8 @@ std::vector<ValueId> FoldingBuilder::append(Node node) {
 
 std::optional<std::vector<Dim>> FoldingBuilder::known_dims(ValueId value) {
     if (facts(value).dims) return facts(value).dims;
+    if (facts(value).is_fixed && count_of(type(value)) > std::max(facts(value).stored, most_expanded_dims))
+        return std::nullopt;
     const Weight elements = is_floating(element(value)) ? nullptr : known_constant(value);
     if (elements == nullptr) return std::nullopt;
     const Integers numbers = load_all<std::int64_t>(view_of(type(value), elements));
@@ -84,8 +119,9 @@ std::optional<std::vector<Dim>> FoldingBuilder::known_dims(ValueId value) {
 Weight FoldingBuilder::known_constant(ValueId value) {
     const Facts& wanted = facts(value);
     if (!wanted.is_fixed || wanted.elements != nullptr) return wanted.elements;
-    if (wanted.largest > std::max(wanted.stored, most_expanded_elements)) {
-        fail(ErrorCode::unsupported, "a constant that is needed before the run takes ", wanted.largest,
+    if (wanted.largest > std::max(wanted.stored, most_expanded_elements) ||
+        is_slow(wanted.steps, wanted.stored)) {
+        fail(ErrorCode::unsupported, "a constant that is needed before the run takes ", wanted.steps,
              " elements to compute, which is too many");
     }
     std::map<ValueId, Weight> large;  // Not kept beyond this call.
@@ -140,6 +176,7 @@ FoldingBuilder::Facts FoldingBuilder::derive_facts(const Node& node, const Tenso
         derived.stored = count_of(result);
     } else if (derived.is_fixed) {
         derived.largest = count_of(result);
+        derived.steps = steps_of(graph(), node, result);
     }
     const bool keeps_index = is_one_of(node.op, {Op::add, Op::sub, Op::mul, Op::reshape, Op::broadcast});
     for (const ValueId input : std::set(node.inputs.begin(), node.inputs.end())) {
@@ -148,6 +185,7 @@ FoldingBuilder::Facts FoldingBuilder::derive_facts(const Node& node, const Tenso
         derived.is_index = derived.is_index || (keeps_index && operand.is_index);
         derived.is_decoded = derived.is_decoded || operand.is_decoded;
         derived.largest = std::max(derived.largest, operand.largest);
+        derived.steps = std::max(derived.steps, operand.steps);
         if (operand.is_fixed) derived.stored = detail::checked_add(derived.stored, operand.stored);
     }
     if (node.op == Op::cast && widens_bytes(element(node.inputs.front()), result.element))
@@ -188,7 +226,9 @@ std::vector<ValueId> FoldingBuilder::simplify_and_place(Node node, std::vector<T
             const bool bloats = derived.largest > std::max(derived.stored, few_elements);
             const bool copies =
                 !is_small(result) && is_one_of(node.op, {Op::reshape, Op::transpose, Op::slice});
-            if (!is_view && !bloats && !copies && !derived.is_decoded) return fold_constants(node, results);
+            if (!is_view && !bloats && !copies && !derived.is_decoded &&
+                !is_slow(derived.steps, derived.stored))
+                return fold_constants(node, results);
         } else {
             dims = symbolic_elements(node, result);
         }

@@ -13,7 +13,7 @@ namespace backplane::core {
 /// A builder that simplifies each node as it is appended, without changing its meaning. So `append` may
 /// give values that exist already, and may leave dead nodes behind for `remove_dead_nodes`.
 ///
-/// Constants are folded unless that would bloat the graph or copy a mapped weight. Broadcasts and
+/// Constants are folded unless that would bloat the graph, be slow or copy a mapped weight. Broadcasts and
 /// arithmetic on `iota` always stay nodes, because code generators read them as views. So does
 /// the decoding of quantised weights, and all that involves a type which only stores numbers.
 ///
@@ -45,6 +45,7 @@ private:
         bool is_decoded = false;   ///< Is large, and computed from bytes that were cast to a wider type.
         std::int64_t stored = 0;   ///< If fixed: how many elements of constants it is made from.
         std::int64_t largest = 0;  ///< If fixed: the elements of the largest tensor computed on the way.
+        double steps = 0;          ///< If fixed: the work of the slowest node on the way.
         Weight elements;           ///< Of a constant, or of a small fixed value that was evaluated.
         std::optional<std::vector<Dim>> dims;  ///< Of a small tensor that depends on symbols.
     };

@@ -52,9 +52,11 @@ const DeviceSource::Findings& DeviceSource::findings() {
     const std::scoped_lock lock(mutex_);
     if (findings_) return *findings_;
     Findings findings;
-    StringSink problem;
-    if (guarded(problem.sink(), [&] { discover(findings); }) != BP_OK) {
-        findings.problem = problem.take();
+    try {
+        discover(findings);
+    } catch (const std::runtime_error& error) {
+        // A lack of memory may pass, so that is not kept as the plugin's fault.
+        findings.problem = error.what();
         logger_.info(manifest_.name, ": unavailable: ", findings.problem);
     }
     return findings_.emplace(std::move(findings));
@@ -116,11 +118,15 @@ std::shared_ptr<OperatorLibrary> DeviceSource::operators() {
     if (!manifest_.problem.empty()) return nullptr;
     if (discovers_in_a_child()) findings();
     const std::scoped_lock lock(mutex_);
-    if (!operator_list_) {
-        operator_list_.emplace();
-        // Why a plugin cannot be loaded is for its findings to say.
-        if (!discovers_in_a_child()) guarded(nullptr, [&] { list_operators(resident()); });
+    if (!operator_list_ && !discovers_in_a_child()) {
+        try {
+            list_operators(resident());
+        } catch (const std::runtime_error& error) {
+            // Why a plugin cannot be loaded is for its findings to say.
+            logger_.debug(manifest_.name, ": no operators: ", error.what());
+        }
     }
+    if (!operator_list_) operator_list_.emplace();
     if (listing_error_) throw Error(*listing_error_);
     if (operator_list_->operators.empty() && operator_list_->rules.empty()) return nullptr;
     return std::make_shared<SharedOperators>(shared_from_this());

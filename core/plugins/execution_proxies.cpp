@@ -17,8 +17,8 @@ auto* handle_behind(Interface* object, const char* what) {
 
 class EventProxy final : public Event {
 public:
-    EventProxy(const bp_streams_table& table, bp_event* handle)
-        : table_(table), handle_(handle, table.destroy_event) {}
+    EventProxy(const bp_streams_table& table, Owned<bp_event> handle)
+        : table_(table), handle_(std::move(handle)) {}
 
     [[nodiscard]] bp_event* handle() const { return handle_.get(); }
     [[nodiscard]] bool is_done() const override { return receive_flag(table_.is_done, handle()); }
@@ -31,15 +31,15 @@ private:
 
 class StreamProxy final : public Stream {
 public:
-    StreamProxy(const bp_streams_table& table, bp_stream* handle)
-        : table_(table), handle_(handle, table.destroy) {}
+    StreamProxy(const bp_streams_table& table, Owned<bp_stream> handle)
+        : table_(table), handle_(std::move(handle)) {}
 
     [[nodiscard]] bp_stream* handle() const { return handle_.get(); }
 
     std::unique_ptr<Event> record() override {
         bp_event* event = nullptr;
         call_checked(table_.record, handle(), &event);
-        return std::make_unique<EventProxy>(table_, event);
+        return std::make_unique<EventProxy>(table_, Owned(event, table_.destroy_event));
     }
 
     void wait_for(Event& event) override {
@@ -112,18 +112,13 @@ public:
     }
 
 private:
-    static void expect_room(std::uint64_t needed, std::uint64_t room) {
-        if (needed > room) fail(ErrorCode::invalid_argument, "cannot copy ", needed, " bytes into ", room);
-    }
-
     const bp_memory_table& table_;
     bp_provider* provider_;
 };
 
 class StateProxy final : public KernelState {
 public:
-    StateProxy(const bp_kernel_table& table, bp_kernel_state* handle, std::uint64_t scratch)
-        : handle_(handle, handle != nullptr ? table.destroy_state : nullptr) {
+    StateProxy(Owned<bp_kernel_state> handle, std::uint64_t scratch) : handle_(std::move(handle)) {
         scratch_bytes = scratch;
     }
 
@@ -135,8 +130,8 @@ private:
 
 class KernelProxy final : public CustomKernel {
 public:
-    KernelProxy(const Connection& connection, bp_kernel* handle)
-        : connection_(connection), table_(connection.kernel), handle_(handle, table_.destroy) {}
+    KernelProxy(const Connection& connection, Owned<bp_kernel> handle)
+        : connection_(connection), table_(connection.kernel), handle_(std::move(handle)) {}
 
     void execute(const Execution& execution) override {
         const bp_services services = to_c(execution.services);
@@ -164,7 +159,8 @@ public:
         call_checked(table_.prepare, handle_.get(), symbols.data(), symbols.size(), &lent, &state,
                      &scratch_bytes);
         if (state == nullptr && scratch_bytes == 0) return nullptr;
-        return std::make_unique<StateProxy>(table_, state, scratch_bytes);
+        return std::make_unique<StateProxy>(Owned(state, state != nullptr ? table_.destroy_state : nullptr),
+                                            scratch_bytes);
     }
 
     void warm_up(std::span<const std::int64_t> symbols, const Services& services) override {
@@ -218,7 +214,7 @@ bp_stream* handle_of(Stream* stream) {
 }
 
 std::unique_ptr<Stream> make_stream_proxy(const bp_streams_table& table, bp_stream* handle) {
-    return std::make_unique<StreamProxy>(table, handle);
+    return std::make_unique<StreamProxy>(table, Owned(handle, table.destroy));
 }
 
 std::unique_ptr<DeviceMemory> make_memory_proxy(const bp_memory_table& table, bp_provider* handle) {
@@ -226,7 +222,7 @@ std::unique_ptr<DeviceMemory> make_memory_proxy(const bp_memory_table& table, bp
 }
 
 std::unique_ptr<CustomKernel> make_kernel_proxy(const Connection& connection, bp_kernel* handle) {
-    return std::make_unique<KernelProxy>(connection, handle);
+    return std::make_unique<KernelProxy>(connection, Owned(handle, connection.kernel.destroy));
 }
 
 }  // namespace backplane::core

@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include <backplane/error.hpp>
+#include <backplane/suggestion.hpp>
 
 namespace backplane::core {
 namespace {
@@ -29,46 +30,80 @@ std::string read_text(const std::filesystem::path& path, const JsonFile& file) {
     return text;
 }
 
-Json parse(const std::string& text, const JsonFile& file) {
-    std::set<std::string> keys;
-    const auto check = [&](int depth, Json::parse_event_t event, const Json& parsed) {
-        if (depth == 1 && event == Json::parse_event_t::key &&
-            !keys.insert(parsed.get<std::string>()).second) {
-            file.reject(concatenate("'", parsed.get<std::string>(), "' appears twice"));
-        }
+}  // namespace
+
+/// Builds no document, since destroying one allocates, and so ends the process if memory runs out.
+class JsonFile::Reader final : public Json::json_sax_t {
+public:
+    explicit Reader(JsonFile& file) : file_(file) {}
+
+    bool null() override { return depth_ == 1 || take(std::monostate()); }
+    bool boolean(bool value) override { return take(value); }
+    bool number_integer(std::int64_t value) override { return take(static_cast<double>(value)); }
+    bool number_unsigned(std::uint64_t value) override { return take(static_cast<double>(value)); }
+    bool number_float(double value, const std::string& /*spelling*/) override { return take(value); }
+    bool string(std::string& value) override { return take(value); }
+    bool binary(Json::binary_t& /*value*/) override { return take(std::monostate()); }
+    bool start_object(std::size_t /*size*/) override { return enter(depth_ == 0 || take(Numbers())); }
+    bool start_array(std::size_t /*size*/) override { return enter(take(std::vector<std::string>())); }
+    bool end_object() override { return leave(); }
+    bool end_array() override { return leave(); }
+
+    bool key(std::string& name) override {
+        if (depth_ == 1 && !keys_.insert(name).second)
+            file_.reject(concatenate("'", name, "' appears twice"));
+        (depth_ == 1 ? key_ : inner_key_) = name;
         return true;
-    };
-    try {
-        return Json::parse(text, check, /*allow_exceptions=*/true, /*ignore_comments=*/true);
-    } catch (const Json::exception& error) {
+    }
+
+    bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
+                     const Json::exception& error) override {
         // Drops the library's own error number, and its quotation of bytes that may not be text.
         std::string_view problem = error.what();
         problem.remove_prefix(problem.find("] ") + 2);
-        file.reject(concatenate("it is not valid JSON: ", problem.substr(0, problem.find("; last read"))));
+        file_.reject(concatenate("it is not valid JSON: ", problem.substr(0, problem.find("; last read"))));
     }
-}
 
-}  // namespace
+private:
+    bool enter(bool goes_on) {
+        ++depth_;
+        return goes_on;
+    }
+
+    bool leave() {
+        --depth_;
+        return true;
+    }
+
+    bool take(const Value& value) {
+        if (depth_ == 0) file_.reject("it must hold one JSON object, in braces");
+        Value& held = file_.values_[key_];
+        auto* texts = std::get_if<std::vector<std::string>>(&held);
+        auto* numbers = std::get_if<Numbers>(&held);
+        if (depth_ == 1) {
+            held = value;
+        } else if (texts != nullptr && std::holds_alternative<std::string>(value)) {
+            texts->push_back(std::get<std::string>(value));
+        } else if (numbers != nullptr && std::holds_alternative<double>(value)) {
+            (*numbers)[inner_key_] = std::get<double>(value);
+        } else {
+            held = std::monostate();
+        }
+        return true;
+    }
+
+    JsonFile& file_;
+    std::size_t depth_ = 0;
+    std::set<std::string> keys_;
+    std::string key_;
+    std::string inner_key_;
+};
 
 JsonFile::JsonFile(std::string_view role, const std::filesystem::path& path)
     : title_(concatenate(role, " '", path.string(), "'")) {
-    const Json document = parse(read_text(path, *this), *this);
-    if (!document.is_object()) reject("it must hold one JSON object, in braces");
-    for (const auto& [key, value] : document.items()) {
-        if (value.is_string()) {
-            values_[key] = value.get<std::string>();
-        } else if (value.is_array() && std::ranges::all_of(value, &Json::is_string)) {
-            values_[key] = value.get<std::vector<std::string>>();
-        } else if (value.is_boolean()) {
-            values_[key] = value.get<bool>();
-        } else if (value.is_number()) {
-            values_[key] = value.get<double>();
-        } else if (value.is_object() && std::ranges::all_of(value, &Json::is_number)) {
-            values_[key] = value.get<Numbers>();
-        } else if (!value.is_null()) {
-            values_[key] = std::monostate();
-        }
-    }
+    Reader reader(*this);
+    Json::sax_parse(read_text(path, *this), &reader, Json::input_format_t::json, /*strict=*/true,
+                    /*ignore_comments=*/true);
 }
 
 template <typename T>
@@ -105,8 +140,17 @@ void JsonFile::expect_only(std::span<const std::string_view> keys) const {
         if (std::ranges::find(keys, key) != keys.end()) continue;
         std::string known;
         for (const std::string_view name : keys) known += concatenate(known.empty() ? "" : ", ", name);
-        reject(concatenate("'", key, "' is not a known key. The keys are ", known, "."));
+        reject(concatenate("'", key, "' is not a known key.", suggestion_for(key, keys), " The keys are ",
+                           known, "."));
     }
+}
+
+std::string JsonFile::hint_at(std::string_view missing) const {
+    for (const auto& [key, value] : values_) {
+        if (key == missing || suggestion_for(key, std::array{missing}).empty()) continue;
+        return concatenate(" Did you mean that by '", key, "'?");
+    }
+    return {};
 }
 
 void JsonFile::reject(std::string_view problem) const {

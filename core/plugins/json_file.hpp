@@ -27,9 +27,13 @@ public:
     [[nodiscard]] Numbers numbers(std::string_view key) const;
     /// Throws if there is any other key, since it is probably misspelt.
     void expect_only(std::span<const std::string_view> keys) const;
+    /// Names a key that may be a misspelling of one that is missing, if there is any.
+    [[nodiscard]] std::string hint_at(std::string_view missing) const;
     [[noreturn]] void reject(std::string_view problem) const;
 
 private:
+    class Reader;
+
     /// `std::monostate` stands for a value of any other type.
     using Value = std::variant<std::monostate, std::string, std::vector<std::string>, bool, double, Numbers>;
 

@@ -7,6 +7,7 @@
 
 #include "plugins/json_file.hpp"
 #include "plugins/names.hpp"
+#include "support/folder.hpp"
 
 namespace backplane::core {
 namespace {
@@ -26,7 +27,8 @@ Manifest read_manifest(const Path& path) try {
     const auto required = [&](const char* key) {
         std::string value = file.text(key);
         if (value.empty())
-            file.reject(concatenate("'", key, "' is missing. It needs name, version and library."));
+            file.reject(concatenate("'", key, "' is missing. It needs name, version and library.",
+                                    file.hint_at(key)));
         return value;
     };
     Manifest manifest{.path = path,
@@ -53,13 +55,14 @@ std::vector<Path> manifest_files(const Path& place) {
     };
     if (std::filesystem::is_regular_file(place))
         return {is_manifest(place) ? place : Path(place).replace_extension(".json")};
+    std::error_code error;
+    const std::vector<Path> held = list_folder(place, error);
+    if (error) throw std::filesystem::filesystem_error("cannot list", place, error);
     std::vector<Path> files;
-    for (const auto& entry : std::filesystem::directory_iterator(place)) {
-        const Path& file = entry.path();
+    for (const Path& file : held) {
         // Editors and archivers leave hidden companions such as "._name.json".
         if (is_manifest(file) && !file.filename().string().starts_with('.')) files.push_back(file);
     }
-    std::ranges::sort(files);
     return files;
 }
 

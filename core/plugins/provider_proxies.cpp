@@ -52,14 +52,14 @@ void take_answer(void* context, std::uint32_t node, bp_support support, const ch
 
 class ProviderProxy final : public CustomHardwareProvider {
 public:
-    ProviderProxy(std::shared_ptr<const Connection> connection, bp_provider* handle,
+    ProviderProxy(std::shared_ptr<const Connection> connection, Owned<bp_provider> handle,
                   HardwareCapability discovered)
         : connection_(std::move(connection)),
           table_(connection_->provider),
-          handle_(handle, table_.destroy),
+          handle_(std::move(handle)),
           discovered_(std::move(discovered)) {
-        if (connection_->memory) memory_ = make_memory_proxy(*connection_->memory, handle);
-        if (connection_->profiling) profiler_.emplace(*connection_->profiling, handle);
+        if (connection_->memory) memory_ = make_memory_proxy(*connection_->memory, handle_.get());
+        if (connection_->profiling) profiler_.emplace(*connection_->profiling, handle_.get());
     }
 
     [[nodiscard]] std::string name() const override {
@@ -215,7 +215,8 @@ public:
         if (connection_->provider.capability == nullptr) discovered = device_details(index).capability;
         bp_provider* provider = nullptr;
         call_checked(table_.create_provider, connection_->discovery_handle(), index, &provider);
-        return std::make_unique<ProviderProxy>(connection_, provider, std::move(discovered));
+        return std::make_unique<ProviderProxy>(connection_, Owned(provider, connection_->provider.destroy),
+                                               std::move(discovered));
     }
 
     std::unique_ptr<CustomHardwareProvider> create_compiler(std::string_view architecture) override {
@@ -223,7 +224,8 @@ public:
         bp_provider* provider = nullptr;
         call_checked(connection_->targets->create_compiler, connection_->discovery_handle(),
                      std::string(architecture).c_str(), &provider);
-        return std::make_unique<ProviderProxy>(connection_, provider, HardwareCapability());
+        return std::make_unique<ProviderProxy>(connection_, Owned(provider, connection_->provider.destroy),
+                                               HardwareCapability());
     }
 
     HardwareDevice device_details(std::uint32_t index) override {

@@ -10,6 +10,26 @@
 
 namespace backplane::core {
 
+/// Owns a plugin's handle, which may be null, as may the entry that destroys it. A proxy gets it in this
+/// form, so that it is destroyed even if there is no memory for the proxy.
+template <typename Handle>
+class Owned {
+public:
+    Owned(Handle* handle, void (*destroy)(Handle*)) : handle_(handle), destroy_(destroy) {}
+    Owned(Owned&& other) noexcept
+        : handle_(other.handle_), destroy_(std::exchange(other.destroy_, nullptr)) {}
+    Owned& operator=(Owned&&) = delete;
+    ~Owned() {
+        if (destroy_ != nullptr) destroy_(handle_);
+    }
+
+    [[nodiscard]] Handle* get() const { return handle_; }
+
+private:
+    Handle* handle_;
+    void (*destroy_)(Handle*);
+};
+
 std::unique_ptr<HardwareDiscovery> make_discovery_proxy(std::shared_ptr<Connection> connection);
 
 /// Takes over `handle`.
@@ -33,23 +53,5 @@ bool receive_flag(const Entry& entry, Arguments... arguments) {
     call_checked(entry, arguments..., &flag);
     return flag != 0;
 }
-
-/// Owns a plugin's handle, which may be null, as may the entry that destroys it.
-template <typename Handle>
-class Owned {
-public:
-    Owned(Handle* handle, void (*destroy)(Handle*)) : handle_(handle), destroy_(destroy) {}
-    Owned(const Owned&) = delete;
-    Owned& operator=(const Owned&) = delete;
-    ~Owned() {
-        if (destroy_ != nullptr) destroy_(handle_);
-    }
-
-    [[nodiscard]] Handle* get() const { return handle_; }
-
-private:
-    Handle* handle_;
-    void (*destroy_)(Handle*);
-};
 
 }  // namespace backplane::core

@@ -3,6 +3,7 @@
 #include <future>
 
 #include <backplane/record_fields.hpp>
+#include <backplane/suggestion.hpp>
 
 #include "plugins/device_source.hpp"
 #include "plugins/names.hpp"
@@ -272,7 +273,9 @@ HardwareDevice Registry::find_in_any_state(std::string_view name) {
 
     std::vector<HardwareDevice> matches = devices_named(wanted);
     if (matches.empty()) {
-        fail(ErrorCode::not_found, "there is no device '", name, "'. ", choices_among(devices()));
+        const std::string hint =
+            named == nullptr ? suggestion_for(plugin_part(name), plugin_names(false)) : "";
+        fail(ErrorCode::not_found, "there is no device '", name, "'.", hint, ' ', choices_among(devices()));
     }
     std::erase_if(matches, [&](const HardwareDevice& device) { return is_denied(device); });
     if (matches.empty()) fail(ErrorCode::unavailable, "device '", name, "' is on the deny list");
@@ -335,8 +338,8 @@ std::shared_ptr<CustomHardwareProvider> Registry::open_compiler(std::string_view
                                                                 std::string_view architecture) {
     DeviceSource* source = source_named(plugin);
     if (source == nullptr)
-        fail(ErrorCode::not_found, "there is no plugin '", plugin, "'. There are ",
-             list_text(plugin_names(false)));
+        fail(ErrorCode::not_found, "there is no plugin '", plugin, "'.",
+             suggestion_for(plugin, plugin_names(false)), " There are ", list_text(plugin_names(false)));
     return source->open_compiler(architecture);
 }
 

@@ -5,19 +5,26 @@
 namespace backplane::core {
 namespace {
 
-/// The device in whose own memory a value of the program is made, if any.
-std::shared_ptr<const Device> maker_of(const Program& program, ValueId value) {
+/// The device in whose own memory each value is made, if any.
+using Makers = std::map<ValueId, std::shared_ptr<const Device>>;
+
+Makers makers_in(const Program& program) {
+    Makers makers;
     for (const Stage& stage : program.stages) {
-        if (!stage.device()->is_on_host() && std::ranges::count(stage.outputs(), value) != 0)
-            return stage.device();
+        if (stage.device()->is_on_host()) continue;
+        for (const ValueId output : stage.outputs()) makers.emplace(output, stage.device());
     }
-    return nullptr;
+    return makers;
 }
 
 }  // namespace
 
 Activation::Activation(const Routine& routine, RunState& state)
     : routine_(routine), state_(state), slots_(routine.scope().parameters.size()) {}
+
+Activation::~Activation() {
+    while (next_) next_ = std::move(next_->next_);
+}
 
 Activation::Emptying::~Emptying() {
     for (auto* values : {&activation.slots_, &activation.operands_, &activation.step_results_}) {
@@ -77,8 +84,9 @@ const Piece& Activation::reserve(const SymbolValues& symbols, const CompileTerms
             layout_.inputs[index] =
                 slot != piece.random_state ? slots_[slot].tensors.front()->place() : nullptr;
         }
+        const bool has_targets = piece.is_whole() && !targets.empty();
         for (std::size_t index = 0; index < outputs_.size(); ++index) {
-            const bool is_bound = piece.is_whole() && !targets.empty() && targets[index];
+            const bool is_bound = has_targets && targets[index];
             layout_.outputs[index] =
                 is_bound ? targets[index]->place() : place_of(outputs_[index].device.get());
         }
@@ -126,12 +134,12 @@ void Activation::make_plan(const SymbolValues& symbols, const CompileTerms& term
 
     const Program& program = *choice.resolution.program;
     const bool is_for_the_caller = routine_.scope().copies_outputs && !next_;
+    Makers makers = is_for_the_caller ? Makers() : makers_in(program);
     outputs_.resize(program.output_types.size());
     for (std::size_t index = 0; index < outputs_.size(); ++index) {
         outputs_[index].element = program.output_types[index].element;
         outputs_[index].shape = evaluate(program.output_types[index].shape, choice.resolution.symbols);
-        outputs_[index].device =
-            is_for_the_caller ? nullptr : maker_of(program, program.graph.outputs[index]);
+        outputs_[index].device = makers[program.graph.outputs[index]];
     }
     layout_ = {std::vector<Place>(program.graph.inputs.size()), std::vector<Place>(outputs_.size()),
                std::vector<bool>(outputs_.size())};

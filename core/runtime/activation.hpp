@@ -15,6 +15,10 @@ struct RunState {
 class Activation {
 public:
     Activation(const Routine& routine, RunState& state);
+    Activation(const Activation&) = delete;
+    Activation& operator=(const Activation&) = delete;
+    /// Destroys those that follow it one by one, since there may be thousands.
+    ~Activation();
 
     /// To be filled in before each call of `prepare` or `run`, which empty them again.
     [[nodiscard]] std::span<UserValue> arguments() {

@@ -8,22 +8,15 @@ namespace {
 
 /// Compiles what follows a size that is computed from data, and the bodies that the host drives.
 void anticipate_runs(const Routine& first, const CompileTerms& terms) {
-    for (std::vector<const Routine*> ahead{&first}; !ahead.empty();) {
-        const Routine& routine = *ahead.back();
-        ahead.pop_back();
+    for_each_routine(first, [&](const Routine& routine) {
         try {
             routine.anticipate(terms);
         } catch (const Error& error) {
             // No run may ever come here.
             if (error.code() != ErrorCode::unsupported) throw;
         }
-        for (const std::shared_ptr<const Variant>& variant : routine.variants()) {
-            if (variant->next() != nullptr) ahead.push_back(variant->next());
-            for (const std::deque<Routine>& bodies : variant->bodies()) {
-                for (const Routine& body : bodies) ahead.push_back(&body);
-            }
-        }
-    }
+        return routine.variants();
+    });
 }
 
 }  // namespace

@@ -55,7 +55,7 @@ AsyncContext::~AsyncContext() {
     {
         const std::scoped_lock lock(shared_->mutex);
         shared_->is_stopping = true;
-        shared_->context.cancel();
+        shared_->context.interruption().request();
         shared_->changed.notify_all();
     }
     if (shared_->is_own_thread()) {
@@ -93,7 +93,7 @@ void AsyncContext::start(Completion completion, void* argument) {
         thread_starter_.emplace();
         thread_ = std::thread([shared = shared_] { shared->serve(); });
     }
-    context.forget_cancellation();
+    context.interruption().forget_request();
     shared_->request = {completion, argument};
     shared_->is_running = true;
     shared_->is_busy = true;
@@ -115,7 +115,7 @@ void AsyncContext::wait() {
 }
 
 void AsyncContext::cancel() {
-    shared_->context.cancel();
+    shared_->context.interruption().request();
 }
 
 }  // namespace backplane::core

@@ -10,13 +10,6 @@ namespace {
 
 constexpr std::uint64_t smallest_bucket = 16;
 
-SharedTensor filled(DataType element, Integers shape, double value) {
-    auto tensor = std::make_shared<const UserTensor>(allocate_tensor(nullptr, element, std::move(shape)));
-    const std::vector<double> values(static_cast<std::size_t>(element_count(tensor->shape)), value);
-    store<double>(values, {element, tensor->shape, host_address(tensor->buffer)});
-    return tensor;
-}
-
 /// Between host tensors that differ only in that the longer has more positions at `start` along the axis.
 void copy_around_gap(const UserTensor& from, const UserTensor& to, std::size_t axis, std::int64_t start) {
     const std::span<const std::int64_t> shape = from.shape;
@@ -31,6 +24,16 @@ void copy_around_gap(const UserTensor& from, const UserTensor& to, std::size_t a
         std::copy_n(source, start * step, target);
         std::copy_n(source + from_bytes - tail, tail, target + to_bytes - tail);
     }
+}
+
+/// A copy on the host with `more` positions of `filler` at `start` along the axis, or with fewer.
+SharedTensor resized(const UserTensor& tensor, std::size_t axis, std::int64_t start, std::int64_t more,
+                     double filler) {
+    Integers shape = tensor.shape;
+    shape[axis] += more;
+    SharedTensor result = filled_on_host(tensor.element, std::move(shape), filler);
+    copy_around_gap(tensor.place() == nullptr ? tensor : *copy_on_host(tensor), *result, axis, start);
+    return result;
 }
 
 std::string masked_symbol(const Declaration& mask, const std::string& dimension) {
@@ -59,7 +62,7 @@ std::optional<bool> find_side(const Graph& graph, const std::string& dimension) 
 }
 
 bool holds(DataType element, double number) {
-    const SharedTensor stored = filled(element, {1}, number);
+    const SharedTensor stored = filled_on_host(element, {1}, number);
     return is_floating(element) ||
            load_all<double>({element, stored->shape, host_address(stored->buffer)}).front() == number;
 }
@@ -73,18 +76,12 @@ Buckets::Buckets(const Model& model, std::span<const BucketRequest> requests)
     if (piece == nullptr || !piece->is_whole())
         fail(ErrorCode::unsupported, "buckets need a model whose shapes follow from those of its inputs");
     const std::vector<Declaration>& inputs = model.scope()->model->inputs;
-    std::set<std::string> unused;
-    for (const Declaration& input : inputs) {
-        for (const Dim& dim : inputs_.emplace_back(input.shape.value_or(Shape())))
-            collect_symbols(dim, unused);
-    }
+    for (const Declaration& input : inputs) inputs_.push_back(input.shape.value_or(Shape()));
     for (const ValueId output : piece->graph.outputs) outputs_.push_back(piece->graph.shape(output));
 
-    const std::set<std::string> symbols = unused;
+    std::set<std::string> unused = input_symbols(inputs);
     for (const auto& [dimension, mask, hidden] : requests) {
-        if (!symbols.contains(dimension))
-            fail(ErrorCode::not_found, "the inputs have no dimension '", dimension, "'. They have ",
-                 list_text(symbols));
+        expect_input_symbol(inputs, dimension);
         const std::size_t port = find_port(inputs, mask, "input");
         const std::string masked = masked_symbol(inputs[port], dimension);
         if (!holds(inputs[port].element.value(), hidden))
@@ -160,11 +157,8 @@ SharedTensor Buckets::pad_input(std::size_t input, const UserTensor& tensor,
                                 const SymbolValues& symbols) const {
     SharedTensor padded;
     for (const Gap& gap : gaps_in(inputs_[input], symbols)) {
-        const SharedTensor before = padded ? padded : copy_on_host(tensor);
-        Integers shape = before->shape;
-        shape[gap.axis] += gap.length;
-        padded = filled(tensor.element, std::move(shape), gap.bucket->mask == input ? gap.bucket->hidden : 0);
-        copy_around_gap(*before, *padded, gap.axis, gap.start);
+        padded = resized(padded ? *padded : tensor, gap.axis, gap.start, gap.length,
+                         gap.bucket->mask == input ? gap.bucket->hidden : 0);
     }
     return padded;
 }
@@ -172,13 +166,8 @@ SharedTensor Buckets::pad_input(std::size_t input, const UserTensor& tensor,
 SharedTensor Buckets::cut_output(std::size_t output, const UserTensor& tensor,
                                  const SymbolValues& symbols) const {
     SharedTensor cut;
-    for (const Gap& gap : gaps_in(outputs_[output], symbols)) {
-        const SharedTensor before = cut ? cut : copy_on_host(tensor);
-        Integers shape = before->shape;
-        shape[gap.axis] -= gap.length;
-        cut = std::make_shared<const UserTensor>(allocate_tensor(nullptr, tensor.element, std::move(shape)));
-        copy_around_gap(*before, *cut, gap.axis, gap.start);
-    }
+    for (const Gap& gap : gaps_in(outputs_[output], symbols))
+        cut = resized(cut ? *cut : tensor, gap.axis, gap.start, -gap.length, 0);
     return cut;
 }
 

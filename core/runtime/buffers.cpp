@@ -1,7 +1,9 @@
 #include "runtime/buffers.hpp"
 
+#include "interpreter/tensor.hpp"
 #include "runtime/setback.hpp"
 #include "support/blame.hpp"
+#include "support/limits.hpp"
 
 namespace backplane::core {
 namespace {
@@ -59,16 +61,11 @@ std::string type_text(DataType element, const Integers& shape) {
 }
 
 std::uint64_t byte_size(DataType element, const Integers& shape) {
-    // Zeros are left out, so that an empty tensor's other dimensions cannot overflow its strides either.
-    auto bytes = static_cast<std::int64_t>(size_of(element));
-    for (const std::int64_t size : shape) {
-        if (size < 0)
-            fail(ErrorCode::invalid_argument, type_text(element, shape), " has a negative dimension");
-        if (size > 0 && __builtin_mul_overflow(bytes, size, &bytes)) {
-            fail(ErrorCode::invalid_argument, type_text(element, shape), " is too large to address");
-        }
-    }
-    if (std::ranges::find(shape, 0) != shape.end()) return 0;
+    if (std::ranges::any_of(shape, [](std::int64_t size) { return size < 0; }))
+        fail(ErrorCode::invalid_argument, type_text(element, shape), " has a negative dimension");
+    expect_addressable(element, shape);
+    const std::int64_t bytes = element_count(shape) * static_cast<std::int64_t>(size_of(element));
+    if (bytes == 0) return 0;
     return ((bytes - 1) / elements_per_byte(element)) + 1;
 }
 
@@ -82,6 +79,17 @@ UserTensor allocate_tensor(std::shared_ptr<const Device> device, DataType elemen
     const auto allocation = std::make_shared<const Allocation>(device, size);
     UserTensor tensor{element, std::move(shape), allocation->buffer(), std::move(device), allocation, {}};
     tensor.buffer.size = size;
+    return tensor;
+}
+
+SharedTensor filled_on_host(DataType element, Integers shape, double value) {
+    auto tensor = std::make_shared<const UserTensor>(allocate_tensor(nullptr, element, std::move(shape)));
+    if (value == 0) {
+        std::fill_n(host_address(tensor->buffer), tensor->buffer.size, std::byte{0});
+    } else {
+        const std::vector<double> values(static_cast<std::size_t>(element_count(tensor->shape)), value);
+        store<double>(values, {element, tensor->shape, host_address(tensor->buffer)});
+    }
     return tensor;
 }
 

@@ -67,11 +67,12 @@ struct UserValue {
 
 /// Such as "f32[2, 3]".
 std::string type_text(DataType element, const Integers& shape);
-/// Throws if a dimension is negative or the size overflows.
+/// Throws if a dimension is negative or the tensor too large.
 std::uint64_t byte_size(DataType element, const Integers& shape);
 DeviceBuffer host_buffer(const void* data, std::uint64_t size);
 
 UserTensor allocate_tensor(std::shared_ptr<const Device> device, DataType element, Integers shape);
+SharedTensor filled_on_host(DataType element, Integers shape, double value);
 /// Checks that `buffer` suits the tensor.
 UserTensor wrap_tensor(std::shared_ptr<const Device> device, DataType element, Integers shape,
                        const DeviceBuffer& buffer, std::shared_ptr<const void> owner);

@@ -9,13 +9,6 @@ namespace {
 
 constexpr std::int64_t least_capacity = 16;
 
-UserTensor zeros_on_host(DataType element, const Integers& shape) {
-    UserTensor zeros = allocate_tensor(nullptr, element, shape);
-    std::ranges::fill_n(host_address(zeros.buffer), static_cast<std::ptrdiff_t>(zeros.buffer.size),
-                        std::byte{0});
-    return zeros;
-}
-
 }  // namespace
 
 SharedTensor CarriedState::allocate(DataType element, const Integers& shape) {
@@ -48,7 +41,7 @@ void CarriedState::start(const Declaration& input, const SymbolValues& symbols) 
     if (!input.element || !input.shape || shape.size() != input.shape->size())
         fail(ErrorCode::invalid_argument, "the other inputs do not tell the shape of the state '", input.name,
              "'. Bind its first value");
-    set(zeros_on_host(*input.element, shape));
+    set(*filled_on_host(*input.element, shape, 0));
     is_only_started_ = true;
 }
 
@@ -65,7 +58,7 @@ void CarriedState::pad_to(std::int64_t capacity) {
     Integers roomy = shape_;
     roomy[axis] = capacity;
     const SharedTensor padded = allocate(stored_->element, roomy);
-    copy_tensor(zeros_on_host(stored_->element, roomy), *padded);
+    copy_tensor(*filled_on_host(stored_->element, roomy, 0), *padded);
     copy_positions(*stored_, *padded, 0, shape_[axis]);
     padded_ = stored_ = padded;
 }

@@ -16,20 +16,15 @@ std::int64_t count_of(const SizeRange& range) {
 /// Checks the ranges against the inputs, and returns the number of their combinations.
 std::int64_t count_combinations(const std::vector<Declaration>& inputs,
                                 const std::map<std::string, SizeRange>& ranges) {
-    std::set<std::string> symbols;
     for (const Declaration& input : inputs) {
         if (!input.shape) {
             fail(ErrorCode::invalid_argument, "input '", input.name,
                  "' has no declared shape. Bind the inputs to a context and warm that up");
         }
-        for (const Dim& dim : *input.shape) collect_symbols(dim, symbols);
     }
     std::int64_t total = 1;
     for (const auto& [symbol, range] : ranges) {
-        if (!symbols.contains(symbol)) {
-            fail(ErrorCode::not_found, "the inputs have no dimension '", symbol, "'. They have ",
-                 list_text(symbols));
-        }
+        expect_input_symbol(inputs, symbol);
         if (range.first < 0 || range.last < range.first || range.step < 1) {
             fail(ErrorCode::invalid_argument, "the range of '", symbol,
                  "' needs 0 <= first <= last and a step of at least 1");
@@ -40,7 +35,7 @@ std::int64_t count_combinations(const std::vector<Declaration>& inputs,
                  " combinations. Use larger steps");
         }
     }
-    for (const std::string& symbol : symbols) {
+    for (const std::string& symbol : input_symbols(inputs)) {
         if (!ranges.contains(symbol))
             fail(ErrorCode::invalid_argument, "warming up needs a range for '", symbol, "'");
     }
@@ -77,6 +72,8 @@ CompiledModel::CompiledModel(std::shared_ptr<Runtime> runtime, const Model& mode
     : compiler_(std::move(runtime), *model.scope(), with_files_choices(request, model.precompiled())),
       routine_(compiler_, model.scope()),
       buckets_(compiler_.wants_fixed_shapes() ? Buckets(model, request.buckets) : Buckets()),
+      inputs_(source().inputs, "input"),
+      outputs_(source().outputs, "output"),
       draws_random_numbers_(core::draws_random_numbers(source())) {
     if (const auto* need = std::get_if<NeedsSpecialization>(&model.lowered())) {
         reason_to_wait_ = need->what();

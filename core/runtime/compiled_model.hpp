@@ -11,6 +11,26 @@ struct SizeRange {
     std::int64_t step;
 };
 
+/// Finds inputs or outputs by name, however many there are.
+class PortIndex {
+public:
+    /// Both arguments, which are those of `find_port`, must outlive it.
+    PortIndex(const std::vector<Declaration>& ports, std::string_view kind) : ports_(ports), kind_(kind) {
+        for (std::size_t index = 0; index < ports.size(); ++index)
+            positions_.emplace(ports[index].name, index);
+    }
+
+    [[nodiscard]] std::size_t find(std::string_view name) const {
+        const auto found = positions_.find(name);
+        return found != positions_.end() ? found->second : find_port(ports_, name, kind_);
+    }
+
+private:
+    const std::vector<Declaration>& ports_;
+    std::string_view kind_;
+    std::map<std::string_view, std::size_t> positions_;
+};
+
 /// A model with all that has been compiled of it. Any thread may call any method.
 class CompiledModel {
 public:
@@ -27,6 +47,8 @@ public:
     [[nodiscard]] std::shared_ptr<const Device> home() const { return compiler_.home(); }
     [[nodiscard]] const Routine& routine() const { return routine_; }
     [[nodiscard]] const Buckets& buckets() const { return buckets_; }
+    [[nodiscard]] const PortIndex& inputs() const { return inputs_; }
+    [[nodiscard]] const PortIndex& outputs() const { return outputs_; }
     [[nodiscard]] bool draws_random_numbers() const { return draws_random_numbers_; }
 
     /// Finds or compiles what inputs of these shapes need. Throws if that depends on more than the shapes.
@@ -41,6 +63,8 @@ private:
     ProgramCompiler compiler_;
     Routine routine_;
     Buckets buckets_;
+    PortIndex inputs_;
+    PortIndex outputs_;
     bool draws_random_numbers_;
     std::string reason_to_wait_;  ///< Why nothing is compiled before the inputs are known.
 };

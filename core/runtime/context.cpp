@@ -11,10 +11,7 @@ Context::Context(std::shared_ptr<const CompiledModel> model)
       inputs_(model_->source().inputs.size()),
       targets_(model_->source().outputs.size()),
       activation_(std::make_unique<Activation>(model_->routine(), state_)),
-      executor_(*model_->executor().table()),
-      cancellation_{sizeof(bp_cancellation), this, [](void* self) -> std::int32_t {
-                        return static_cast<Context*>(self)->is_cancelled_ ? 1 : 0;
-                    }} {
+      executor_(*model_->executor().table()) {
     for (const Carried& carried : model_->routine().scope().carried)
         carried_.emplace_back(carried, model_->home(), model_->logger());
     if (!model_->draws_random_numbers()) return;
@@ -23,7 +20,7 @@ Context::Context(std::shared_ptr<const CompiledModel> model)
 }
 
 void Context::bind_input(std::string_view name, const SharedTensor& tensor) {
-    const std::size_t index = find_port(model_->source().inputs, name, "input");
+    const std::size_t index = model_->inputs().find(name);
     check_input(model_->source().inputs[index], ValueKind::tensor, {&tensor, 1});
     for (CarriedState& state : carried_) {
         if (state.carried().input != index) continue;
@@ -39,13 +36,13 @@ void Context::bind_input(std::string_view name, const SharedTensor& tensor) {
 
 void Context::bind_value(std::string_view name, const UserValue& value) {
     if (value.kind == ValueKind::tensor) return bind_input(name, value.tensors.front());
-    const std::size_t index = find_port(model_->source().inputs, name, "input");
+    const std::size_t index = model_->inputs().find(name);
     check_input(model_->source().inputs[index], value.kind, value.tensors);
     inputs_[index] = value;
 }
 
 void Context::bind_output(std::string_view name, SharedTensor tensor) {
-    const std::size_t index = find_port(model_->source().outputs, name, "output");
+    const std::size_t index = model_->outputs().find(name);
     if (state_of(&Carried::output, index) != nullptr)
         fail(ErrorCode::invalid_argument, "output '", name, "' is carried to an input, and cannot be bound");
     targets_[index] = std::move(tensor);
@@ -57,7 +54,7 @@ void Context::output_types(std::span<const char* const> names, bp_tensor_type* t
     const Piece& piece = activation_->prepare(hand_over_inputs(), terms_in_runs());
     cut_shapes_.clear();
     for (const char* name : names) {
-        const std::size_t index = find_port(model_->source().outputs, name, "output");
+        const std::size_t index = model_->outputs().find(name);
         auto [element, shape] = activation_->output_type(graph_output_of(piece, index));
         if (auto cut = model_->buckets().cut_shape(index, symbols_.value()))
             shape = cut_shapes_.emplace_back(std::move(*cut));
@@ -89,6 +86,10 @@ void Context::warm_up(const CompileTerms& terms) {
 }
 
 void Context::run() {
+    interruption_.watch([this] { compute(); });
+}
+
+void Context::compute() {
     const Span span(model_->runtime().host_log(), OperationKind::run, "run");
     has_results_ = false;
     for (UserValue& result : results_) result.clear();
@@ -201,7 +202,7 @@ const SharedTensor& Context::output(std::string_view name) const {
 }
 
 const UserValue& Context::output_value(std::string_view name) const {
-    const std::size_t index = find_port(model_->source().outputs, name, "output");
+    const std::size_t index = model_->outputs().find(name);
     if (const CarriedState* state = state_of(&Carried::output, index); state != nullptr && state->stored()) {
         results_.resize(targets_.size());
         results_[index].assign(state->copy_on_host());

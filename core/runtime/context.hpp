@@ -5,10 +5,11 @@
 #include "runtime/activation.hpp"
 #include "runtime/carried_state.hpp"
 #include "runtime/compiled_model.hpp"
+#include "runtime/interruption.hpp"
 
 namespace backplane::core {
 
-/// One caller's bindings and working memory. Only `cancel` may be called during another call.
+/// One caller's bindings and working memory. During a call, another thread may only cancel it.
 class Context {
 public:
     explicit Context(std::shared_ptr<const CompiledModel> model);
@@ -36,19 +37,18 @@ public:
     [[nodiscard]] const SharedTensor& output(std::string_view name) const;
     [[nodiscard]] const UserValue& output_value(std::string_view name) const;
 
-    /// Makes runs end early until `forget_cancellation`.
-    void cancel() { is_cancelled_ = true; }
-    void forget_cancellation() { is_cancelled_.store(false, std::memory_order_relaxed); }
+    [[nodiscard]] Interruption& interruption() { return interruption_; }
 
 private:
     [[nodiscard]] CompileTerms terms_in_runs() const {
-        return {model_->mode_in_runs(), {executor(), Cancellation(&cancellation_)}, {}};
+        return {model_->mode_in_runs(), {executor(), interruption_.cancellation()}, {}};
     }
     /// Gives the activation the inputs, and returns their symbols.
     const SymbolValues& hand_over_inputs();
     const SymbolValues& pad_arguments();
     /// The position among the graph's outputs of one that is a tensor.
     [[nodiscard]] std::size_t graph_output_of(const Piece& piece, std::size_t output) const;
+    void compute();
     void run_padded();
     void expect_separate_targets();
     void deliver_results();
@@ -72,8 +72,7 @@ private:
     RunState state_;
     std::unique_ptr<Activation> activation_;
     bp_executor executor_;
-    std::atomic<bool> is_cancelled_ = false;
-    bp_cancellation cancellation_;
+    Interruption interruption_;
 };
 
 }  // namespace backplane::core

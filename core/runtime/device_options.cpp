@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <backplane/precision_names.hpp>
+#include <backplane/suggestion.hpp>
 
 namespace backplane::core {
 namespace {
@@ -38,12 +39,15 @@ void expect_options_honoured(const CompilationOptions& options,
         if (std::ranges::any_of(devices, [&](const auto& device) { return declares(*device, option); }))
             return true;
         std::string offers;
+        std::vector<std::string_view> names;
         for (const auto& device : devices) {
             const std::vector<std::string>& known = device->capability().options;
-            offers += concatenate(". ", device->id(),
+            names.insert(names.end(), known.begin(), known.end());
+            offers += concatenate(offers.empty() ? " " : ". ", device->id(),
                                   known.empty() ? " has no options" : " has " + list_text(known));
         }
-        fail(ErrorCode::unsupported, "no chosen device has the option '", option, "'", offers);
+        fail(ErrorCode::unsupported, "no chosen device has the option '", option, "'.",
+             option.starts_with("precision=") ? "" : suggestion_for(option, names), offers);
     });
 }
 

@@ -1,6 +1,7 @@
 #include "runtime/model.hpp"
 
 #include <backplane/graph/text.hpp>
+#include <backplane/suggestion.hpp>
 
 #include "import/growing_state.hpp"
 #include "import/lowering/custom_operators.hpp"
@@ -178,8 +179,9 @@ Signature Model::signature() const {
                                                     ? piece->random_state.has_value()
                                                     : draws_random_numbers(*scope_->model)};
     std::ranges::transform(scope_->model->inputs, std::back_inserter(signature.inputs), port_of);
+    const bool is_whole = piece != nullptr && piece->is_whole();
     for (Declaration output : scope_->outputs) {
-        if (piece != nullptr && piece->is_whole()) {
+        if (is_whole) {
             const TensorType& type = piece->graph.type(piece->graph.outputs[signature.outputs.size()]);
             output.element = type.element;
             output.shape = type.shape;
@@ -208,10 +210,29 @@ std::shared_ptr<const CustomOperators> look_up_operators(const SourceModel& mode
 std::size_t find_port(const std::vector<Declaration>& ports, std::string_view name, std::string_view kind) {
     const auto found = std::ranges::find(ports, name, &Declaration::name);
     if (found != ports.end()) return found - ports.begin();
-    std::string names;
-    for (const Declaration& port : ports) names += concatenate(names.empty() ? "'" : ", '", port.name, "'");
-    fail(ErrorCode::not_found, "the model has no ", kind, " '", name, "'. It has ",
-         names.empty() ? "none" : names);
+    std::vector<std::string_view> names;
+    std::string listed;
+    for (const Declaration& port : ports) {
+        names.emplace_back(port.name);
+        listed += concatenate(listed.empty() ? "'" : ", '", port.name, "'");
+    }
+    fail(ErrorCode::not_found, "the model has no ", kind, " '", name, "'.", suggestion_for(name, names),
+         " It has ", listed.empty() ? "none" : listed);
+}
+
+std::set<std::string> input_symbols(const std::vector<Declaration>& inputs) {
+    std::set<std::string> symbols;
+    for (const Declaration& input : inputs) {
+        for (const Dim& dim : input.shape.value_or(Shape())) collect_symbols(dim, symbols);
+    }
+    return symbols;
+}
+
+void expect_input_symbol(const std::vector<Declaration>& inputs, const std::string& symbol) {
+    const std::set<std::string> symbols = input_symbols(inputs);
+    if (symbols.contains(symbol)) return;
+    fail(ErrorCode::not_found, "the inputs have no dimension '", symbol, "'.",
+         suggestion_for(symbol, symbols), " They have ", list_text(symbols));
 }
 
 void check_input(const Declaration& input, ValueKind kind, std::span<const SharedTensor> tensors) {

@@ -20,10 +20,13 @@ public:
     /// Throws what is wrong with the model.
     explicit Model(const SourceModel& source);
 
-    /// These take an ONNX file or a compiled file. `subject` names it in messages.
+    /// These take an ONNX file. `subject` names it in messages.
     static Model load(const std::filesystem::path& path);
     static Model parse(const std::string& subject, const Weight& bytes, const ExternalData& data,
                        bool is_named_as_text);
+
+    static Model load_compiled(const std::filesystem::path& path);
+    static Model parse_compiled(const std::string& subject, const Weight& bytes);
 
     /// What a compiled file of it holds. Throws if its inputs have been changed.
     [[nodiscard]] CompiledFile contents() const;
@@ -67,8 +70,6 @@ private:
     };
 
     Model(Scope scope, Provenance provenance);
-    static Model parse_onnx(const std::string& subject, const Weight& bytes, const ExternalData& data,
-                            bool is_named_as_text);
     static Model unpack(const std::string& subject, CompiledFile file);
     /// This one, with other inputs.
     [[nodiscard]] Model changed_to(SourceModel source) const;
@@ -87,6 +88,10 @@ std::shared_ptr<const CustomOperators> look_up_operators(const SourceModel& mode
 
 /// The position of the input or output called `name`. `kind` is "input" or "output".
 std::size_t find_port(const std::vector<Declaration>& ports, std::string_view name, std::string_view kind);
+
+/// Throws unless the inputs' shapes have this symbol.
+void expect_input_symbol(const std::vector<Declaration>& inputs, const std::string& symbol);
+std::set<std::string> input_symbols(const std::vector<Declaration>& inputs);
 
 /// Throws unless the kind and the element type are those declared, and for a tensor the rank and the fixed
 /// dimensions.

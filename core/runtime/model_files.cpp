@@ -6,21 +6,33 @@
 
 namespace backplane::core {
 
+namespace {
+
+std::string subject_of(const std::filesystem::path& path) {
+    return concatenate("model '", path.string(), "'");
+}
+
+}  // namespace
+
 Model Model::load(const std::filesystem::path& path) {
-    Model model = parse(concatenate("model '", path.string(), "'"), map_file(path, "model"),
-                        ExternalData(path.parent_path()), is_named_as_text(path));
+    Model model =
+        parse(subject_of(path), map_file(path, "model"), ExternalData::beside(path), is_named_as_text(path));
     model.provenance_.path = std::filesystem::absolute(path);
     return model;
 }
 
-Model Model::parse(const std::string& subject, const Weight& bytes, const ExternalData& data,
-                   bool is_named_as_text) {
-    if (is_compiled_file(bytes->bytes())) return unpack(subject, parse_compiled_file(subject, bytes));
-    return parse_onnx(subject, bytes, data, is_named_as_text);
+Model Model::load_compiled(const std::filesystem::path& path) {
+    Model model = parse_compiled(subject_of(path), map_file(path, "model"));
+    model.provenance_.path = std::filesystem::absolute(path);
+    return model;
 }
 
-Model Model::parse_onnx(const std::string& subject, const Weight& bytes, const ExternalData& data,
-                        bool is_named_as_text) {
+Model Model::parse_compiled(const std::string& subject, const Weight& bytes) {
+    return unpack(subject, parse_compiled_file(subject, bytes));
+}
+
+Model Model::parse(const std::string& subject, const Weight& bytes, const ExternalData& data,
+                   bool is_named_as_text) {
     Scope scope = [&] {
         const Span span("read ONNX");
         return scope_of(parse_onnx_model(subject, bytes, data, is_named_as_text));
@@ -29,8 +41,7 @@ Model Model::parse_onnx(const std::string& subject, const Weight& bytes, const E
 }
 
 Model Model::unpack(const std::string& subject, CompiledFile file) {
-    Model model =
-        parse_onnx(subject, file.model, ExternalData(std::nullopt, std::move(file.data_files)), true);
+    Model model = parse(subject, file.model, ExternalData(std::nullopt, std::move(file.data_files)), true);
     if (!file.precompiled.target.empty())
         model.provenance_.precompiled = std::make_shared<const Precompiled>(std::move(file.precompiled));
     model.carry(std::move(file.carried));

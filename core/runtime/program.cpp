@@ -1,5 +1,7 @@
 #include "runtime/program.hpp"
 
+#include "support/limits.hpp"
+
 namespace backplane::core {
 
 void add_placement(Placements& placements, const NodePlacement& placement) {
@@ -22,7 +24,19 @@ void add_rule_reports(std::vector<RuleReport>& totals, const std::vector<RuleRep
     }
 }
 
+std::vector<TensorType> symbolic_types_of(const Graph& graph) {
+    std::map<DataType, std::set<Shape, StructuralLess>> seen;
+    std::vector<TensorType> types;
+    for (const Value& value : graph.values) {
+        if (!value.type.is_static() && seen[value.type.element].insert(value.type.shape).second)
+            types.push_back(value.type);
+    }
+    return types;
+}
+
 Resolution resolve(std::shared_ptr<const Program> program, SymbolValues symbols, const CompileTerms& terms) {
+    for (const TensorType& type : program->symbolic_types)
+        expect_addressable(type.element, evaluate(type.shape, symbols));
     Resolution resolution{std::move(program), {}, std::move(symbols)};
     for (const Stage& stage : resolution.program->stages) {
         const Kernel& kernel = *resolution.kernels.emplace_back(stage.kernel_for(resolution.symbols, terms));

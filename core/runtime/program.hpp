@@ -27,6 +27,8 @@ struct Program {
     Graph graph;
     std::vector<TensorType> output_types;  ///< As the caller sees them: the graph may give their bytes.
     std::deque<Stage> stages;              ///< Each reads only earlier ones.
+    /// Of the values whose sizes depend on symbols, each once. Even one that is never stored has its indices.
+    std::vector<TensorType> symbolic_types;
     /// Those that its stages drive, however deep they are nested.
     std::vector<std::shared_ptr<const Program>> regions;
     Placements placements;          ///< With those of the regions.
@@ -39,6 +41,8 @@ struct Program {
     mutable std::atomic<bool> is_relied_on = false;
     mutable LatestUse latest_use;
 };
+
+std::vector<TensorType> symbolic_types_of(const Graph& graph);
 
 /// What runs for one set of shapes.
 struct Resolution {

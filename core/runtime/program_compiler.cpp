@@ -3,7 +3,6 @@
 #include "import/lowering/custom_operators.hpp"
 #include "import/messages.hpp"
 #include "import/normalize.hpp"
-#include "interpreter/reference.hpp"
 #include "partition/costs.hpp"
 #include "passes/passes.hpp"
 #include "passes/storage_types.hpp"
@@ -14,62 +13,10 @@
 namespace backplane::core {
 namespace {
 
-using Devices = std::vector<std::shared_ptr<Device>>;
-
 std::uint64_t weight_bytes(const SourceModel& source) {
     std::uint64_t bytes = 0;
     for (const auto& [name, tensor] : source.initializers) bytes += tensor.elements->bytes().size();
     return bytes;
-}
-
-/// For devices that nobody asked for by name: one that cannot start is passed over.
-std::shared_ptr<Device> try_open(Runtime& runtime, const HardwareDevice& device) {
-    try {
-        return runtime.open(device);
-    } catch (const Error& error) {
-        runtime.logger().warning("passing over ", device.id, ": ", error.what());
-        return nullptr;
-    }
-}
-
-/// "auto" ends with the first device that makes the promises.
-Devices open_wanted(Runtime& runtime, const std::string& names, std::uint64_t needed_bytes,
-                    const Promises& promises) {
-    Devices devices;
-    if (names.empty() || names == "auto") {
-        for (const HardwareDevice& device : runtime.registry().automatic_order(needed_bytes)) {
-            auto opened = try_open(runtime, device);
-            if (opened && promises.objection_to(*devices.emplace_back(std::move(opened))).empty())
-                return devices;
-        }
-        for (const auto& [plugin, reason] : runtime.registry().unavailable()) {
-            runtime.logger().warning(plugin, " is unavailable: ", reason);
-        }
-        return devices;
-    }
-    for (const HardwareDevice& device : runtime.registry().resolve(names, needed_bytes)) {
-        devices.push_back(runtime.open(device));
-    }
-    return devices;
-}
-
-std::shared_ptr<Device> open_interpreter(Runtime& runtime) {
-    try {
-        return runtime.open(runtime.registry().find(reference_plugin_name));
-    } catch (const Error& error) {
-        runtime.logger().debug("the interpreter cannot serve as the last resort: ", error.what());
-        return nullptr;
-    }
-}
-
-Devices open_host_devices(Runtime& runtime) {
-    Devices devices;
-    for (const HardwareDevice& device : runtime.registry().automatic_order()) {
-        if (device.type != DeviceType::cpu && !device.integrated) continue;
-        if (auto opened = try_open(runtime, device); opened && opened->computes_on_host())
-            devices.push_back(std::move(opened));
-    }
-    return devices;
 }
 
 std::vector<Origin> nodes_of(const SourceModel& source) {
@@ -125,12 +72,6 @@ Graph without_computation(Graph graph) {
 }
 
 }  // namespace
-
-std::string Promises::objection_to(const Device& device) const {
-    if (exact && !device.capability().exact) return "it does not promise exact results";
-    return deterministic && !device.capability().deterministic ? "it does not promise deterministic results"
-                                                               : "";
-}
 
 ProgramCompiler::ProgramCompiler(std::shared_ptr<Runtime> runtime, const Scope& model,
                                  const CompileRequest& request)
@@ -340,6 +281,7 @@ std::shared_ptr<Program> ProgramCompiler::compile_quietly(Graph graph, const Com
     for (const Subgraph& subgraph : divided.subgraphs)
         restrictions.count_weights(devices[subgraph.device]->id(), weight_bytes(subgraph.graph));
     name_inner_tensors(divided.graph);
+    program->symbolic_types = symbolic_types_of(divided.graph);
     program->graph = without_computation(std::move(divided.graph));
     const std::size_t total = divided.subgraphs.size();
     for (Subgraph& subgraph : divided.subgraphs) {

@@ -3,19 +3,10 @@
 #include "import/piece.hpp"
 #include "partition/partition.hpp"
 #include "runtime/buckets.hpp"
+#include "runtime/device_choice.hpp"
 #include "runtime/program.hpp"
-#include "runtime/runtime.hpp"
 
 namespace backplane::core {
-
-/// What a caller requires of every device that computes for it.
-struct Promises {
-    bool exact = false;
-    bool deterministic = false;
-
-    /// Why the device is passed over. Empty if it is not.
-    [[nodiscard]] std::string objection_to(const Device& device) const;
-};
 
 struct CompileRequest {
     std::string devices;  ///< In order of priority. Empty means "auto".
@@ -63,8 +54,6 @@ public:
     [[nodiscard]] bool may_move_after(const Setback& setback) const;
 
 private:
-    using Devices = std::vector<std::shared_ptr<Device>>;
-
     /// The wanted devices, the host, `fallbacks`, the interpreter, `authors` and the pinned devices, each
     /// once.
     [[nodiscard]] PartitionRequest line_up(const Devices& fallbacks, const Devices& authors,

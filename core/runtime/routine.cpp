@@ -1,5 +1,7 @@
 #include "runtime/routine.hpp"
 
+#include <ranges>
+
 namespace backplane::core {
 
 Variant::Variant(const ProgramCompiler& compiler, Piece piece, std::shared_ptr<const Scope> scope,
@@ -13,6 +15,25 @@ Variant::Variant(const ProgramCompiler& compiler, Piece piece, std::shared_ptr<c
         for (const auto& body : piece_.steps[step].bodies) bodies_[step].emplace_back(compiler, body);
     }
     if (piece_.next) next_ = std::make_unique<const Routine>(compiler, piece_.next);
+}
+
+Routine::~Routine() {
+    std::unique_ptr<const Routine> doomed;
+    move_successors_to(doomed);
+    while (const std::unique_ptr<const Routine> routine = std::move(doomed)) {
+        doomed = std::move(routine->next_doomed_);
+        routine->move_successors_to(doomed);
+    }
+}
+
+void Routine::move_successors_to(std::unique_ptr<const Routine>& doomed) const noexcept {
+    lowerings_.drain([&](const std::shared_ptr<const Lowering>& lowering) {
+        const auto* variant = std::get_if<std::shared_ptr<const Variant>>(lowering.get());
+        if (variant == nullptr || lowering.use_count() > 1 || variant->use_count() > 1 || !(*variant)->next_)
+            return;
+        (*variant)->next_->next_doomed_ = std::move(doomed);
+        doomed = std::move((*variant)->next_);
+    });
 }
 
 void Routine::start_from(Piece general, const CompileTerms& terms) const {
@@ -113,6 +134,23 @@ std::vector<std::shared_ptr<const Variant>> Routine::variants() const {
         if (variant != nullptr && !(*variant)->programs().compiled().empty()) found.push_back(*variant);
     }
     return found;
+}
+
+void for_each_routine(
+    const Routine& first,
+    const std::function<std::vector<std::shared_ptr<const Variant>>(const Routine&)>& visit) {
+    std::vector<std::shared_ptr<const Variant>> owners;  // Another thread may evict them meanwhile.
+    for (std::vector<const Routine*> ahead{&first}; !ahead.empty();) {
+        const Routine& routine = *ahead.back();
+        ahead.pop_back();
+        for (const std::shared_ptr<const Variant>& variant : visit(routine)) {
+            owners.push_back(variant);
+            if (variant->next() != nullptr) ahead.push_back(variant->next());
+            for (const std::deque<Routine>& bodies : std::views::reverse(variant->bodies())) {
+                for (const Routine& body : std::views::reverse(bodies)) ahead.push_back(&body);
+            }
+        }
+    }
 }
 
 }  // namespace backplane::core

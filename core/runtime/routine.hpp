@@ -28,7 +28,9 @@ private:
     mutable ProgramSeries programs_;
     Piece piece_;
     std::vector<std::deque<Routine>> bodies_;
-    std::unique_ptr<const Routine> next_;
+    mutable std::unique_ptr<const Routine> next_;
+
+    friend class Routine;
 };
 
 /// What runs for one set of arguments.
@@ -43,6 +45,10 @@ class Routine {
 public:
     Routine(const ProgramCompiler& compiler, std::shared_ptr<const Scope> scope)
         : compiler_(compiler), scope_(std::move(scope)) {}
+    Routine(const Routine&) = delete;
+    Routine& operator=(const Routine&) = delete;
+    /// Destroys those that follow it one by one, since there may be thousands.
+    ~Routine();
 
     [[nodiscard]] const Scope& scope() const { return *scope_; }
 
@@ -67,10 +73,19 @@ private:
                                                            const SymbolValues& symbols,
                                                            const CompileTerms& terms) const;
 
+    /// Takes the routines that follow from the variants that nobody else holds, and puts them on the stack.
+    void move_successors_to(std::unique_ptr<const Routine>& doomed) const noexcept;
+
     const ProgramCompiler& compiler_;
     std::shared_ptr<const Scope> scope_;
     mutable ShapeHistory history_;
     mutable VariantCache<Lowering> lowerings_;
+    mutable std::unique_ptr<const Routine> next_doomed_;  ///< Makes that stack without allocating.
 };
+
+/// Calls `visit` on a routine, and then on the bodies and the successor of each variant that it returns.
+void for_each_routine(
+    const Routine& first,
+    const std::function<std::vector<std::shared_ptr<const Variant>>(const Routine&)>& visit);
 
 }  // namespace backplane::core

@@ -17,15 +17,9 @@ namespace {
 }
 
 Substitution fixed_sizes(const SourceModel& source, const std::map<std::string, SizeRange>& ranges) {
-    std::set<std::string> symbols;
-    for (const Declaration& input : source.inputs) {
-        for (const Dim& dim : input.shape.value_or(Shape())) collect_symbols(dim, symbols);
-    }
     Substitution fixed;
     for (const auto& [symbol, range] : ranges) {
-        if (!symbols.contains(symbol))
-            fail(ErrorCode::not_found, "the inputs have no dimension '", symbol, "'. They have ",
-                 list_text(symbols));
+        expect_input_symbol(source.inputs, symbol);
         if (range.first < 0 || range.last != range.first)
             fail(ErrorCode::invalid_argument, "an exported model takes all sizes of '", symbol,
                  "', or else one");

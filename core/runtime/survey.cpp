@@ -1,7 +1,5 @@
 #include "runtime/survey.hpp"
 
-#include <ranges>
-
 #include "import/messages.hpp"
 #include "import/normalize.hpp"
 #include "partition/partition.hpp"
@@ -45,22 +43,14 @@ void add_variant(const Variant& variant, Variants which, Survey& found) {
 
 Survey survey(const Routine& routine, Variants which) {
     Survey found;
-    std::vector<std::shared_ptr<const Variant>> owners;  // Another thread may evict them meanwhile.
-    for (std::vector<const Routine*> ahead{&routine}; !ahead.empty();) {
-        const Routine& current = *ahead.back();
-        ahead.pop_back();
-        const auto variants = those(current.variants(), which);
-        for (const auto& variant : variants) {
-            add_variant(*owners.emplace_back(variant), which, found);
-            if (variant->next() != nullptr) ahead.push_back(variant->next());
-            for (const std::deque<Routine>& bodies : std::views::reverse(variant->bodies())) {
-                for (const Routine& body : std::views::reverse(bodies)) ahead.push_back(&body);
-            }
-        }
-        if (!variants.empty()) continue;
+    for_each_routine(routine, [&](const Routine& current) {
+        auto variants = those(current.variants(), which);
+        for (const auto& variant : variants) add_variant(*variant, which, found);
+        if (!variants.empty()) return variants;
         for (const SourceNode* outer : current.scope().nodes)
             for_each_within(*outer, [&](const SourceNode& node) { found.unreached.insert(origin_of(node)); });
-    }
+        return variants;
+    });
     return found;
 }
 

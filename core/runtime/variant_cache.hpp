@@ -50,7 +50,8 @@ public:
             terms.services.cancellation.throw_if_requested();
             compiled_.wait_for(lock, cancellation_poll);
         }
-        if (entry == entries_.end()) {
+        const bool is_new = entry == entries_.end();
+        if (is_new) {
             if (terms.mode == CompileTerms::Mode::forbidden) {
                 fail(ErrorCode::unsupported,
                      "nothing is compiled for these inputs, and compiling in a run is forbidden. Warm up for "
@@ -61,7 +62,7 @@ public:
         }
         entry->second.last_use = ++clock_;
         entry->second.is_kept = entry->second.is_kept || terms.mode == CompileTerms::Mode::warm_up;
-        evicted = evict();
+        if (is_new && !entry->second.is_kept) evicted = evict();
         return entry->second.variant;
     }
 
@@ -76,6 +77,12 @@ public:
         ordered.reserve(by_use.size());
         for (auto& [use, variant] : by_use) ordered.push_back(std::move(variant));
         return ordered;
+    }
+
+    /// For the owner's destructor: shows each variant once more, and lets go of them.
+    void drain(const auto& visit) noexcept {
+        for (const auto& entry : entries_) visit(entry.second.variant);
+        entries_.clear();
     }
 
 private:

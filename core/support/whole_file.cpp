@@ -3,10 +3,16 @@
 #include <random>
 
 #include <fcntl.h>
+#include <sys/resource.h>
 
 #include <backplane/error.hpp>
 
 namespace backplane::core {
+
+bool may_write_a_file_of(std::uint64_t bytes) {
+    rlimit limit{};
+    return getrlimit(RLIMIT_FSIZE, &limit) != 0 || bytes <= limit.rlim_cur;
+}
 
 WholeFile::WholeFile(std::filesystem::path path, mode_t permissions)
     : path_(std::move(path)),
@@ -26,6 +32,8 @@ void WholeFile::expect(bool has_succeeded) const {
 }
 
 void WholeFile::append(std::span<const std::byte> bytes) {
+    errno = EFBIG;
+    expect(may_write_a_file_of(size_ += bytes.size()));
     while (!bytes.empty()) {
         const ssize_t written = write(descriptor_.get(), bytes.data(), bytes.size());
         if (written < 0 && errno == EINTR) continue;

@@ -7,6 +7,9 @@
 
 namespace backplane::core {
 
+/// Writing beyond `ulimit -f` raises a signal that would end the host.
+bool may_write_a_file_of(std::uint64_t bytes);
+
 /// A file that appears under its name whole, or not at all.
 class WholeFile {
 public:
@@ -24,6 +27,7 @@ private:
     std::filesystem::path path_;
     std::filesystem::path partial_;
     Descriptor descriptor_;
+    std::uint64_t size_ = 0;
 };
 
 }  // namespace backplane::core

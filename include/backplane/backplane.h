@@ -218,12 +218,21 @@ BP_API bp_code bp_value_get_tensor(const bp_value* value, size_t index, bp_tenso
 
 /* ---- Model: what to compute, for no device in particular ---- */
 
-/* Maps an ONNX file, binary or text, and its external data, or a file from `bp_model_save`. They must not
-   change while the model is in use. */
+/* Maps an ONNX file, binary or text, and its external data. They need not be trusted, but must not change
+   while the model is in use. */
 BP_API bp_code bp_model_load(const char* path, bp_model** model, const bp_sink* error);
 /* Borrows the bytes of such a file. `data_folder` holds its external data; if null, that is an error. */
 BP_API bp_code bp_model_parse(const void* bytes, size_t size, bp_loan loan, const char* data_folder,
                               bp_model** model, const bp_sink* error);
+
+/* What a compiled file begins with. */
+#define BP_COMPILED_FILE_MAGIC "\211BPC\r\n\032\n"
+
+/* The same two for a file from `bp_model_save`. It may hold machine code, so trust it as you would a program.
+ */
+BP_API bp_code bp_model_load_compiled(const char* path, bp_model** model, const bp_sink* error);
+BP_API bp_code bp_model_parse_compiled(const void* bytes, size_t size, bp_loan loan, bp_model** model,
+                                       const bp_sink* error);
 BP_API void bp_model_release(bp_model* model);
 /* These write a compiled file: the model with its external data, the state that it carries and any kernels
    from `bp_model_precompile`. BP_UNSUPPORTED for one whose inputs were fixed or have lost their shapes. */
@@ -429,9 +438,8 @@ typedef struct bp_target {
 } bp_target;
 
 /* The model with its kernels, for `bp_model_save`. `bp_compile` restores those, and takes their device and
-   options unless it is given others. It is BP_UNAVAILABLE if that device cannot run them. They are machine
-   code, so trust such a file as you would a program. `writer` gets the `ModelStats` of what was compiled. It,
-   `options` and `monitor` may be null. */
+   options unless it is given others. It is BP_UNAVAILABLE if that device cannot run them. `writer` gets the
+   `ModelStats` of what was compiled. It, `options` and `monitor` may be null. */
 BP_API bp_code bp_model_precompile(const bp_model* model, const bp_runtime* runtime, const bp_target* target,
                                    const bp_compilation_options* options, const bp_monitor* monitor,
                                    const bp_record_writer* writer, bp_model** precompiled,
@@ -507,6 +515,10 @@ BP_API bp_code bp_context_use_stream(bp_context* context, const bp_device* devic
  */
 BP_API bp_code bp_context_use_executor(bp_context* context, const bp_executor* executor,
                                        const bp_sink* error);
+
+/* Has each later run end with BP_TIMED_OUT once it has taken that long. 0 is no limit. Like a cancellation,
+   this is noticed between the steps of a kernel, and work that is queued on a device still ends first. */
+BP_API bp_code bp_context_set_timeout(bp_context* context, double seconds, const bp_sink* error);
 
 /* Lets go of all bound tensors and of the latest outputs, which ends their loans. State stays. */
 BP_API bp_code bp_context_unbind(bp_context* context, const bp_sink* error);

@@ -22,6 +22,7 @@ enum class ErrorCode : bp_code {
     io_failed = BP_IO_FAILED,
     internal = BP_INTERNAL,
     mismatch = BP_MISMATCH,
+    timed_out = BP_TIMED_OUT,
 };
 
 /// The one exception of the C++ layers. It crosses a C boundary as its code and message.
@@ -63,6 +64,7 @@ TextPart text_part(const T& value) {
 
 [[gnu::noinline]] inline std::string join_parts(std::initializer_list<TextPart> parts) {
     std::ostringstream text;
+    text.exceptions(std::ios::badbit);  // Out of memory, a stream would silently drop the rest.
     text.imbue(std::locale::classic());
     for (const TextPart& part : parts) part.print(text, part.value);
     return text.str();

@@ -6,6 +6,7 @@
 
 #include <backplane/error.hpp>
 #include <backplane/options.hpp>
+#include <backplane/suggestion.hpp>
 
 namespace backplane {
 
@@ -19,7 +20,7 @@ inline Precision precision_named(std::string_view name) {
     const auto* found = std::ranges::find(precision_names, name);
     if (found != precision_names.end()) return static_cast<Precision>(found - precision_names.begin());
     fail(ErrorCode::invalid_argument, "the precision is '", name,
-         "', but must be model, tf32, bf16, fp16 or int8");
+         "', but must be model, tf32, bf16, fp16 or int8.", suggestion_for(name, precision_names));
 }
 
 }  // namespace backplane

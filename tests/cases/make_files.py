@@ -56,13 +56,38 @@ def write_models() -> None:
         "data_offset": external(location="weights.bin", offset="-4"),
         "data_pointer": external(location="pointer.onnx"),
         "data_above": external(location="a/../../blob"),
+        "data_link_out": external(location="link_out.bin"),
+        "data_folder_link_out": external(location="above/blob"),
         "data_absolute": external(location=str(Path("weights.bin").resolve())),
     }
     for name, content in files.items():
         Path(f"{name}.onnx").write_bytes(content)
     for name in "weights.bin", "../blob":
         np.arange(4, dtype=np.float32).tofile(name)
-    Path("link.bin").symlink_to("../blob")
+    Path("utf16.onnxtxt").write_text('<opset_import: ["" : 18]> g (float x) => (float x) {}', "utf-16")
+    repository = "hub/models--a--b"
+    copies = {f"{repository}/blobs/model": "external.onnx", f"{repository}/blobs/data": "weights.bin"}
+    copies |= {"hub/blobs/12/1234": "weights.bin"}
+    copies |= {f"{repository}/snapshots/1/link_out.onnx": "data_link_out.onnx"}
+    links = {
+        "link.bin": "weights.bin",
+        "link_out.bin": "../blob",
+        "above": "..",
+        "links/external.onnx": "../external.onnx",
+        "links/weights.bin": "../weights.bin",
+        f"{repository}/snapshots/1/link_out.bin": "../../../../weights.bin",
+        f"{repository}/snapshots/1/onnx/model.onnx": "../../../blobs/model",
+        f"{repository}/snapshots/1/onnx/weights.bin": "../../../blobs/data",
+        f"{repository}/snapshots/2/model.onnx": "../../blobs/model",
+        f"{repository}/snapshots/2/weights.bin": "../../blobs/shared",
+        f"{repository}/blobs/shared": "../../blobs/12/1234",
+    }
+    for name in copies | links:
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+    for name, original in copies.items():
+        Path(name).write_bytes(Path(original).read_bytes())
+    for name, target in links.items():
+        Path(name).symlink_to(target)
     with zipfile.ZipFile("zip.onnx", "w") as archive:
         archive.writestr("data.pkl", b"")
 

@@ -33,6 +33,9 @@ target_link_libraries(stand_in_pjrt PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(stand_in_pjrt PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_dependencies(backplane_stand_ins stand_in_pjrt)
 
+add_library(stand_in_failing_disk MODULE failing_disk.c)
+set_target_properties(stand_in_failing_disk PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
 foreach(fault incomplete missing_library no_plugin too_new)
     backplane_add_plugin(stand_in_${fault} NAME ${fault} VERSION 1.0.0 OUTPUT_DIRECTORY faulty SOURCES faulty.c)
     target_compile_definitions(stand_in_${fault} PRIVATE FAULT_${fault})

@@ -65,7 +65,7 @@ class CommandTest(unittest.TestCase):
     """Runs the command in an empty folder, away from the user's own settings, plugins and GPUs."""
 
     def setUp(self):
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory(prefix="backplane test ")))
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory(prefix="backplane tést ")))
         self.environment = {
             name: value
             for name, value in os.environ.items()

@@ -5,6 +5,7 @@ set -euo pipefail
 shopt -s inherit_errexit
 
 root=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/../.." && pwd -P)
+preset=release
 build=$root/build
 cache=$(realpath -m -- "${BACKPLANE_TOOLS_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/backplane-tools}")
 
@@ -101,6 +102,12 @@ enter_environment() {
     export CCACHE_DIR=${CCACHE_DIR:-$cache/ccache} CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
 }
 
+# use_preset NAME: what follows builds that one of CMakePresets.json, in its own folder.
+use_preset() {
+    preset=$1
+    build=$root/build-$1
+}
+
 # build_targets TARGET...: silent when nothing is stale.
 build_targets() {
     locked "$build/.lock" configure_and_build "$@" >&2
@@ -113,7 +120,7 @@ configure_and_build() {
     if [[ ! -e $build/build.ninja || ! -e $stamp || $(<"$stamp") != "$configuration" ]]; then
         rm -f -- "$stamp"
         say "Configuring $build"
-        cmake -S "$root" --preset release --fresh --log-level=WARNING
+        cmake -S "$root" --preset "$preset" --fresh --log-level=WARNING
         printf '%s\n' "$configuration" >"$stamp"
     fi
     [[ $(ninja -C "$build" -n "$@" 2>&1) == *"no work to do"* ]] ||

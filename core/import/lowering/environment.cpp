@@ -3,6 +3,7 @@
 #include "import/messages.hpp"
 #include "passes/passes.hpp"
 #include "passes/rebuild.hpp"
+#include "support/limits.hpp"
 
 namespace backplane::core::lowering {
 
@@ -97,6 +98,10 @@ void Environment::define(const BindingKey& key, const Binding& binding) {
 }
 
 Enclosure Environment::enclose(const std::vector<BindingKey>& keys, std::span<const ValueId> awaited) {
+    if (scope_.depth >= most_pieces_in_a_row) {
+        fail(ErrorCode::unsupported, "the model has more than ", most_pieces_in_a_row,
+             " steps in a row whose shapes only a run can tell");
+    }
     std::vector<std::pair<BindingKey, Binding>> bound;
     for (const BindingKey& key : keys) {
         if (const Binding* binding = find(key)) bound.emplace_back(key, *binding);

@@ -141,7 +141,10 @@ private:
     std::vector<SourceNode> read_nodes() {
         std::vector<SourceNode> nodes;
         scanner_.require("{");
-        while (!scanner_.accept("}")) nodes.push_back(read_node());
+        while (!scanner_.accept("}")) {
+            expect_few_nodes(++node_count_);
+            nodes.push_back(read_node());
+        }
         return nodes;
     }
 
@@ -260,6 +263,7 @@ private:
     Scanner scanner_;
     ExternalData external_data_;
     int depth_ = 0;
+    std::size_t node_count_ = 0;
 };
 
 }  // namespace

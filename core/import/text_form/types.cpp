@@ -34,7 +34,7 @@ TensorType fixed_type(const WrittenType& type) {
     const auto is_fixed = [](const DeclaredDimension& dimension) { return dimension.size >= 0; };
     expect(!names_a_container(type.start) && type.shape && std::ranges::all_of(*type.shape, is_fixed),
            "a constant must be a tensor with a fixed shape");
-    return {data_type_from_onnx(type.element), declared_shape(*type.shape, "")};
+    return stored_type(data_type_from_onnx(type.element), evaluate(declared_shape(*type.shape, ""), {}));
 }
 
 /// Besides integers, these are the bits of narrow floats and the bytes of packed types.
@@ -115,7 +115,8 @@ Declaration declare(const Scanner& scanner, const WrittenType& type, const std::
     if (type.element != 0) {
         declaration.element = scanner.at(type.start, [&] { return data_type_from_onnx(type.element); });
     }
-    if (type.shape) declaration.shape = declared_shape(*type.shape, name);
+    if (type.shape)
+        declaration.shape = scanner.at(type.start, [&] { return declared_shape(*type.shape, name); });
     return declaration;
 }
 

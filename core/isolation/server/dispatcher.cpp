@@ -3,8 +3,6 @@
 namespace backplane::core::isolation {
 namespace {
 
-constexpr std::size_t largest_kept_message = std::size_t{1} << 20U;
-
 void await_turn(const Channel& channel) {
     if (channel.spin()) return;
     while (!channel.sleep(std::nullopt)) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <chrono>
+
 #include <backplane/api/compiled_model.hpp>
 #include <backplane/api/port_value.hpp>
 
@@ -52,6 +54,11 @@ public:
 
     /// Runs then use the caller's threads. Null gives them back to the runtime's.
     void use_executor(const bp_executor* executor) { call_checked(bp_context_use_executor, get(), executor); }
+
+    /// Later runs that take longer throw `ErrorCode::timed_out`. Zero is no limit.
+    void set_timeout(std::chrono::duration<double> timeout) {
+        call_checked(bp_context_set_timeout, get(), timeout.count());
+    }
 
     /// For a model from `Model::carrying`.
     void reset_state() { call_checked(bp_context_reset_state, get()); }

@@ -47,7 +47,16 @@ public:
                                                 data_folder.empty() ? nullptr : data_folder.c_str()));
     }
 
-    /// These give a compiled file, which needs no other and which `load` and `parse` read.
+    /// These two read a compiled file. It may hold machine code, so trust it as you would a program.
+    static Model load_compiled(const std::filesystem::path& file) {
+        return Model(detail::receive<bp_model*>(bp_model_load_compiled, file.c_str()));
+    }
+    static Model parse_compiled(std::span<const std::byte> bytes, std::shared_ptr<const void> owner) {
+        return Model(detail::receive<bp_model*>(bp_model_parse_compiled, bytes.data(), bytes.size(),
+                                                detail::loan_from(std::move(owner))));
+    }
+
+    /// These two give a compiled file, which needs no other.
     void save(const std::filesystem::path& file) const { call_checked(bp_model_save, get(), file.c_str()); }
     [[nodiscard]] std::string serialize() const {
         StringSink bytes;

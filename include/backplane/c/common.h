@@ -26,7 +26,8 @@ enum {
     BP_CANCELLED = 10,
     BP_IO_FAILED = 11,
     BP_INTERNAL = 12,
-    BP_MISMATCH = 13 /* With the option `verify`: a device's result differs from the reference. */
+    BP_MISMATCH = 13, /* With the option `verify`: a device's result differs from the reference. */
+    BP_TIMED_OUT = 14 /* A run took longer than its context allows. */
 };
 
 /* Numbered as in ONNX's TensorProto. A bool is one byte, 0 or 1. */

@@ -173,6 +173,12 @@ inline Dim operator+(const Dim& left, const Dim& right) {
 inline Dim operator*(const Dim& left, const Dim& right) {
     if (left.is_constant() && left.offset_ == 1) return right;
     if (right.is_constant() && right.offset_ == 1) return left;
+    // Each sum among the factors of a product can double its terms.
+    constexpr std::size_t most_terms = 4096;
+    if (!left.is_constant() && !right.is_constant() &&
+        (left.terms().size() + 1) * (right.terms().size() + 1) > most_terms)
+        fail(ErrorCode::invalid_argument, "a size is too intricate: its formula has over ", most_terms,
+             " terms");
     std::vector<Dim::Term> terms;
     const auto add_scaled = [&](const Dim& dim, std::int64_t scale) {
         if (scale == 0) return;
@@ -244,11 +250,29 @@ bool any_symbol(const Dim& dim, const Predicate& predicate) {
     return false;
 }
 
-/// Whether `dim` mentions symbols more than `most` times. A chain of nodes can grow an expression
-/// exponentially, and all that reads one recurses on it, so those who build them stop at some size.
+namespace detail {
+
+/// Counts both down by what `dim` has, until one has run out.
+inline bool uses_up(const Dim& dim, std::size_t& symbols, std::size_t& compounds) {
+    for (const Dim::Term& term : dim.terms()) {
+        for (const Dim::Factor& atom : term.factors) {
+            if ((atom->is_named() ? symbols : compounds)-- == 0) return true;
+            if (!atom->is_named() &&
+                (uses_up(atom->left, symbols, compounds) || uses_up(atom->right, symbols, compounds)))
+                return true;
+        }
+    }
+    return false;
+}
+
+}  // namespace detail
+
+/// Whether `dim` mentions symbols more than `most` times, or has over 128 quotients and extremes. A chain of
+/// nodes can grow an expression exponentially, and all that reads one recurses on it, so those who build them
+/// stop at some size.
 inline bool is_larger_than(const Dim& dim, std::size_t most) {
-    std::size_t mentions = 0;
-    return any_symbol(dim, [&](const Dim::Atom&) { return ++mentions > most; });
+    std::size_t compounds = 128;
+    return detail::uses_up(dim, most, compounds);
 }
 
 inline void collect_symbols(const Dim& dim, std::set<std::string>& names) {

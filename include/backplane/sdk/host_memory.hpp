@@ -54,9 +54,7 @@ public:
 
 private:
     static void copy(std::span<const std::byte> from, std::span<std::byte> to, Stream* stream) {
-        if (from.size() > to.size()) {
-            fail(ErrorCode::invalid_argument, "cannot copy ", from.size(), " bytes into ", to.size());
-        }
+        expect_room(from.size(), to.size());
         if (stream != nullptr) stream->synchronize();
         if (!from.empty()) std::memmove(to.data(), from.data(), from.size());
     }

@@ -21,6 +21,11 @@ T* host_address(const DeviceBuffer& buffer) {
     return static_cast<T*>(static_cast<void*>(static_cast<std::byte*>(buffer.handle) + buffer.offset));
 }
 
+/// For copies: throws unless `size` bytes fit into `room`.
+inline void expect_room(std::uint64_t size, std::uint64_t room) {
+    if (size > room) fail(ErrorCode::invalid_argument, "cannot copy ", size, " bytes into ", room);
+}
+
 /// One device's memory. Any thread may call any method, also at the same time.
 ///
 /// A copy with a stream is queued on it; without one, it is complete on return.

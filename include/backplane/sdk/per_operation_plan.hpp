@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include <backplane/graph/operations.hpp>
 #include <backplane/sdk/arena.hpp>
 #include <backplane/sdk/operation_kernel.hpp>
@@ -83,6 +85,7 @@ private:
     void place_intermediates(const Graph& graph, const Schedule& schedule) {
         std::vector<Lifetime> lifetimes;
         std::map<ValueId, std::size_t> lifetime_of;
+        const std::set<ValueId> outputs(graph.outputs.begin(), graph.outputs.end());
         for (std::size_t now = 0; now < schedule.steps.size(); ++now) {
             const Step& step = schedule.steps[now];
             arguments.reserve(step.operands.size() + step.node->outputs.size());
@@ -91,7 +94,7 @@ private:
                 if (found != lifetime_of.end()) lifetimes[found->second].last = now;
             }
             for (const ValueId result : step.node->outputs) {
-                if (std::ranges::find(graph.outputs, result) != graph.outputs.end()) continue;
+                if (outputs.contains(result)) continue;
                 lifetime_of[result] = lifetimes.size();
                 lifetimes.push_back({tensors[result].buffer.size, now, now});
                 intermediates.push_back(result);

@@ -5,6 +5,7 @@
 #include <backplane/sdk/host_memory.hpp>
 #include <backplane/sdk/kernel.hpp>
 #include <backplane/sdk/profiler.hpp>
+#include <backplane/suggestion.hpp>
 
 namespace backplane {
 
@@ -95,7 +96,9 @@ public:
     }
     [[nodiscard]] virtual Settings settings() const { return {}; }
     virtual void set_setting(std::string_view key, std::string_view /*value*/) {
-        fail(ErrorCode::invalid_argument, name(), " has no setting '", key, "'");
+        std::vector<std::string> keys;
+        for (const auto& setting : settings()) keys.push_back(setting.first);
+        fail(ErrorCode::invalid_argument, name(), " has no setting '", key, "'.", suggestion_for(key, keys));
     }
 
 private:

@@ -10,8 +10,8 @@ set_tests_properties("api: the toy runtime hands over two groups" PROPERTIES ENV
     PASS_REGULAR_EXPRESSION "^declined: [^\n]*Reverse[^\n]*\ngroups: 2, on our threads: yes, y: -18 -24 -6 ...\n$")
 
 backplane_add_tests(api
-    SOURCES context_test.cpp device_test.cpp dynamic_test.cpp from_c.c hosting_test.cpp layers_test.cpp model_test.cpp
-            operators_test.cpp profile_test.cpp several_devices_test.cpp state_test.cpp
+    SOURCES context_test.cpp device_test.cpp dynamic_test.cpp from_c.c hosting_test.cpp interruption_test.cpp
+            layers_test.cpp model_test.cpp operators_test.cpp profile_test.cpp several_devices_test.cpp state_test.cpp
     LIBRARIES Backplane::backplane backplane_stand_ins Threads::Threads)
 target_compile_definitions(api_tests PRIVATE RUN_MODEL="$<TARGET_FILE:run_model>")
 add_dependencies(api_tests run_model build_model graph_network stand_in_newer_plugin stand_in_older_plugin)

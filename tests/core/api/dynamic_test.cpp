@@ -104,27 +104,6 @@ TEST_CASE("threads share a model whose runs decide what is compiled") {
     for (std::future<int>& caller : callers) CHECK(caller.get() == 30);
 }
 
-TEST_CASE("an endless loop can be cancelled") {
-    const bool grows = GENERATE(false, true);
-    ModelBuilder body(18);
-    body.input("i", DataType::i64, {})
-        .input("goes_on", DataType::boolean, {})
-        .input("v", DataType::f32, {"any"});
-    body.node(grows ? NodeSpec{"Concat", {"v", "x"}, {"w"}, {{"axis", Integer{0}}}}
-                    : NodeSpec{"Neg", {"v"}, {"w"}});
-    body.output("goes_on").output("w");
-    const Model model = ModelBuilder(18)
-                            .input("x", DataType::f32, {"n"})
-                            .node({"Loop", {"", "", "x"}, {"y"}, {{"body", std::cref(body)}}})
-                            .output("y")
-                            .build();
-    Context context(compile(model));
-    context.bind_input("x", row({1}));
-    context.start();
-    context.cancel();
-    CHECK_THROWS_WITH(context.wait(), ContainsSubstring("cancelled"));
-}
-
 TEST_CASE("a sequence that is an output does not share the memory of an input") {
     Context context(compile(ModelBuilder(18)
                                 .input("x", DataType::f32, {"n"})

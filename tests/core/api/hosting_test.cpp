@@ -104,7 +104,7 @@ TEST_CASE("a built model is stored whole, with its weights and kernels") {
     const bool has_kernels = GENERATE(false, true);
     const std::string bytes = (has_kernels ? precompile(runtime, built, {"cpu"}).model : built).serialize();
 
-    const CompiledModel compiled(runtime, Model::parse(std::as_bytes(std::span(bytes)), nullptr, {}));
+    const CompiledModel compiled(runtime, Model::parse_compiled(std::as_bytes(std::span(bytes)), nullptr));
     Context context(compiled);
     context.bind_input("x", row({3}));
     context.run();

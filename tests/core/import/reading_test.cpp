@@ -3,6 +3,7 @@
 #include <catch2/matchers/catch_matchers_string.hpp>
 
 #include "core/import/support.hpp"
+#include "import/external_data.hpp"
 #include "import/mapped_file.hpp"
 #include "import/npz.hpp"
 
@@ -10,10 +11,18 @@ namespace backplane::testing {
 namespace {
 
 using Catch::Matchers::ContainsSubstring;
-using core::read_onnx_model;
 using core::read_tensor_file;
 
 const std::filesystem::path files = BUILD_FOLDER "/tests/samples/files";
+
+core::SourceModel read_onnx_model(const std::filesystem::path& file) {
+    return core::parse_onnx_model(file.string(), core::map_file(file, "model"),
+                                  core::ExternalData::beside(file), core::is_named_as_text(file));
+}
+
+core::SourceModel parse_onnx_model(const Weight& bytes, const std::optional<std::filesystem::path>& folder) {
+    return core::parse_onnx_model("the model", bytes, core::ExternalData(folder), false);
+}
 
 std::string content_of(const std::filesystem::path& file) {
     return std::string(core::as_text(core::map_file(file, "file")->bytes()));
@@ -36,7 +45,7 @@ TEST_CASE("a faulty model file gets a message that names it and its fault") {
         {"sequence.onnx", "input 's': nested sequences"},
         {"few_elements.onnx", "takes 12 bytes, but 4"},
         {"negative.onnx", "negative dimension"},
-        {"vast.onnx", "overflows"},
+        {"vast.onnx", "too large"},
         {"sparse_outside.onnx", "index [0, 3] is outside [2, 3]"},
         {"sparse_negative.onnx", "index [-1] is outside [6]"},
         {"sparse_twice.onnx", "element 1 twice"},
@@ -53,6 +62,10 @@ TEST_CASE("a faulty model file gets a message that names it and its fault") {
         {"data_pointer.onnx", "Git LFS pointer"},
         {"data_above.onnx", "outside the model's folder"},
         {"data_absolute.onnx", "outside the model's folder"},
+        {"data_link_out.onnx", "is a link to a place outside"},
+        {"data_folder_link_out.onnx", "is a link to a place outside"},
+        {"hub/models--a--b/snapshots/1/link_out.onnx", "is a link to a place outside"},
+        {"utf16.onnxtxt", "UTF-16"},
     }));
     CHECK_THROWS_WITH(read_onnx_model(files / name), ContainsSubstring(name) && ContainsSubstring(fault));
 }
@@ -60,14 +73,14 @@ TEST_CASE("a faulty model file gets a message that names it and its fault") {
 TEST_CASE("a model that is cut off anywhere is refused") {
     const std::string whole = content_of(files / "external.onnx");
     for (std::size_t size = 0; size < whole.size(); ++size) {
-        CHECK_THROWS_AS(core::parse_onnx_model(copy_to_weight(std::span(whole.data(), size)), files), Error);
+        CHECK_THROWS_AS(parse_onnx_model(copy_to_weight(std::span(whole.data(), size)), files), Error);
     }
 }
 
 TEST_CASE("a text model that is cut off anywhere is refused") {
     const std::string whole = content_of(files / "nested_32.onnxtxt");
     for (std::size_t size = 0; size < whole.size(); ++size) {
-        CHECK_THROWS_AS(core::parse_onnx_model(copy_to_weight(std::span(whole.data(), size)), files), Error);
+        CHECK_THROWS_AS(parse_onnx_model(copy_to_weight(std::span(whole.data(), size)), files), Error);
     }
 }
 
@@ -116,13 +129,15 @@ TEST_CASE("sparse initializers and constants become dense") {
     }
 }
 
-TEST_CASE("external data is read at its offset, through symbolic links too") {
-    const auto model = read_onnx_model(files / GENERATE("external.onnx", "linked.onnx"));
+TEST_CASE("external data is read at its offset, through links within its folder or a model cache") {
+    const auto model = read_onnx_model(files / GENERATE("external.onnx", "linked.onnx", "links/external.onnx",
+                                                        "hub/models--a--b/snapshots/1/onnx/model.onnx",
+                                                        "hub/models--a--b/snapshots/2/model.onnx"));
     CHECK(copy_of(model.initializers.at("w")).numbers() == Numbers{1, 2, 3});
 }
 
 TEST_CASE("a model from bytes needs a folder for its external data") {
-    CHECK_THROWS_WITH(core::parse_onnx_model(core::map_file(files / "external.onnx", "model"), std::nullopt),
+    CHECK_THROWS_WITH(parse_onnx_model(core::map_file(files / "external.onnx", "model"), std::nullopt),
                       ContainsSubstring("no folder"));
 }
 
@@ -130,7 +145,7 @@ TEST_CASE("weights stay in place, and stay readable once their pages are release
     const bool mapped = GENERATE(true, false);
     Weight bytes = core::map_file(files / "sound.onnx", "model");
     if (!mapped) bytes = copy_to_weight(bytes->bytes());
-    const core::ConstantTensor weight = core::parse_onnx_model(bytes, std::nullopt).initializers.at("w");
+    const core::ConstantTensor weight = parse_onnx_model(bytes, std::nullopt).initializers.at("w");
     CHECK(weight.elements->bytes().data() > bytes->bytes().data());
     CHECK(&weight.elements->bytes().back() < &bytes->bytes().back());
     weight.elements->release_pages();

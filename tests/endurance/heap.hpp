@@ -1,0 +1,29 @@
+#pragma once
+
+// This program's heap, which the library and the plugins share, is counted and can be made to fail.
+
+#include <cstdint>
+
+namespace backplane::testing {
+
+/// The bytes that any thread has allocated and not freed.
+std::int64_t heap_bytes();
+
+/// Under a sanitizer only `operator new` is counted and can fail, and the process has memory of its own.
+extern const bool is_sanitized;
+
+/// While it lives, an allocation of this thread fails after `successes` others.
+class Shortage {
+public:
+    enum class Length : std::uint8_t { once, lasting };
+
+    Shortage(std::int64_t successes, Length length);
+    Shortage(const Shortage&) = delete;
+    Shortage& operator=(const Shortage&) = delete;
+    ~Shortage();
+
+    /// Of this thread's latest one.
+    static bool has_struck();
+};
+
+}  // namespace backplane::testing
