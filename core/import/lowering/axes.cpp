@@ -63,10 +63,11 @@ Tensor as_scalar(Tensor x) {
 }
 
 Tensor slice_axis(Tensor x, std::size_t axis, const Dim& start, const Dim& size, std::int64_t step) {
+    expect(axis < x.rank(), x.type(), " has too few axes");
     Shape shape = x.shape();
     Integers steps(x.rank(), 1);
-    shape.at(axis) = size;
-    steps.at(axis) = step;
+    shape[axis] = size;
+    steps[axis] = step;
     return slice(x, only_at(axis, start, x.rank(), 0), steps, shape);
 }
 

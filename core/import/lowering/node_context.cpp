@@ -12,6 +12,10 @@ constexpr std::array<std::string_view, std::variant_size_v<SourceAttribute>> att
     "a list of integers", "a list of numbers", "a list of texts",
     "a tensor",           "a graph",           "a reference to a function's attribute"};
 
+void expect_short_list(const Dim& length, std::int64_t most) {
+    expect(!provably_less(most, length), "a list of sizes, axes or scales cannot have ", length, " entries");
+}
+
 }  // namespace
 
 NodeContext::NodeContext(FoldingBuilder& builder, Surroundings& surroundings, const SourceNode& node,
@@ -36,6 +40,13 @@ std::optional<Tensor> NodeContext::optional_input(std::size_t index) {
     if (index >= inputs_.size()) return std::nullopt;
     inputs_read_[index] = true;
     return inputs_[index];
+}
+
+Tensor NodeContext::input_of_rank(std::size_t index, std::size_t rank) {
+    const Tensor x = input(index);
+    expect(x.rank() == rank, "input ", index, " is ", x.type(), ", but must have ", rank,
+           rank == 1 ? " axis" : " axes");
+    return x;
 }
 
 Tensors NodeContext::inputs() {
@@ -72,6 +83,13 @@ SourceAttribute NodeContext::converted(std::string_view name, const SourceAttrib
     return value;
 }
 
+std::int64_t NodeContext::positive(std::string_view name, std::optional<std::int64_t> otherwise) {
+    const std::int64_t value = integer(name, otherwise);
+    expect(value > 0, "attribute '", name, "' must be positive, but is ", value);
+    if (value > largest_count) refuse("attribute '", name, "' above ", largest_count);
+    return value;
+}
+
 std::string_view NodeContext::choice(std::string_view name, std::initializer_list<std::string_view> choices) {
     const auto text = get<std::string>(name, std::string(*choices.begin()));
     const auto* found = std::ranges::find(choices, text);
@@ -94,12 +112,14 @@ void NodeContext::ignore(std::initializer_list<std::string_view> names) {
 }
 
 std::optional<Shape> NodeContext::list(std::string_view name, std::size_t index, std::int64_t moved) {
+    const std::int64_t most = std::max(longest_list, static_cast<std::int64_t>(output_count()));
     if (opset() >= moved) {
         const std::optional<Tensor> given = optional_input(index);
-        return given ? std::optional(dims_in(*given)) : std::nullopt;
+        return given ? std::optional(dims_in(*given, most)) : std::nullopt;
     }
     if (attribute(name) == nullptr) return std::nullopt;
     const Integers values = integers(name);
+    expect_short_list(std::ssize(values), most);
     return Shape(values.begin(), values.end());
 }
 
@@ -157,15 +177,26 @@ void NodeContext::expect_all_read() const {
     }
 }
 
-std::vector<Dim> dims_in(Tensor x) {
+std::vector<Dim> dims_in(Tensor x, std::int64_t most_elements) {
     expect(!is_floating(x.element()), "integers are needed, not ", x.type());
     if (x.type().element_count() == 0) return {};
+    expect_short_list(x.type().element_count(), most_elements);
     if (auto dims = x.known_dims()) return std::move(*dims);
     throw UnknownElements(x.id(), UnknownElements::Form::sizes);
 }
 
 Dim dim_in(Tensor x) {
     return dims_in(as_scalar(x)).front();
+}
+
+Shape sizes_in(Tensor x) {
+    Shape sizes = dims_in(x);
+    expect_sizes(sizes);
+    return sizes;
+}
+
+Dim size_in(Tensor x) {
+    return sizes_in(as_scalar(x)).front();
 }
 
 Integers integers_in(Tensor x) {
@@ -178,12 +209,9 @@ std::int64_t integer_in(Tensor x) {
 
 std::vector<double> reals_in(Tensor x) {
     if (x.type().element_count() == 0) return {};
+    expect_short_list(x.type().element_count(), longest_list);
     if (auto reals = x.known_reals()) return std::move(*reals);
     throw UnknownElements(x.id(), UnknownElements::Form::numbers);
-}
-
-double real_in(Tensor x) {
-    return reals_in(as_scalar(x)).front();
 }
 
 std::int64_t fixed(const Dim& dim) {
@@ -195,6 +223,11 @@ Integers fixed(const Shape& dims) {
     for (const Dim& dim : dims) collect_symbols(dim, wants.symbols);
     if (wants.symbols.empty()) return evaluate(dims, {});
     throw NeedsSpecialization("it needs the exact values of " + list_text(dims), wants);
+}
+
+void expect_sizes(const Shape& sizes) {
+    for (const Dim& size : sizes)
+        expect(!size.is_constant() || size.offset() >= 0, "a size is ", size, ", but must be at least 0");
 }
 
 }  // namespace backplane::core::lowering

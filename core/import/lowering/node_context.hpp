@@ -5,6 +5,11 @@
 
 namespace backplane::core::lowering {
 
+/// Bounds an attribute that counts something, so that the product of two fits an integer.
+inline constexpr std::int64_t largest_count = std::int64_t{1} << 31;
+/// Bounds a list of sizes, axes or scales, which is more than any shape needs.
+inline constexpr std::int64_t longest_list = 256;
+
 /// Fails for something that is valid ONNX, but that Backplane does not implement.
 template <typename... Parts>
 [[noreturn]] void refuse(const Parts&... parts) {
@@ -40,6 +45,7 @@ public:
 
     Tensor input(std::size_t index);
     std::optional<Tensor> optional_input(std::size_t index);
+    Tensor input_of_rank(std::size_t index, std::size_t rank);
     /// At least one, with none omitted.
     Tensors inputs();
     /// An input of indices, as i64.
@@ -61,6 +67,8 @@ public:
     Integers integers(std::string_view name, std::optional<Integers> otherwise = {}) {
         return get(name, std::move(otherwise));
     }
+    /// An integer from 1 to `largest_count`.
+    std::int64_t positive(std::string_view name, std::optional<std::int64_t> otherwise = {});
     bool flag(std::string_view name, bool otherwise = false) { return integer(name, otherwise) != 0; }
     /// A text that must be among `choices`, of which the first is the default.
     std::string_view choice(std::string_view name, std::initializer_list<std::string_view> choices);
@@ -71,7 +79,8 @@ public:
     /// Accepts attributes that have no bearing on the result.
     void ignore(std::initializer_list<std::string_view> names);
 
-    /// A list that was the attribute `name` until opset `moved` made it input `index`.
+    /// A list that was the attribute `name` until opset `moved` made it input `index`. It is longer than
+    /// `longest_list` only if the node has as many outputs.
     std::optional<Shape> list(std::string_view name, std::size_t index, std::int64_t moved);
     /// The same for a list that cannot be symbolic, such as axes.
     std::optional<Integers> fixed_list(std::string_view name, std::size_t index, std::int64_t moved);
@@ -120,13 +129,18 @@ private:
 // lowered again in a run. `dims_in` then gets symbols, which serve for all values; the others get the
 // numbers.
 
-std::vector<Dim> dims_in(Tensor x);
+std::vector<Dim> dims_in(Tensor x, std::int64_t most_elements = longest_list);
 Dim dim_in(Tensor x);
+/// These two refuse a negative one.
+Shape sizes_in(Tensor x);
+Dim size_in(Tensor x);
 Integers integers_in(Tensor x);
 std::int64_t integer_in(Tensor x);
 std::vector<double> reals_in(Tensor x);
-double real_in(Tensor x);
 std::int64_t fixed(const Dim& dim);
 Integers fixed(const Shape& dims);
+
+/// Fails for a negative constant. The node that gets a symbolic size requires the same of that.
+void expect_sizes(const Shape& sizes);
 
 }  // namespace backplane::core::lowering

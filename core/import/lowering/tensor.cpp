@@ -62,6 +62,16 @@ std::optional<std::vector<double>> Tensor::known_reals() const {
     return reals;
 }
 
+std::optional<Dim> Tensor::known_dim() const {
+    const auto dims = type().element_count() == 1 ? known_dims() : std::nullopt;
+    return dims ? std::optional(dims->front()) : std::nullopt;
+}
+
+std::optional<double> Tensor::known_real() const {
+    const auto reals = type().element_count() == 1 ? known_reals() : std::nullopt;
+    return reals ? std::optional(reals->front()) : std::nullopt;
+}
+
 std::vector<ValueId> ids_of(const Tensors& tensors) {
     std::vector<ValueId> ids(tensors.size());
     std::ranges::transform(tensors, ids.begin(), &Tensor::id);
@@ -160,6 +170,8 @@ Tensor scalar_like(Tensor like, const Dim& value) {
 }
 
 Tensor precomputed(Tensor x) {
+    constexpr std::int64_t most_elements = std::int64_t{1} << 18;
+    if (!provably_at_most(x.type().element_count(), most_elements)) return x;
     const Weight elements = x.builder().known_constant(x.id());
     return elements ? Tensor(x.builder(), x.builder().constant(x.type(), elements)) : x;
 }

@@ -29,10 +29,14 @@ public:
     /// The dimensions of the axes from `first` up to `end`, or up to the last.
     [[nodiscard]] Shape dims(std::size_t first, std::optional<std::size_t> end = {}) const;
 
-    /// The elements of an integer or bool tensor, if they depend on symbols at most.
+    /// The elements of an integer or bool tensor, if they depend on symbols at most. A few bytes of a model
+    /// can describe billions, so check their number first.
     [[nodiscard]] std::optional<std::vector<Dim>> known_dims() const;
     /// The elements, if they are constant.
     [[nodiscard]] std::optional<std::vector<double>> known_reals() const;
+    /// The same for a tensor of one element. Absent for any other.
+    [[nodiscard]] std::optional<Dim> known_dim() const;
+    [[nodiscard]] std::optional<double> known_real() const;
 
 private:
     FoldingBuilder* builder_;
@@ -104,7 +108,8 @@ Tensor widened(Tensor x);
 /// A scalar of the element type of `like`.
 Tensor scalar_like(Tensor like, double value);
 Tensor scalar_like(Tensor like, const Dim& value);
-/// As a stored constant if it depends on neither inputs nor symbols, so that no device has to compute it.
+/// As a stored constant, so that no device has to compute it, unless it is large or depends on inputs or
+/// symbols.
 Tensor precomputed(Tensor x);
 
 /// The shape that both broadcast to.

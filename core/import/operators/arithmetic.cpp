@@ -63,8 +63,8 @@ std::optional<Tensor> power_by_constant(Tensor x, double exponent) {
 Tensors power(NodeContext& node) {
     const Tensor x = node.input(0);
     const Tensor y = second_operand(node);
-    if (const auto exponent = y.type().element_count() == 1 ? y.known_reals() : std::nullopt) {
-        if (const auto simple = power_by_constant(x, exponent->front())) {
+    if (const std::optional<double> exponent = y.known_real()) {
+        if (const auto simple = power_by_constant(x, *exponent)) {
             return {broadcast(*simple, common_shape(x.shape(), y.shape()))};
         }
     }

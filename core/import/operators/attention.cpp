@@ -10,7 +10,7 @@ Tensor as_heads(NodeContext& node, Tensor x, std::string_view count_attribute) {
     node.ignore({count_attribute});
     if (x.rank() == 4) return x;
     expect(x.rank() == 3, x.type(), " must have 3 or 4 axes");
-    return split_heads(x, head_count(node, count_attribute));
+    return split_heads(x, node.positive(count_attribute));
 }
 
 /// Undoes `as_heads`.
@@ -44,8 +44,7 @@ Tensor with_masks(NodeContext& node, Tensor scores, const Dim& past) {
 }
 
 Tensor attention_weights(NodeContext& node, Tensor scores) {
-    const DataType precision = node.element_type("softmax_precision", scores.element());
-    expect(is_floating(precision), "attribute 'softmax_precision' is ", precision, ", which is no float");
+    const DataType precision = softmax_precision(node, scores);
     const Tensor weights = cast(softmax_over_keys(widened(cast(scores, precision))), scores.element());
     if (!node.optional_input(3) && !node.optional_input(6)) return weights;
     // A padding token may see no key. Its NaN would spread to real tokens in the next layer.
@@ -97,12 +96,6 @@ Tensors rotary_embedding(NodeContext& node) {
 
 }  // namespace
 
-std::int64_t head_count(NodeContext& node, std::string_view attribute) {
-    const std::int64_t count = node.integer(attribute, 0);
-    expect(count > 0, "attribute '", attribute, "' must be positive");
-    return count;
-}
-
 Tensor split_heads(Tensor x, const Dim& heads) {
     expect(x.rank() == 3, x.type(), " must have 3 axes");
     const Dim size = floor_div(x.dim(2), heads);
@@ -145,6 +138,12 @@ Tensor attention_scores(Tensor queries, Tensor keys, std::optional<double> scale
 Tensor soft_capped(NodeContext& node, Tensor scores) {
     const double cap = node.real("softcap", 0);
     return cap > 0 ? tanh(scores / cap) * cap : scores;
+}
+
+DataType softmax_precision(NodeContext& node, Tensor scores) {
+    const DataType precision = node.element_type("softmax_precision", scores.element());
+    expect(is_floating(precision), "attribute 'softmax_precision' is ", precision, ", which is no float");
+    return precision;
 }
 
 Tensor softmax_over_keys(Tensor scores) {

@@ -11,8 +11,6 @@ namespace backplane::core::lowering {
 
 inline constexpr double masked_out = -std::numeric_limits<double>::infinity();
 
-/// An attribute that is required, and positive.
-std::int64_t head_count(NodeContext& node, std::string_view attribute);
 /// From `[batch, tokens, heads * size]`.
 Tensor split_heads(Tensor x, const Dim& heads);
 Tensor join_heads(Tensor x);
@@ -30,6 +28,8 @@ Tensor scaled_queries(Tensor queries, std::optional<double> scale);
 Tensor attention_scores(Tensor queries, Tensor keys, std::optional<double> scale);
 /// Applies the attribute "softcap".
 Tensor soft_capped(NodeContext& node, Tensor scores);
+/// The attribute "softmax_precision", or else the type of the scores.
+DataType softmax_precision(NodeContext& node, Tensor scores);
 Tensor softmax_over_keys(Tensor scores);
 /// In the type of the weights.
 Tensor weighted_values(Tensor weights, Tensor values);

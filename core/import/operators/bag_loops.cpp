@@ -8,7 +8,7 @@ namespace backplane::core::lowering {
 namespace {
 
 bool is_true(std::optional<Tensor> x) {
-    return x && x->known_dims() == Shape{1};
+    return x && x->known_dim() == Dim(1);
 }
 
 /// `list[starts[i] : ends[i]]`, where i counts the iterations.
@@ -32,8 +32,7 @@ public:
     std::optional<Bags> read() {
         if (body_.inputs.size() != 2 || body_.outputs.size() != 2 || !goes_on()) return std::nullopt;
         const SourceNode* reduction = maker(body_.outputs[1].name, {"ReduceSum", "ReduceMean", "ReduceMax"});
-        if (reduction == nullptr || integer(*reduction, "keepdims", 1) != 0 ||
-            axes(*reduction, 1) != Shape{0})
+        if (reduction == nullptr || integer(*reduction, "keepdims", 1) != 0 || !has_axis(*reduction, 1, 0))
             return std::nullopt;
         const SourceNode* product = maker(reduction->inputs[0], {"Mul"}, 2);
         const SourceNode* lookup = gather(product != nullptr ? product->inputs[0] : reduction->inputs[0]);
@@ -90,11 +89,12 @@ private:
         return Tensor(loop_.context.builder(), outer.tensors.front());
     }
 
-    [[nodiscard]] std::optional<Shape> axes(const SourceNode& node, std::size_t input) const {
-        if (const auto* given = attribute<Integers>(node, "axes")) return Shape(given->begin(), given->end());
+    /// Whether its axes, which are an attribute or this input, are just `axis`.
+    [[nodiscard]] bool has_axis(const SourceNode& node, std::size_t input, std::int64_t axis) const {
+        if (const auto* given = attribute<Integers>(node, "axes")) return *given == Integers{axis};
         const std::optional<Tensor> given =
             input < node.inputs.size() ? fixed_tensor(node.inputs[input]) : std::nullopt;
-        return given ? given->known_dims() : std::nullopt;
+        return given && given->known_dim() == Dim(axis);
     }
 
     [[nodiscard]] bool goes_on() const {
@@ -111,7 +111,7 @@ private:
     /// The name of what got this axis, or an empty one.
     [[nodiscard]] std::string unsqueezed(const std::string& name, std::int64_t axis) const {
         const SourceNode* node = maker(name, {"Unsqueeze"});
-        return node != nullptr && axes(*node, 1) == Shape{axis} ? node->inputs[0] : std::string();
+        return node != nullptr && has_axis(*node, 1, axis) ? node->inputs[0] : std::string();
     }
 
     /// The list of which each iteration takes its own element.
@@ -125,7 +125,7 @@ private:
     [[nodiscard]] std::optional<Portion> portion(const std::string& name) const {
         const SourceNode* slice = maker(name, {"Slice"}, 3);
         if (slice == nullptr || slice->inputs.size() > 4 ||
-            (slice->inputs.size() == 4 && axes(*slice, 3) != Shape{0}))
+            (slice->inputs.size() == 4 && !has_axis(*slice, 3, 0)))
             return std::nullopt;
         const std::optional<Tensor> list = fixed_tensor(slice->inputs[0]);
         const std::optional<Tensor> starts = bounds(slice->inputs[1]);
@@ -167,11 +167,11 @@ Tensor reduce_bags(NodeContext& node, const Bags& bags, const Dim& count) {
 
 std::optional<Tensor> lower_loop_over_bags(const StructuralNode& node, const SourceGraph& body, Tensor trips,
                                            Tensor condition) {
-    const std::optional<Shape> count = as_scalar(trips).known_dims();
+    const std::optional<Dim> count = as_scalar(trips).known_dim();
     if (!count || !is_true(condition)) return std::nullopt;
     const std::optional<Bags> bags = BodyReader(node, body).read();
     if (!bags) return std::nullopt;
-    return cast(reduce_bags(node.context, *bags, max(count->front(), 0)), bags->table.element());
+    return cast(reduce_bags(node.context, *bags, max(*count, 0)), bags->table.element());
 }
 
 }  // namespace backplane::core::lowering

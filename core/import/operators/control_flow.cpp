@@ -14,27 +14,27 @@ Tensor truth_of(Tensor condition) {
 }
 
 /// The value of a condition, if it is known. PyTorch guards a squeeze by asking whether a size is 1, so a
-/// size that is compared with 0 or 1 is assumed to be larger.
-std::optional<bool> decided(NodeContext& node, Tensor condition) {
-    if (const auto known = condition.known_dims()) return known->front() != 0;
+/// size that is compared with 0 or 1 is assumed to be larger. It looks `reach` nodes back, since the paths
+/// through a chain of Xor can double with each.
+std::optional<bool> decided(NodeContext& node, Tensor condition, int reach = 8) {
+    if (const std::optional<Dim> known = condition.known_dim()) return *known != 0;
     const Node* producer = condition.builder().producer(condition.id());
-    if (producer == nullptr) return std::nullopt;
+    if (producer == nullptr || reach == 0) return std::nullopt;
     const Tensors operands = tensors_of(condition.builder(), producer->inputs);
-    if (producer->op == Op::reshape) return decided(node, operands[0]);
+    if (producer->op == Op::reshape) return decided(node, operands[0], reach - 1);
     if (producer->op == Op::bit_xor) {
-        const std::optional<bool> left = decided(node, operands[0]);
-        const std::optional<bool> right = decided(node, operands[1]);
+        const std::optional<bool> left = decided(node, operands[0], reach - 1);
+        const std::optional<bool> right = decided(node, operands[1], reach - 1);
         return left && right ? std::optional(*left != *right) : std::nullopt;
     }
-    if (producer->op != Op::compare || condition.type().element_count() != 1) return std::nullopt;
+    if (producer->op != Op::compare) return std::nullopt;
     const Comparison comparison = comparison_of(producer->attributes);
-    const auto left = operands[0].known_dims();
-    const auto right = operands[1].known_dims();
+    const std::optional<Dim> left = operands[0].known_dim();
+    const std::optional<Dim> right = operands[1].known_dim();
     if (!left || !right) return std::nullopt;
-    const bool size_is_left = right->front() == 0 || right->front() == 1;
-    const Dim& size = size_is_left ? left->front() : right->front();
-    if (size.as_symbol() == nullptr || (!size_is_left && left->front() != 0 && left->front() != 1))
-        return std::nullopt;
+    const bool size_is_left = *right == 0 || *right == 1;
+    const Dim& size = size_is_left ? *left : *right;
+    if (size.as_symbol() == nullptr || (!size_is_left && *left != 0 && *left != 1)) return std::nullopt;
     node.guess_larger_than_one(size);
     return comparison == Comparison::not_equal || (comparison != Comparison::equal && !size_is_left);
 }
@@ -174,7 +174,7 @@ void count_trips(Graph& region, std::vector<Binding>& operands, Tensor trips, Te
 Outputs append_loop(Graph region, std::size_t carried, std::optional<Tensor> trips, Tensor condition,
                     std::vector<Binding> operands) {
     Dim most = INT64_MAX;
-    if (trips && region.outputs.size() == 1 + carried && !trips->known_dims()) {
+    if (trips && region.outputs.size() == 1 + carried && !trips->known_dim()) {
         count_trips(region, operands, cast(as_scalar(*trips), DataType::i64), condition);
     } else if (trips) {
         most = max(dim_in(*trips), 0);

@@ -17,11 +17,6 @@ Shape filter_window(NodeContext& node, Tensor filter) {
     return sizes;
 }
 
-std::int64_t group_count(NodeContext& node) {
-    expect(node.integer("group", 1) > 0, "attribute 'group' must be positive");
-    return node.integer("group", 1);
-}
-
 Tensor convolution(Tensor x, Tensor filter, std::optional<Tensor> bias, const Window& window,
                    std::int64_t groups) {
     Attributes attributes = window.attributes();
@@ -56,10 +51,11 @@ Tensors conv_transpose(NodeContext& node) {
     const Tensor filter = node.input(1);
     Window window = read_window(node, x, filter_window(node, filter));
     const std::size_t axes = window.sizes.size();
-    const Integers extra = node.integers("output_padding", Integers(axes, 0));
+    const Integers extra = window_attribute(node, "output_padding", axes, 0);
     const Integers asked = node.integers("output_shape", Integers());
-    expect(extra.size() == axes && (asked.empty() || asked.size() == axes),
-           "'output_padding' and 'output_shape' need one entry for each of the ", axes, " spatial axes");
+    expect(asked.empty() || asked.size() == axes, "attribute 'output_shape' needs one entry for each of the ",
+           axes, " spatial axes");
+    expect_sizes({asked.begin(), asked.end()});
 
     for (std::size_t axis = 0; axis < axes; ++axis) {
         const Dim size = x.dim(axis + 2);
@@ -78,14 +74,13 @@ Tensors conv_transpose(NodeContext& node) {
         const Dim kept = (size * stride) - start - (window.high[axis] - after);
         x = slice_axis(spread(x, axis + 2, stride), axis + 2, start, kept);
     }
-    const std::int64_t groups = group_count(node);
+    const std::int64_t groups = node.positive("group", 1);
     return {convolution(x, transposed_filter(filter, groups), node.optional_input(2), window, groups)};
 }
 
 Tensors causal_conv(NodeContext& node) {
-    const Tensor x = node.input(0);
-    const Tensor filter = node.input(1);
-    expect(x.rank() == 3 && filter.rank() == 3, x.type(), " and ", filter.type(), " must have 3 axes");
+    const Tensor x = node.input_of_rank(0, 3);
+    const Tensor filter = node.input_of_rank(1, 3);
     node.require_equal(filter.dim(0), x.dim(1), "the number of filters");
     const Dim carried = filter.dim(2) - 1;
     const std::optional<Tensor> past = node.optional_input(3);
@@ -128,9 +123,8 @@ Tensors deformable_conv(NodeContext& node) {
     const Tensor filter = widened(node.input(1));
     const Window window = read_window(node, x, filter_window(node, filter));
     const std::size_t axes = window.sizes.size();
-    const std::int64_t groups = group_count(node);
-    const std::int64_t offset_groups = node.integer("offset_group", 1);
-    expect(offset_groups > 0, "attribute 'offset_group' must be positive");
+    const std::int64_t groups = node.positive("group", 1);
+    const std::int64_t offset_groups = node.positive("offset_group", 1);
     node.require_equal(x.dim(1), filter.dim(1) * groups, "the number of channels");
     Shape counts;
     for (std::size_t axis = 0; axis < axes; ++axis) {
@@ -174,31 +168,29 @@ Tensors deformable_conv(NodeContext& node) {
 
 /// Adds each block's elements into a padded image, and crops that.
 Tensors columns_to_image(NodeContext& node) {
-    const Tensor x = node.input(0);
-    expect(x.rank() == 3, x.type(), " must have 3 axes");
-    const Shape block = dims_in(node.input(2));
+    const Tensor x = node.input_of_rank(0, 3);
+    const Shape block = sizes_in(node.input(2));
     const Shape outer{x.dim(0), floor_div(x.dim(1), product(block))};
-    const Tensor image = broadcast(scalar_like(x, 0.0), joined({outer, dims_in(node.input(1))}));
+    const Tensor image = broadcast(scalar_like(x, 0.0), joined({outer, sizes_in(node.input(1))}));
     const Window window = read_window(node, image, block);
     const Tensor padded = pad(image, 0, joined({{0, 0}, window.low}), joined({{0, 0}, window.high}));
 
     const std::size_t axes = block.size();
     Shape counts;
-    Tensors operands{padded, x};
+    Tensors indices;
     for (std::size_t axis = 0; axis < axes; ++axis) {
         counts.push_back(floor_div(padded.dim(2 + axis) - window.reach(axis), window.strides[axis]) + 1);
         const auto steps = [&](const Dim& count, std::int64_t step, std::size_t place) {
             const Tensor position = node.iota(count);
             return placed(position * scalar_like(position, Dim(step)), place, 2 + (2 * axes));
         };
-        operands.push_back(steps(block[axis], window.dilations[axis], 2 + axis) +
-                           steps(counts[axis], window.strides[axis], 2 + axes + axis));
+        indices.push_back(steps(block[axis], window.dilations[axis], 2 + axis) +
+                          steps(counts[axis], window.strides[axis], 2 + axes + axis));
     }
-    operands[1] = reshape(x, joined({outer, block, counts}));
-    Integers sources(image.rank(), -1);
+    const Tensor blocks = reshape(x, joined({outer, block, counts}));
+    Integers sources(image.rank(), by_index);
     std::iota(sources.begin(), sources.begin() + 2, 0);
-    const Tensor sums =
-        apply(Op::scatter, operands, {{"sources", sources}, {"combiner", to_attribute(Combiner::add)}});
+    const Tensor sums = scatter(padded, sources, indices, blocks, Combiner::add);
     return {slice(sums, joined({{0, 0}, window.low}), Integers(image.rank(), 1), image.shape())};
 }
 
@@ -206,7 +198,7 @@ Tensors columns_to_image(NodeContext& node) {
 
 Tensor convolve(NodeContext& node, Tensor x, Tensor filter, std::optional<Tensor> bias) {
     return convolution(x, filter, bias, sliding_window(node, x, filter_window(node, filter)),
-                       group_count(node));
+                       node.positive("group", 1));
 }
 
 Family convolution_operators() {

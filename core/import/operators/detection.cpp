@@ -46,10 +46,8 @@ Tensor overlap_with(const Boxes& boxes, Tensor chosen) {
 /// Each iteration takes the best remaining box of every class and strikes out those that overlap it, so no
 /// table of all pairs is needed.
 Tensors non_max_suppression(NodeContext& node) {
-    const Tensor given = node.input(0);
-    const Tensor scores = node.input(1);
-    expect(given.rank() == 3 && scores.rank() == 3, "the boxes ", given.type(), " and the scores ",
-           scores.type(), " must have 3 axes");
+    const Tensor given = node.input_of_rank(0, 3);
+    const Tensor scores = node.input_of_rank(1, 3);
     const Dim count = scores.dim(2);
     node.require_equal(given.dim(0), scores.dim(0), "the batch of the boxes");
     node.require_equal(given.dim(1), count, "the number of boxes");
@@ -76,8 +74,8 @@ Tensors non_max_suppression(NodeContext& node) {
                 {select(reduce(left, {2}, Combiner::max), best + 1, 0)},
                 as_scalar(reduce(remaining, {0, 1, 2}, Combiner::max)) & (number + 1 < most)};
     };
-    const auto known = most.known_dims();
-    const Dim trips = known ? min(count, max(known->front(), 1)) : count;
+    const std::optional<Dim> known = most.known_dim();
+    const Dim trips = known ? min(count, max(*known, 1)) : count;
     // [batch, class, iteration]: a box's number from 1, or 0 for none.
     const Tensor taken =
         transpose(squeeze(repeat(trips, {eligible & (most > 0)}, take_best).rows[0], {3}), {1, 2, 0});

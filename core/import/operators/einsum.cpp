@@ -145,10 +145,16 @@ Tensors einsum(NodeContext& node) {
     const Labels wanted = result_labels(
         arrow == std::string_view::npos ? std::nullopt : std::optional(equation.substr(arrow + 2)), terms);
 
+    std::map<std::size_t, std::size_t> last_term;  // By label.
+    for (std::size_t index = 0; index < terms.size(); ++index) {
+        for (const std::size_t label : terms[index].labels) last_term[label] = index;
+    }
     Term result = without_repeats(node, terms.front());
     for (std::size_t next = 1; next < terms.size(); ++next) {
         Labels needed = wanted;
-        for (const Term& later : std::span(terms).subspan(next + 1)) needed = chained({needed, later.labels});
+        for (const auto& [label, last] : last_term) {
+            if (last > next) needed.push_back(label);
+        }
         result = contracted(result, without_repeats(node, terms[next]), needed);
     }
     return {summed_down_to(result, wanted).arranged(wanted)};

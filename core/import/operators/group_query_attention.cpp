@@ -56,8 +56,8 @@ void refuse_special_caches(NodeContext& node) {
 }
 
 Heads new_heads(NodeContext& node) {
-    const std::int64_t own = head_count(node, "num_heads");
-    const std::int64_t shared = head_count(node, "kv_num_heads");
+    const std::int64_t own = node.positive("num_heads");
+    const std::int64_t shared = node.positive("kv_num_heads");
     if (node.optional_input(Input::keys) || node.optional_input(Input::values)) {
         return {split_heads(node.input(Input::queries), own), split_heads(node.input(Input::keys), shared),
                 split_heads(node.input(Input::values), shared)};
@@ -124,8 +124,8 @@ Tensor without_padding(NodeContext& node, Tensor x, const Span& span) {
 
 /// Zeros follow the new tokens: a NaN in the unused part of a buffer would survive its weight of 0.
 Tensor updated_cache(NodeContext& node, std::size_t input, Tensor added, const Span& span) {
-    const Tensor past = node.optional_input(input).value_or(slice_axis(added, 2, 0, 0));
-    expect(past.rank() == 4, "input ", input, " is ", past.type(), ", but must have 4 axes");
+    const Tensor past =
+        node.optional_input(input) ? node.input_of_rank(input, 4) : slice_axis(added, 2, 0, 0);
     for (const std::size_t axis : {0, 1, 3})
         node.require_equal(past.dim(axis), added.dim(axis), concatenate("axis ", axis, " of input ", input));
     const Dim growth = max(span.longest - past.dim(2), 0);

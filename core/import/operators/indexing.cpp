@@ -37,7 +37,7 @@ Addressing by_elements(Tensor data, Tensor indices, std::size_t axis) {
            " differ in rank");
     Integers sources(data.rank());
     std::iota(sources.begin(), sources.end(), 0);
-    sources[axis] = -1;
+    sources[axis] = by_index;
     return {sources, {indices}, indices.shape()};
 }
 
@@ -58,7 +58,7 @@ Addressing by_coordinates(NodeContext& node, Tensor data, Tensor indices, std::i
     for (std::int64_t coordinate = 0; coordinate < depth; ++coordinate) {
         const Tensor column = squeeze(slice_axis(indices, last, coordinate, 1), {last});
         addressing.indices.push_back(placed(column, 0, addressing.shape.size()));
-        addressing.sources.push_back(-1);
+        addressing.sources.push_back(by_index);
     }
     for (const std::size_t axis : axes_between(last, addressing.shape.size())) {
         addressing.sources.push_back(static_cast<std::int64_t>(axis));
@@ -70,10 +70,10 @@ Tensors gather_slices(NodeContext& node) {
     const Tensor data = node.input(0);
     const Tensor indices = node.indices(1);
     const std::size_t axis = node.axis(data, 0);
-    const auto known = indices.type().element_count() == 1 ? indices.known_dims() : std::nullopt;
-    if (!known || !known->front().is_constant()) return {take(data, axis, indices, Indices::unchecked)};
+    const std::optional<Dim> known = indices.known_dim();
+    if (!known || !known->is_constant()) return {take(data, axis, indices, Indices::unchecked)};
 
-    const Dim& index = known->front();
+    const Dim& index = *known;
     const Dim position = index.offset() < 0 ? index + data.dim(axis) : index;
     expect(!provably_less(position, 0) && !provably_at_most(data.dim(axis), position), "index ", index,
            " is out of range for axis ", axis, " of ", data.type());
@@ -133,7 +133,7 @@ Tensors reverse_sequence(NodeContext& node) {
 
 Tensors one_hot(NodeContext& node) {
     const Tensor given = cast(node.input(0), DataType::i64);
-    const Dim depth = dim_in(cast(node.input(1), DataType::i64));
+    const Dim depth = size_in(cast(node.input(1), DataType::i64));
     const Tensor values = reshape(node.input(2), {2});
     const std::size_t axis = resolve_axis(node.integer("axis", -1), given.rank() + 1);
     Tensor indices = reshape(given, joined({given.dims(0, axis), {1}, given.dims(axis)}));

@@ -17,8 +17,8 @@ struct Tokens {
 Tokens read_tokens(NodeContext& node) {
     const std::string_view rule = node.choice("update_rule", {"gated_delta", "linear", "gated", "delta"});
     const Tensor queries =
-        scaled_queries(split_heads(node.input(0), head_count(node, "q_num_heads")), nonzero_scale(node));
-    const std::int64_t shared = head_count(node, "kv_num_heads");
+        scaled_queries(split_heads(node.input(0), node.positive("q_num_heads")), nonzero_scale(node));
+    const std::int64_t shared = node.positive("kv_num_heads");
     const auto heads = [&](std::size_t input, const Dim& count) {
         const Tensor x = split_heads(cast(node.input(input), queries.element()), count);
         for (const std::size_t axis : {0, 2})

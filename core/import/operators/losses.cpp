@@ -17,9 +17,9 @@ Tensor likelihood_loss(NodeContext& node, Tensor log_probabilities) {
     std::iota(sources.begin() + 1, sources.end(), 0);
     sources[1] = by_index;
     const Tensor picked = gather(scores, sources, {classes}, labels.shape(), Indices::unchecked);
-    const std::optional<Tensor> table = node.optional_input(2);
-    const Tensor weights =
-        table ? take(widened(*table), 0, classes, Indices::unchecked) : scalar_like(scores, 1.0);
+    const Tensor weights = node.optional_input(2)
+                               ? take(widened(node.input_of_rank(2, 1)), 0, classes, Indices::unchecked)
+                               : scalar_like(scores, 1.0);
     const Tensor losses = select(counted, -picked * weights, 0);
 
     const std::string_view reduction = node.choice("reduction", {"mean", "sum", "none"});

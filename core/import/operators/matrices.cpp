@@ -20,8 +20,7 @@ Tensor scaled(Tensor x, double factor) {
 Tensors gemm(NodeContext& node) {
     if (node.opset() < 7) node.ignore({"broadcast"});
     const auto matrix = [&](std::size_t index, std::string_view transposed) {
-        const Tensor x = node.input(index);
-        expect(x.rank() == 2, "input ", index, " is ", x.type(), ", not a matrix");
+        const Tensor x = node.input_of_rank(index, 2);
         return node.flag(transposed) ? transpose(x, {1, 0}) : x;
     };
     const Tensor result =

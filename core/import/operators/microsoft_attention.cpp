@@ -82,20 +82,19 @@ Tensor unstacked(Tensor stack, std::size_t axis, std::int64_t index, std::int64_
 }
 
 Triple projected_heads(NodeContext& node) {
-    const Tensor weights = node.input(1);
-    expect(weights.rank() == 2, "the weights are ", weights.type(), ", not a matrix");
-    Tensor all = matrix_product(node.input(0), weights);
-    expect(all.rank() == 3, node.input(0).type(), " must have 3 axes");
+    const Tensor weights = node.input_of_rank(1, 2);
+    Tensor all = matrix_product(node.input_of_rank(0, 3), weights);
     if (const auto bias = node.optional_input(2)) all = all + broadcast(*bias, all.shape());
 
     const std::int64_t width = fixed(all.dim(2));
     const Integers sizes = node.integers("qkv_hidden_sizes", Integers(3, width / 3));
     const auto fits = [&](std::int64_t size) { return size > 0 && size < width; };
-    expect(sizes.size() == 3 && std::ranges::all_of(sizes, fits) && sizes[0] + sizes[1] + sizes[2] == width,
-           "the ", width, " columns of the weights do not split into queries, keys and values of sizes ",
-           list_text(sizes));
+    expect(
+        sizes.size() == 3 && std::ranges::all_of(sizes, fits) && Dim(sizes[0]) + sizes[1] + sizes[2] == width,
+        "the ", width, " columns of the weights do not split into queries, keys and values of sizes ",
+        list_text(sizes));
     const auto part = [&](std::int64_t start, std::int64_t size) {
-        return split_heads(slice_axis(all, 2, start, size), head_count(node, "num_heads"));
+        return split_heads(slice_axis(all, 2, start, size), node.positive("num_heads"));
     };
     return {part(0, sizes[0]), part(sizes[0], sizes[1]), part(sizes[0] + sizes[1], sizes[2])};
 }
@@ -116,7 +115,7 @@ Tensors attention(NodeContext& node) {
 }
 
 Triple given_heads(NodeContext& node) {
-    const std::int64_t count = head_count(node, "num_heads");
+    const std::int64_t count = node.positive("num_heads");
     const auto unpacked = [](Tensor packed, std::int64_t index, std::int64_t parts) {
         return transpose(unstacked(packed, 3, index, parts), {0, 2, 1, 3});
     };

@@ -6,8 +6,7 @@ namespace {
 
 /// Input `index` as a vector along the last axis of `x`, and of its element type.
 Tensor per_feature(NodeContext& node, std::size_t index, Tensor x) {
-    const Tensor values = node.input(index);
-    expect(values.rank() == 1, "input ", index, " is ", values.type(), ", not a vector");
+    const Tensor values = node.input_of_rank(index, 1);
     expect(x.rank() > 0, x.type(), " has no axes");
     node.require_equal(values.dim(0), x.dim(x.rank() - 1), concatenate("the length of input ", index));
     return broadcast(cast(values, x.element()), x.dims(x.rank() - 1));
@@ -97,8 +96,7 @@ Tensors embed_layer_norm(NodeContext& node) {
     const Tensor words = node.indices(0);
     expect(words.rank() == 2, "the word ids are ", node.input(0).type(), ", not [batch, tokens]");
     const auto rows = [&](std::size_t table, Tensor ids) {
-        const Tensor matrix = node.input(table);
-        expect(matrix.rank() == 2, "input ", table, " is ", matrix.type(), ", not a matrix");
+        const Tensor matrix = node.input_of_rank(table, 2);
         return widened(take(matrix, 0, broadcast(ids, words.shape()), Indices::unchecked));
     };
     Tensor total = rows(2, words) + rows(3, node.optional_input(8) ? node.indices(8) : positions(words, 1));

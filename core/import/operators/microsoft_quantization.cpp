@@ -10,12 +10,6 @@ Tensor plus_bias(NodeContext& node, std::size_t index, Tensor x) {
     return bias ? x + broadcast(cast(*bias, x.element()), x.shape()) : x;
 }
 
-std::int64_t positive(NodeContext& node, std::string_view name, std::optional<std::int64_t> otherwise = {}) {
-    const std::int64_t value = node.integer(name, otherwise);
-    expect(value > 0, "attribute '", name, "' must be positive");
-    return value;
-}
-
 // Weights that are quantised in blocks.
 
 std::int64_t bits_of(NodeContext& node) {
@@ -38,9 +32,9 @@ Tensor unpacked_rows(Tensor bytes, const Dim& rows, std::int64_t bits, const Dim
 Tensors matmul_n_bits(NodeContext& node) {
     node.ignore({"accuracy_level"});
     if (node.flag("weight_prepacked")) refuse("a weight that is packed for a particular device");
-    const std::int64_t depth = positive(node, "K");
-    const std::int64_t columns = positive(node, "N");
-    const std::int64_t block = positive(node, "block_size");
+    const std::int64_t depth = node.positive("K");
+    const std::int64_t columns = node.positive("N");
+    const std::int64_t block = node.positive("block_size");
     const std::int64_t bits = bits_of(node);
     const Dim blocks = ceil_div(Dim(depth), block);
     const Tensor x = widened(node.input(0));
@@ -74,7 +68,7 @@ Tensors matmul_bnb4(NodeContext& node) {
     node.ignore({"training_mode"});
     const std::int64_t kind = node.integer("quant_type");
     expect(kind == 0 || kind == 1, "attribute 'quant_type' is ", kind, ", not 0 or 1");
-    const Shape shape{positive(node, "N"), positive(node, "K")};
+    const Shape shape{node.positive("N"), node.positive("K")};
     const Dim count = product(shape);
     const Tensor x = widened(node.input(0));
 
@@ -86,7 +80,7 @@ Tensors matmul_bnb4(NodeContext& node) {
     Tensor numbers = codes;
     for (std::uint8_t code = 0; const float number : bnb4_numbers.at(kind))
         numbers = select(equal(codes, code++), number, numbers);
-    const Dim block = min(count, positive(node, "block_size"));
+    const Dim block = min(count, node.positive("block_size"));
     const Dim blocks = ceil_div(count, block);
     const Tensor scales = broadcast(reshape(cast(node.input(2), x.element()), {blocks, 1}), {blocks, block});
     const Tensor weights =
@@ -114,7 +108,7 @@ Tensors gather_block_quantized(NodeContext& node) {
     }
     const Dim extent = data.dim(blocked_axis);
     const std::int64_t block = node.integer("block_size", 128) == 0 ? std::max<std::int64_t>(fixed(extent), 1)
-                                                                    : positive(node, "block_size", 128);
+                                                                    : node.positive("block_size", 128);
 
     const Tensor given = node.indices(1);
     const Tensor size = scalar_like(given, data.dim(gathered_axis));
@@ -202,8 +196,7 @@ Tensors linear_concat(NodeContext& node) {
 
 Tensors linear_gemm(NodeContext& node) {
     const auto factor = [&](std::size_t index, std::string_view transposed) {
-        const Tensor x = node.input(index);
-        expect(x.rank() == 2, "input ", index, " is ", x.type(), ", not a matrix");
+        const Tensor x = node.input_of_rank(index, 2);
         return Factor{node.flag(transposed) ? transpose(x, {1, 0}) : x, node.input(index + 1),
                       node.optional_input(index + 2)};
     };

@@ -86,6 +86,7 @@ Tensors split(NodeContext& node) {
     const Shape sizes = split_sizes(node, x.dim(axis));
     expect(sizes.size() == node.output_count(), "it has ", sizes.size(), " sizes for ", node.output_count(),
            " outputs");
+    expect_sizes(sizes);
     node.require_equal(std::accumulate(sizes.begin(), sizes.end(), Dim(0)), x.dim(axis),
                        "the sum of the parts");
     Tensors parts;
@@ -106,7 +107,7 @@ Tensors permute(NodeContext& node) {
 
 Tensors tile(NodeContext& node) {
     const Tensor x = node.input(0);
-    const Shape repeats = dims_in(node.input(1));
+    const Shape repeats = sizes_in(node.input(1));
     expect(repeats.size() == x.rank(), "it has ", repeats.size(), " repeats for ", x.type());
     Shape once;
     Shape repeated;
@@ -166,7 +167,7 @@ Tensors padding(NodeContext& node) {
 
 Tensors center_crop_pad(NodeContext& node) {
     const Tensor x = node.input(0);
-    const Shape sizes = dims_in(node.input(1));
+    const Shape sizes = sizes_in(node.input(1));
     const Axes axes =
         node.attribute("axes") ? resolve_axes(node.integers("axes"), x.rank()) : axes_between(0, x.rank());
     expect(sizes.size() == axes.size(), "it has ", sizes.size(), " sizes for ", axes.size(), " axes");
@@ -182,8 +183,7 @@ Tensors center_crop_pad(NodeContext& node) {
 
 Dim block_size(NodeContext& node, Tensor x) {
     expect(x.rank() == 4, "the input is ", x.type(), ", not [batch, channels, height, width]");
-    expect(node.integer("blocksize") > 0, "attribute 'blocksize' must be positive");
-    return node.integer("blocksize");
+    return node.positive("blocksize");
 }
 
 Tensors depth_to_space(NodeContext& node) {

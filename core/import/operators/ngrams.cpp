@@ -11,6 +11,9 @@ namespace {
 
 using Table = std::map<std::int64_t, std::int64_t>;
 
+/// Each token of an n-gram adds a search of the whole pool to the graph.
+constexpr std::int64_t longest_gram = 64;
+
 template <typename T>
 Tensor constant_list(NodeContext& node, const std::vector<T>& values) {
     return node.constant({{data_type_of<T>(), {std::ssize(values)}}, copy_to_weight<T>(values)});
@@ -82,14 +85,15 @@ Tensor count_grams(NodeContext& node, const Trie& trie, Tensor x) {
     const std::int64_t skips = node.integer("max_skip_count");
     expect(shortest >= 1 && shortest <= longest && skips >= 0,
            "the lengths of the n-grams or the skips are invalid");
+    const std::int64_t lengths = std::min(longest, std::ssize(node.integers("ngram_counts")));
+    if (lengths > longest_gram) refuse("an n-gram of more than ", longest_gram, " tokens");
     const Dim size = x.dim(1);
     const Tensor tokens = pad(look_up(node, trie.tokens, x), 0, {0, 0}, {0, 1});
     const Tensor gap = placed(node.iota(min(size, skips) + 1), 0, 2) + 1;
 
     Tensor counts = broadcast(scalar_like(x, 0.0), {x.dim(0), std::ssize(trie.grams) + 1});
     Tensor state = scalar_like(x, Dim(Trie::root));
-    for (std::int64_t length = 1; length <= std::min(longest, std::ssize(node.integers("ngram_counts")));
-         ++length) {
+    for (std::int64_t length = 1; length <= lengths; ++length) {
         // A single token is counted once, not once for each gap.
         const Tensor reach = length == 1 ? scalar_like(x, 0.0) : gap * static_cast<double>(length - 1);
         const Tensor position = minimum(positions(x, 1) + reach, scalar_like(x, size));

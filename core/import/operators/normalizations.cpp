@@ -68,8 +68,7 @@ Tensor instance_norm(NodeContext& node, Tensor x) {
 
 Tensors group_norm(NodeContext& node) {
     const Tensor x = stashed(node);
-    const std::int64_t groups = node.integer("num_groups");
-    expect(groups > 0, "attribute 'num_groups' must be positive");
+    const std::int64_t groups = node.positive("num_groups");
     const Tensor grouped = reshape(x, joined({{x.dim(0), groups, floor_div(x.dim(1), groups)}, x.dims(2)}));
     const Tensor normal = standardized(grouped, 2, epsilon_of(node));
     // Before opset 21 the scale and the bias are per group.

@@ -1,6 +1,7 @@
 #include <charconv>
 
 #include "import/operators/operators.hpp"
+#include "import/operators/window.hpp"
 #include "passes/folding_builder.hpp"
 
 namespace backplane::core::lowering {
@@ -65,6 +66,8 @@ Tensors own_operation(NodeContext& node) {
         return {{node.builder(), node.builder().apply(op.op, {}, attributes)}};
     Tensors operands{node.input(0)};
     while (const auto next = node.optional_input(operands.size())) operands.push_back(*next);
+    if (op.op == Op::max_pool || op.op == Op::average_pool)
+        refuse_vast_window(operands.front(), read_dims(node, "window"));
     return apply_all(op.op, operands, attributes);
 }
 

@@ -19,12 +19,12 @@ struct Pool {
 };
 
 Pool read_pool(NodeContext& node, Tensor x) {
-    const Integers sizes = node.integers("kernel_shape");
-    Window window = sliding_window(node, x, {sizes.begin(), sizes.end()});
+    Window window = sliding_window(node, x, kernel_shape(node, x));
+    refuse_vast_window(x, window.sizes);
     Shape declared_high = window.high;
     // With `auto_pad`, the specification's sizes come out the same whichever way they are rounded.
     if (!node.flag("ceil_mode") || window.auto_pad != "NOTSET") return {window, declared_high};
-    for (std::size_t axis = 0; axis < sizes.size(); ++axis) {
+    for (std::size_t axis = 0; axis < window.sizes.size(); ++axis) {
         const std::int64_t stride = window.strides[axis];
         const Dim end = window.low[axis] + x.dim(axis + 2);
         // No window starts after the input's end.
@@ -105,14 +105,14 @@ Tensors max_pool(NodeContext& node) {
 /// zeros to that.
 Tensors max_unpool(NodeContext& node) {
     const Tensor x = node.input(0);
-    const Integers sizes = node.integers("kernel_shape");
-    const Window window = read_window(node, x, {sizes.begin(), sizes.end()});
+    const Window window = read_window(node, x, kernel_shape(node, x));
     Shape shape = x.shape();
-    for (std::size_t axis = 0; axis < sizes.size(); ++axis) {
+    for (std::size_t axis = 0; axis < window.sizes.size(); ++axis) {
         Dim& size = shape[axis + 2];
         size =
             ((size - 1) * window.strides[axis]) + window.reach(axis) - window.low[axis] - window.high[axis];
     }
+    expect_sizes(shape);
     const Tensor indices = node.indices(1);
     node.require_equal(indices.type().element_count(), x.type().element_count(), "the number of indices");
     const Tensor zeros = broadcast(scalar_like(x, 0.0), {product(shape)});
@@ -132,8 +132,7 @@ Tensors max_unpool(NodeContext& node) {
 
 template <typename Sum>
 Tensor p_norm(NodeContext& node, Tensor x, const Sum& add_up) {
-    const auto p = static_cast<double>(node.integer("p", 2));
-    expect(p > 0, "attribute 'p' must be positive");
+    const auto p = static_cast<double>(node.positive("p", 2));
     return cast(binary(Op::pow, add_up(binary(Op::pow, abs(widened(x)), p)), 1 / p), x.element());
 }
 
@@ -164,14 +163,14 @@ Tensors global_lp_pool(NodeContext& node) {
 
 /// Divides by a pool of the squares over neighbouring channels.
 Tensor local_response_norm(NodeContext& node, Tensor x) {
-    const std::int64_t size = node.integer("size");
-    expect(size > 0, "attribute 'size' must be positive");
+    const std::int64_t size = node.positive("size");
     const Window channels{.sizes = {size, 1},
                           .strides = {1, 1},
                           .dilations = {1, 1},
                           .low = {(size - 1) / 2, 0},
                           .high = {size / 2, 0}};
     const Tensor squares = reshape(x * x, {x.dim(0), 1, x.dim(1), product(x.dims(2))});
+    refuse_vast_window(squares, channels.sizes);
     const Tensor energy = reshape(padded_average(squares, {channels}), x.shape());
     const Tensor base = (energy * node.real("alpha", 0.0001)) + node.real("bias", 1);
     return x / binary(Op::pow, base, node.real("beta", 0.75));

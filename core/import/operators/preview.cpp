@@ -18,16 +18,15 @@ Tensor modified(NodeContext& node, std::string_view attribute, Tensor x) {
 }
 
 Tensors flex_attention(NodeContext& node) {
-    for (const std::size_t input : {0, 1, 2})
-        expect(node.input(input).rank() == 4, "input ", input, " is ", node.input(input).type(),
-               ", but must have 4 axes");
-    const Tensor products = attention_scores(node.input(0), node.input(1), given_scale(node));
-    const DataType precision = node.element_type("softmax_precision", products.element());
-    expect(is_floating(precision), "attribute 'softmax_precision' is ", precision, ", which is no float");
+    const Tensor queries = node.input_of_rank(0, 4);
+    const Tensor keys = node.input_of_rank(1, 4);
+    const Tensor values = node.input_of_rank(2, 4);
+    const Tensor products = attention_scores(queries, keys, given_scale(node));
+    const DataType precision = softmax_precision(node, products);
 
     const Tensor scores = modified(node, "score_mod", cast(products, precision));
     const Tensor weights = modified(node, "prob_mod", cast(softmax_over_keys(widened(scores)), precision));
-    return {cast(weighted_values(widened(weights), node.input(2)), node.input(0).element())};
+    return {cast(weighted_values(widened(weights), values), queries.element())};
 }
 
 }  // namespace

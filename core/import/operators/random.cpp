@@ -119,8 +119,7 @@ Tensors multinomial(NodeContext& node) {
     const Tensor logits = widened(node.input(0));
     expect(logits.rank() == 2 && logits.dim(1) != 0, "the input is ", node.input(0).type(),
            ", not [batch, classes]");
-    const std::int64_t samples = node.integer("sample_size", 1);
-    expect(samples > 0, "attribute 'sample_size' must be positive");
+    const std::int64_t samples = node.positive("sample_size", 1);
     const Tensor weights = exp(logits - reduce(logits, {1}, Combiner::max));
     const Tensor totals = reshape(scan(weights, 1, Combiner::add), {logits.dim(0), 1, logits.dim(1)});
     const Tensor sample = draw(node, {logits.dim(0), samples, 1}, logits.element()).front() *
@@ -136,7 +135,7 @@ Tensors dropout(NodeContext& node) {
     const Tensor x = node.input(0);
     const std::optional<Tensor> given_ratio = node.optional_input(1);
     const std::optional<Tensor> training = node.optional_input(2);
-    if (!training || training->known_reals() == std::vector{0.0}) {
+    if (!training || training->known_real() == 0.0) {
         return {x, broadcast(node.scalar(node.opset() < 10 ? x.element() : DataType::boolean, 1), x.shape())};
     }
     const Tensor wide = widened(x);

@@ -139,8 +139,7 @@ Tensor in_other_layout(NodeContext& node, Tensor x) {
 }
 
 Operands read_operands(NodeContext& node, const Kind& kind, std::int64_t directions) {
-    expect(node.input(0).rank() == 3, "X is ", node.input(0).type(), ", but must have 3 axes");
-    const Tensor x = in_other_layout(node, widened(node.input(0)));
+    const Tensor x = in_other_layout(node, widened(node.input_of_rank(0, 3)));
     const Dim batch = x.dim(1);
     const Dim size = node.attribute("hidden_size") ? node.integer("hidden_size") : node.input(2).dim(2);
     const Dim width = size * kind.gates;

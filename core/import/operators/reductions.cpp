@@ -93,6 +93,7 @@ Tensors top_k(NodeContext& node) {
     const Tensor x = node.input(0);
     const std::size_t axis = node.axis(x, -1);
     const Dim count = node.opset() < 10 ? node.integer("k") : dim_in(node.input(1));
+    expect_sizes({count});
     expect(!provably_less(x.dim(axis), count), "k is ", count, ", more than axis ", axis, " of ", x.type(),
            " has");
     Tensors results = apply_all(Op::sort, {x},

@@ -49,8 +49,7 @@ Regions read_regions(NodeContext& node, Tensor batch_index, Tensor corners, cons
 }
 
 Tensor region_table(NodeContext& node, std::int64_t width) {
-    const Tensor table = node.input(1);
-    expect(table.rank() == 2, "the regions ", table.type(), " must have 2 axes");
+    const Tensor table = node.input_of_rank(1, 2);
     node.require_equal(table.dim(1), width, "the size of a region's entry");
     return table;
 }
@@ -97,6 +96,7 @@ SampleLine sample_line(NodeContext& node, const Regions& regions, std::size_t ax
     const Tensor start = first + (regions.bin_numbers(node, axis) * bin);
     const std::int64_t ratio = node.integer("sampling_ratio", 0);
     expect(ratio >= 0, "attribute 'sampling_ratio' is negative");
+    if (ratio > largest_count) refuse("attribute 'sampling_ratio' above ", largest_count);
     const Tensor count =
         ratio > 0 ? broadcast(scalar_like(bin, Dim(ratio)), bin.shape()) : maximum(ceil(bin), 0);
     const Tensor spacing = bin / count;

@@ -41,13 +41,19 @@ Method read_method(NodeContext& node) {
             node.real("extrapolation_value", 0)};
 }
 
+/// The nearest whole number to a size that was computed with floats.
+Dim whole_size(double size) {
+    expect(size < 0x1p62, "an axis would get ", size, " elements, which is too many");
+    return std::llround(size);
+}
+
 Dim scaled_size(const Dim& size, double scale) {
     expect(scale > 0 && scale < 0x1p31, "a scale is ", scale, ", but must be positive and finite");
     constexpr std::int64_t denominator = 1024;
     const double numerator = scale * denominator;
     if (numerator == std::floor(numerator)) return floor_div(size * std::llround(numerator), denominator);
     // In f32, so that ten times the f32 nearest to 0.7 is the 7 that the exporter meant.
-    return std::llround(std::floor(static_cast<float>(fixed(size)) * static_cast<float>(scale)));
+    return whole_size(std::floor(static_cast<float>(fixed(size)) * static_cast<float>(scale)));
 }
 
 std::vector<Stretch> by_scales(Tensor x, const Axes& axes, const std::vector<double>& scales) {
@@ -75,7 +81,7 @@ std::vector<Stretch> by_sizes(Tensor x, const Axes& axes, const Shape& sizes, st
     const auto [least, greatest] = std::ranges::minmax(stretches, {}, fixed_scale);
     const double scale = fixed_scale(policy == "not_larger" ? least : greatest);
     for (Stretch& stretch : stretches) {
-        stretch.to = std::llround(scale * static_cast<double>(fixed(stretch.from)));
+        stretch.to = whole_size(scale * static_cast<double>(fixed(stretch.from)));
         stretch.scale = scale;
     }
     return stretches;
@@ -133,7 +139,7 @@ Tensor interpolate(NodeContext& node, Tensor x, Tensor coordinates, const Stretc
     const double radius = std::ceil((method.mode == "linear" ? 1 : 2) / squash);
     const Tensor center = placed(coordinates, 0, 2);
     const Tensor taps =
-        floor(center) + (cast(node.iota(Dim(std::llround(radius)) * 2), DataType::f64) + (1 - radius));
+        floor(center) + (cast(node.iota(whole_size(radius) * 2), DataType::f64) + (1 - radius));
     Tensor weights = filter_weights(abs(taps - center) * squash, method);
     if (method.exclude_outside)
         weights = select((taps >= 0) & (taps < scalar_like(taps, stretch.from)), weights, 0);
@@ -185,7 +191,7 @@ Tensors resize(NodeContext& node) {
         node.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
     const std::optional<Tensor> region = node.optional_input(1);
     const auto scales = node.optional_input(2) ? reals_in(node.input(2)) : std::vector<double>();
-    const Shape sizes = node.optional_input(3) ? dims_in(node.input(3)) : Shape();
+    const Shape sizes = node.optional_input(3) ? sizes_in(node.input(3)) : Shape();
     expect(scales.empty() != sizes.empty(), "it needs either scales or sizes");
     std::vector<Stretch> stretches =
         sizes.empty() ? by_scales(x, axes, scales) : by_sizes(x, axes, sizes, policy);

@@ -1,3 +1,4 @@
+#include "import/lowering/structured.hpp"
 #include "import/operators/operators.hpp"
 
 namespace backplane::core::lowering {
@@ -28,7 +29,7 @@ Tensors grid_sample(NodeContext& node) {
     const std::int64_t radius = mode.ends_with("cubic") ? 2 : 1;
     const Dim taps = nearest ? 1 : 2 * radius;
     const Shape outputs = grid.dims(1, axes + 1);
-    Tensors operands{x};
+    Tensors indices;
     Tensor inside = node.scalar(DataType::boolean, 1);
     Tensor weights = scalar_like(grid, 1.0);
     for (std::size_t axis = 0; axis < axes; ++axis) {
@@ -47,15 +48,12 @@ Tensors grid_sample(NodeContext& node) {
         if (padding == "zeros") inside = inside & (tap >= 0) & (tap < size);
         const Tensor index =
             cast(padding == "reflection" ? reflected(tap, size, align_corners) : tap, DataType::i64);
-        operands.push_back(clamp(index, 0, scalar_like(index, x.dim(2 + axis) - 1)));
+        indices.push_back(clamp(index, 0, scalar_like(index, x.dim(2 + axis) - 1)));
     }
     const Shape result = joined({x.dims(0, 2), outputs});
-    Integers sources(x.rank(), -1);
+    Integers sources(x.rank(), by_index);
     std::iota(sources.begin(), sources.begin() + 2, 0);
-    const Tensor found = apply(Op::gather, operands,
-                               {{"sources", sources},
-                                {"shape", joined({result, Shape(axes, taps)})},
-                                {"in_range", std::int64_t{0}}});
+    const Tensor found = gather(x, sources, indices, joined({result, Shape(axes, taps)}), Indices::unchecked);
     if (nearest) return {reshape(select(inside, found, 0), result)};
     const Tensor wide = widened(found);
     const Tensor terms = select(inside, wide * cast(weights, wide.element()), 0);
@@ -63,12 +61,11 @@ Tensors grid_sample(NodeContext& node) {
 }
 
 Tensors affine_grid(NodeContext& node) {
-    const Tensor theta = widened(node.input(0));
-    const Shape size = dims_in(node.input(1));
+    const Tensor theta = widened(node.input_of_rank(0, 3));
+    const Shape size = sizes_in(node.input(1));
     expect(size.size() == 4 || size.size() == 5, "the size has ", size.size(), " entries, not 4 or 5");
     const std::size_t axes = size.size() - 2;
     const auto count = static_cast<std::int64_t>(axes);
-    expect(theta.rank() == 3, "the matrices are ", theta.type(), ", but must have 3 axes");
     node.require_equal(theta.dim(1), count, "the number of the matrices' rows");
     node.require_equal(theta.dim(2), count + 1, "the number of the matrices' columns");
 

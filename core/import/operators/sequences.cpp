@@ -13,10 +13,11 @@ using Kind = HostStep::Kind;
 constexpr std::int64_t most_unrolled_parts = 256;
 
 Outputs sequence_of(const StructuralNode& node, std::vector<ValueId> tensors) {
+    const Graph& graph = node.context.builder().graph();
     for (const ValueId tensor : tensors) {
-        const FoldingBuilder& builder = node.context.builder();
-        expect(builder.element(tensor) == builder.element(tensors.front()), "a sequence of ",
-               builder.element(tensors.front()), " cannot hold ", builder.type(tensor));
+        const DataType element = graph.type(tensors.front()).element;
+        expect(graph.type(tensor).element == element, "a sequence of ", element, " cannot hold ",
+               graph.type(tensor));
     }
     return {{ValueKind::sequence, std::move(tensors)}};
 }
@@ -24,8 +25,8 @@ Outputs sequence_of(const StructuralNode& node, std::vector<ValueId> tensors) {
 /// The one number in `x`, if it is a constant.
 std::optional<std::int64_t> constant_in(Tensor x) {
     expect(is_integer(x.element()), "an integer is needed, not ", x.type());
-    const auto dims = as_scalar(x).known_dims();
-    return dims && dims->front().is_constant() ? std::optional(dims->front().offset()) : std::nullopt;
+    const std::optional<Dim> known = as_scalar(x).known_dim();
+    return known && known->is_constant() ? std::optional(known->offset()) : std::nullopt;
 }
 
 /// The place that input `index` names in the sequence, if that is known. It may be at most `last` from its
@@ -112,6 +113,7 @@ Outcome split(const StructuralNode& node) {
         return HostWork{{Kind::split, static_cast<std::int64_t>(axis), keeps_axis},
                         {node.operand(0), node.operand(1)}};
 
+    expect_sizes(*sizes);
     node.context.require_equal(std::accumulate(sizes->begin(), sizes->end(), Dim(0)), x.dim(axis),
                                "the sum of the parts");
     Tensors parts;

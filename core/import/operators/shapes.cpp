@@ -84,7 +84,7 @@ Tensors unsqueeze_axes(NodeContext& node) {
 
 Tensors expand(NodeContext& node) {
     const Tensor x = node.input(0);
-    const Shape asked = dims_in(node.input(1));
+    const Shape asked = sizes_in(node.input(1));
     const Shape shape = common_shape(x.shape(), asked);
     for (std::size_t axis = 0; axis < asked.size(); ++axis) {
         const Dim& result = shape[shape.size() - asked.size() + axis];

@@ -14,7 +14,7 @@ Tensor counting(NodeContext& node, const Dim& count) {
 
 /// `weights[0] - weights[1] * cos(angle) + weights[2] * cos(2 * angle)`.
 Tensors cosine_window(NodeContext& node, const std::array<double, 3>& weights) {
-    const Dim size = dim_in(node.input(0));
+    const Dim size = size_in(node.input(0));
     const Tensor position = counting(node, size);
     const Tensor angle =
         position * full_turn / scalar_like(position, node.flag("periodic", true) ? size : size - 1);
@@ -88,15 +88,12 @@ Tensors short_time_dft(NodeContext& node) {
     expect(signal.rank() == 3, "the signal ", signal.type(), " must have 2 or 3 axes");
     const std::int64_t step = integer_in(node.input(1));
     expect(step > 0, "the step between frames must be positive");
-    const std::optional<Tensor> window = node.optional_input(2);
+    const auto window = node.optional_input(2) ? std::optional(node.input_of_rank(2, 1)) : std::nullopt;
     const std::optional<Tensor> given_length = node.optional_input(3);
     Dim length = window ? window->dim(0) : signal.dim(1);
     if (given_length) length = dim_in(*given_length);
     expect(!provably_less(length, 1), "the length of a frame must be positive");
-    if (window) {
-        expect(window->rank() == 1, "the window ", window->type(), " must have one axis");
-        node.require_equal(window->dim(0), length, "the length of the window");
-    }
+    if (window) node.require_equal(window->dim(0), length, "the length of the window");
     expect(!provably_less(signal.dim(1), length), "a frame of ", length, " is longer than ", signal.type());
     node.assume_at_most(length, signal.dim(1));
 

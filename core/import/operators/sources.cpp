@@ -30,21 +30,17 @@ Tensors constant(NodeContext& node) {
 
 Tensors constant_of_shape(NodeContext& node) {
     const Tensor value = node.constant(node.get<ConstantTensor>("value", tensor_of(std::vector{0.0F}, {})));
-    return {broadcast(as_scalar(value), dims_in(node.input(0)))};
+    return {broadcast(as_scalar(value), sizes_in(node.input(0)))};
 }
 
 /// The value of an i64, f32 or f64 scalar, if it is a whole number that depends on symbols at most. Exporters
 /// convert a size to a float for a range of floats, so this looks through that.
 std::optional<Dim> known_whole(NodeContext& node, Tensor x) {
-    if (!is_floating(x.element())) {
-        const auto dims = x.known_dims();
-        return dims ? std::optional(dims->front()) : std::nullopt;
-    }
+    if (!is_floating(x.element())) return x.known_dim();
     constexpr std::int64_t exact_in_f32 = std::int64_t{1} << 23;  // Differences are exact too.
-    if (const auto reals = x.known_reals()) {
-        const double value = reals->front();
-        const bool whole = value == std::trunc(value) && std::abs(value) <= exact_in_f32;
-        return whole ? std::optional<Dim>(std::llround(value)) : std::nullopt;
+    if (const std::optional<double> value = x.known_real()) {
+        const bool whole = *value == std::trunc(*value) && std::abs(*value) <= exact_in_f32;
+        return whole ? std::optional<Dim>(std::llround(*value)) : std::nullopt;
     }
     const Node* producer = x.builder().producer(x.id());
     if (producer == nullptr || producer->op != Op::cast) return std::nullopt;
@@ -104,8 +100,7 @@ Tensors range(NodeContext& node) {
 }
 
 Tensors eye_like(NodeContext& node) {
-    const Tensor x = node.input(0);
-    expect(x.rank() == 2, "the input is ", x.type(), ", not a matrix");
+    const Tensor x = node.input_of_rank(0, 2);
     const Tensor diagonal = positions(x, 1) - positions(x, 0);
     const Tensor chosen = equal(diagonal, scalar_like(diagonal, Dim(node.integer("k", 0))));
     return {cast(chosen, node.element_type("dtype", x.element()))};

@@ -22,6 +22,13 @@ struct Window {
     [[nodiscard]] Attributes attributes() const;
 };
 
+/// An attribute of `count` entries, which are `least` if it is absent and are never less.
+Integers window_attribute(NodeContext& node, std::string_view name, std::size_t count, std::int64_t least);
+/// The required attribute "kernel_shape" of a pool over `x`.
+Shape kernel_shape(NodeContext& node, Tensor x);
+/// Each position of a pool's window takes a step, so one that is nearly all padding could take hours.
+void refuse_vast_window(Tensor x, const Shape& sizes);
+
 /// Reads the attributes as they are. The padding is zero unless `auto_pad` is NOTSET.
 Window read_window(NodeContext& node, Tensor x, Shape sizes);
 /// Also works out the padding that `auto_pad` asks for when sliding over `x`.
