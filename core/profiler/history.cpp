@@ -16,7 +16,7 @@ void Series::add(SampleTime time, double value) {
         points_.resize(most_points / 2);
         samples_per_point_ *= 2;
     }
-    points_.push_back({time, value});
+    points_.push_back({points_.empty() ? time : std::max(time, points_.back().time), value});
     samples_in_last_ = 1;
 }
 
@@ -50,7 +50,7 @@ void DeviceHistory::add(const DeviceSample& sample) {
     if (const auto bytes = sample.memory.allocated_bytes)
         memory_bytes.add(sample.time, static_cast<double>(*bytes));
 
-    if (!sample.sensors) return;
+    if (!sample.sensors || (last_read_ && sample.time < *last_read_)) return;
     const Telemetry& now = *sample.sensors;
     if (now.temperature_celsius) temperature_celsius.add(sample.time, *now.temperature_celsius);
     energy_.add(sample.time, now.energy_joules, now.power_watts);

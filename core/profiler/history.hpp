@@ -39,6 +39,7 @@ struct DeviceSample {
 
 class DeviceHistory {
 public:
+    /// Threads may bring their samples out of order. Sensors that were read before the latest are ignored.
     void add(const DeviceSample& sample);
     /// What happens until the next sample does not count.
     void pause();

@@ -40,6 +40,11 @@ Profiler::Session& Profiler::session_named(const std::string& name) {
     return found->second;
 }
 
+bool Profiler::is_running(const std::string& name) {
+    const std::scoped_lock lock(mutex_);
+    return session_named(name).running_since.has_value();
+}
+
 void Profiler::join(Session& session, const std::shared_ptr<ProfiledDevice>& device) {
     if (!device) return;
     const auto [entry, is_new] = session.devices.try_emplace(device->details().id, device->details());
@@ -53,34 +58,42 @@ void Profiler::join(Session& session, const std::shared_ptr<ProfiledDevice>& dev
 }
 
 void Profiler::attach(const std::shared_ptr<ProfiledDevice>& device) {
-    const std::scoped_lock lock(mutex_);
+    std::unique_lock lock(mutex_);
     devices_[device->details().id] = device;
     for (auto& [name, session] : sessions_) {
         if (session.running_since) join(session, device);
     }
-    if (sampler_) sample(true);
+    if (!sampler_) return;
+    lock.unlock();
+    sample(true);
 }
 
-void Profiler::start(const std::string& name) {
-    const std::scoped_lock lock(mutex_);
+bool Profiler::resume(const std::string& name) {
     if (!sampler_ || sampler_->is_inherited()) {
-        sampler_.reset(new Sampler([this] {
-            const std::scoped_lock sampling(mutex_);
-            sample(Clock::now() - sensors_read_ >= sensor_interval);
+        sampler_.reset(new Sampler([this, sensors_read = Clock::now()]() mutable {
+            const bool are_due = Clock::now() - sensors_read >= sensor_interval;
+            sample(are_due);
+            if (are_due) sensors_read = Clock::now();
         }));
     }
     Session& session = sessions_[name];
-    if (session.running_since) return;
+    if (session.running_since) return false;
     if (session.key.empty()) session = {concatenate("runtime session ", sessions_made_++), Clock::now()};
     session.running_since = Clock::now();
     host_->start(session.key);
     for (const auto& [id, device] : devices_) join(session, device.lock());
+    return true;
+}
+
+void Profiler::start(const std::string& session) {
+    std::unique_lock lock(mutex_);
+    if (!resume(session)) return;
+    lock.unlock();
     sample(true);
 }
 
 Sampler::Owner Profiler::halt(Session& session) {
     if (!session.running_since) return nullptr;
-    sample(true);
     session.elapsed += Clock::now() - *std::exchange(session.running_since, std::nullopt);
     host_->stop(session.key);
     for (auto& [id, attendance] : session.devices) {
@@ -88,8 +101,8 @@ Sampler::Owner Profiler::halt(Session& session) {
         if (const auto device = attendance.device.lock())
             noting_failure(attendance.problem, [&] { profiler_of(*device).stop(session.key); });
     }
-    const auto is_running = [](const auto& entry) { return entry.second.running_since.has_value(); };
-    return std::ranges::any_of(sessions_, is_running) ? nullptr : std::move(sampler_);
+    const auto runs = [](const auto& entry) { return entry.second.running_since.has_value(); };
+    return std::ranges::any_of(sessions_, runs) ? nullptr : std::move(sampler_);
 }
 
 void Profiler::drop(Session& session) {
@@ -101,6 +114,7 @@ void Profiler::drop(Session& session) {
 }
 
 void Profiler::stop(const std::string& session) {
+    if (is_running(session)) sample(true);
     Sampler::Owner ending;
     const std::scoped_lock lock(mutex_);
     ending = halt(session_named(session));
@@ -126,22 +140,30 @@ void Profiler::forget_all() {
 }
 
 void Profiler::sample(bool with_sensors) {
+    const DeviceSample process{Clock::now(), process_memory()};
+    // One that has started since then must not count what came before it.
     const auto for_each_running = [&](const auto& add) {
+        const std::scoped_lock lock(mutex_);
         for (auto& [name, session] : sessions_) {
-            if (session.running_since) add(session);
+            if (session.running_since && *session.running_since <= process.time) add(session);
         }
     };
-    const DeviceSample process{Clock::now(), process_memory()};
     for_each_running([&](Session& session) { session.process.add(process); });
-    if (with_sensors) sensors_read_ = process.time;
-    for (const auto& [id, attached] : devices_) {
+    const auto devices = [&] {
+        const std::scoped_lock lock(mutex_);
+        return devices_;
+    }();
+    for (const auto& [id, attached] : devices) {
         const std::shared_ptr<ProfiledDevice> device = attached.lock();
         if (!device) continue;
         DeviceSample sample;
         guarded(nullptr, [&] { sample.memory = device->memory().info(); });
-        if (with_sensors) sample.sensors = device->telemetry();
+        if (with_sensors) guarded(nullptr, [&] { sample.sensors = device->telemetry(); });
         sample.time = Clock::now();
-        for_each_running([&](Session& session) { session.devices.at(id).history.add(sample); });
+        for_each_running([&](Session& session) {
+            const auto attendance = session.devices.find(id);
+            if (attendance != session.devices.end()) attendance->second.history.add(sample);
+        });
     }
 }
 
@@ -165,9 +187,9 @@ Track Profiler::track_of(const Session& session, const Attendance& attendance, b
 }
 
 Recording Profiler::recording(const std::string& name, bool with_timelines) {
+    if (is_running(name)) sample(false);
     const std::scoped_lock lock(mutex_);
     const Session& session = session_named(name);
-    if (session.running_since) sample(true);
     const Clock::time_point now = Clock::now();
     const Clock::duration elapsed = session.elapsed + (now - session.running_since.value_or(now));
     Recording recording{name, session.start, std::chrono::duration<double, std::milli>(elapsed).count()};

@@ -41,6 +41,7 @@ public:
     void stop(const std::string& session);
     void forget(const std::string& session);
     void forget_all();
+    /// It waits for no sensor, so a session that is running has their figures up to their latest reading.
     [[nodiscard]] Recording recording(const std::string& session, bool with_timelines);
 
 private:
@@ -61,11 +62,16 @@ private:
         std::map<std::string, Attendance> devices;
     };
 
+    /// Takes the lock. The others here expect it to be held, unless they say otherwise.
+    [[nodiscard]] bool is_running(const std::string& name);
     Session& session_named(const std::string& name);
+    /// False if it was running already.
+    bool resume(const std::string& name);
     static void join(Session& session, const std::shared_ptr<ProfiledDevice>& device);
     /// Returns the sampler if no session needs it any more. It must end without the lock.
     Sampler::Owner halt(Session& session);
     void drop(Session& session);
+    /// Adds to the sessions that are running. Call it without the lock, since a device may be slow to answer.
     void sample(bool with_sensors);
     [[nodiscard]] Track track_of(const Session& session, const Attendance& attendance,
                                  bool with_timeline) const;
@@ -77,7 +83,6 @@ private:
     std::map<std::string, std::weak_ptr<ProfiledDevice>> devices_;
     std::map<std::string, Session> sessions_;
     std::uint64_t sessions_made_ = 0;
-    SampleTime sensors_read_;
     Sampler::Owner sampler_;  ///< Last, so that it ends first.
 };
 

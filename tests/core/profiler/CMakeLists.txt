@@ -1,1 +1,1 @@
-backplane_add_tests(profiler SOURCES samples_test.cpp LIBRARIES backplane_profiler backplane_plugins)
+backplane_add_tests(profiler SOURCES samples_test.cpp sessions_test.cpp LIBRARIES backplane_profiler backplane_plugins)

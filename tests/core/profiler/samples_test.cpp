@@ -67,6 +67,20 @@ TEST_CASE("a counter bridges a time without readings, and without one the energy
     CHECK(sampled.unknown.at("energy") == "its sensor could not be read for some of the time");
 }
 
+TEST_CASE("a reading that arrives after a later one changes no figure, and no curve goes back in time") {
+    DeviceHistory history;
+    const auto add = [&](int second, double joules) {
+        history.add({at_second(second), {.allocated_bytes = 1}, Telemetry{.energy_joules = joules}});
+    };
+    add(0, 0);
+    add(4, 40);
+    add(3, 30);
+    DeviceProfile profile;
+    history.summarize(profile);
+    CHECK(profile.energy_joules == 40);
+    CHECK(std::ranges::is_sorted(history.memory_bytes.points(), {}, &Series::Point::time));
+}
+
 TEST_CASE("a long series is bounded, and keeps its peak where it was") {
     Series series;
     for (int second = 0; second < 100'000; ++second) series.add(at_second(second), second == 77'777 ? 9 : 1);
