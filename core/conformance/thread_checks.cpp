@@ -17,14 +17,19 @@ void at_once(const std::function<void(std::size_t thread, Meeting&)>& work) {
     Meeting meeting(thread_count);
     std::vector<std::future<void>> threads;
     threads.reserve(thread_count);
-    for (std::size_t thread = 0; thread < thread_count; ++thread) {
-        threads.push_back(std::async(std::launch::async, [&, thread] {
-            // However this one ends, the others must not wait for it.
-            const std::shared_ptr<Meeting> attendance(&meeting,
-                                                      [](Meeting* left) { left->arrive_and_drop(); });
-            meeting.arrive_and_wait();
-            work(thread, meeting);
-        }));
+    const auto attend = [&](std::size_t thread) {
+        // However this one ends, the others must not wait for it.
+        const std::shared_ptr<Meeting> attendance(&meeting, [](Meeting* left) { left->arrive_and_drop(); });
+        meeting.arrive_and_wait();
+        work(thread, meeting);
+    };
+    try {
+        while (threads.size() < thread_count)
+            threads.push_back(std::async(std::launch::async, attend, threads.size()));
+    } catch (...) {
+        // Nor for those that could not be started.
+        for (std::size_t absent = threads.size(); absent < thread_count; ++absent) meeting.arrive_and_drop();
+        throw;
     }
     during(concatenate("on ", thread_count, " threads at once"), [&] {
         for (std::future<void>& thread : threads) thread.get();
