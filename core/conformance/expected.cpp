@@ -3,6 +3,8 @@
 #include <charconv>
 #include <cmath>
 
+#include "verify/distance.hpp"
+
 namespace backplane::core::conformance {
 namespace {
 
@@ -23,12 +25,6 @@ std::string element_text(const HostTensor& tensor, std::int64_t index) {
                        : std::to_chars(end, end + text.size(), number).ptr;
     });
     return {text.data(), end};
-}
-
-Integers position_of(std::int64_t index, Integers sizes) {
-    for (std::size_t axis = sizes.size(); axis-- > 0;)
-        index /= std::exchange(sizes[axis], index % sizes[axis]);
-    return sizes;
 }
 
 bool agrees(double actual, double wanted, double slack, const Expected& expected) {

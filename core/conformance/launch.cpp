@@ -20,12 +20,6 @@ constexpr std::byte output_guard{0x5a};
 
 }  // namespace
 
-Integers symbol_arguments(const Graph& subgraph, const SymbolValues& symbols) {
-    Integers values;
-    for (const std::string& name : symbols_of(subgraph)) values.push_back(symbols.at(name));
-    return values;
-}
-
 Prepared::Prepared(CustomKernel& code, const Graph& subgraph, SymbolValues sizes, const Services& lent)
     : kernel(code),
       graph(subgraph),

@@ -15,9 +15,6 @@ struct Prepared {
     std::unique_ptr<KernelState> state;
 };
 
-/// The values of the subgraph's symbols, in the order in which its kernel takes them.
-Integers symbol_arguments(const Graph& subgraph, const SymbolValues& symbols);
-
 /// One execution. Its buffers have guards, and its outputs and scratch start out as poison.
 class Launch {
 public:

@@ -59,8 +59,8 @@ void check_repeated_runs(Rig& rig) {
         work.kernel->warm_up(symbol_arguments(graph, small_sizes()), rig.services());
         const std::array states{Prepared(*work.kernel, graph, small_sizes(), rig.services()),
                                 Prepared(*work.kernel, graph, large_sizes(), rig.services())};
-        std::vector<std::unique_ptr<Launch>>
-            earlier;  // Held, so that no buffer has the address of an old one.
+        // Held, so that no buffer has the address of an old one.
+        std::vector<std::unique_ptr<Launch>> earlier;
         for (std::size_t run = 0; run < 6; ++run) {
             const Prepared& prepared = states.at(run % states.size());
             const Sample sample = work.trial.sample(prepared.symbols, rig);

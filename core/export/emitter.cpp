@@ -177,15 +177,13 @@ Body Emitter::body(std::vector<Declaration> inputs, const std::vector<Shape>& ou
     };
     graph.inputs = std::move(inputs);
     try {
-        for (Tensor output : build()) {
-            // An output must be a node's result, and a different one than the others.
-            const auto makes_it = [&](const SourceNode& added) {
-                return std::ranges::find(added.outputs, output.name) != added.outputs.end();
-            };
-            if (std::ranges::none_of(graph.nodes, makes_it) ||
-                std::ranges::find(graph.outputs, output.name, &Declaration::name) != graph.outputs.end()) {
-                output = apply("Identity", {output});
-            }
+        const Tensors outputs = build();
+        // An output must be a node's result, and a different one than the others.
+        std::set<std::string> eligible;
+        for (const SourceNode& added : graph.nodes)
+            eligible.insert(added.outputs.begin(), added.outputs.end());
+        for (Tensor output : outputs) {
+            if (eligible.erase(output.name) == 0) output = apply("Identity", {output});
             graph.outputs.push_back({output.name, output.element, output_shapes.at(graph.outputs.size())});
         }
     } catch (...) {

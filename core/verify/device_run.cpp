@@ -55,6 +55,12 @@ HostTensors download(const Suspect& device, std::span<const DeviceBuffer> buffer
     return tensors;
 }
 
+Integers symbol_arguments(const Graph& subgraph, const SymbolValues& symbols) {
+    Integers values;
+    for (const std::string& name : symbols_of(subgraph)) values.push_back(symbols.at(name));
+    return values;
+}
+
 std::unique_ptr<CustomKernel> compile_on(const Suspect& device, const Graph& subgraph,
                                          const Services& services) {
     const auto is_native = [](const Support& answer) { return answer.kind == Support::Kind::native; };
@@ -69,8 +75,7 @@ std::unique_ptr<CustomKernel> compile_on(const Suspect& device, const Graph& sub
 
 HostTensors run_on(const Suspect& device, CustomKernel& kernel, const Graph& subgraph,
                    const HostTensors& inputs, const SymbolValues& symbols, const Services& services) {
-    Integers arguments;
-    for (const std::string& name : symbols_of(subgraph)) arguments.push_back(symbols.at(name));
+    const Integers arguments = symbol_arguments(subgraph, symbols);
     const bool kernel_allocates = device.details.capability.allocates_outputs;
 
     Buffers buffers(device.provider.memory());

@@ -19,6 +19,9 @@ struct Suspect {
 HostTensors download(const Suspect& device, std::span<const DeviceBuffer> buffers, const Graph& graph,
                      std::span<const ValueId> values, const SymbolValues& symbols);
 
+/// The values of the subgraph's symbols, in the order in which its kernel takes them.
+Integers symbol_arguments(const Graph& subgraph, const SymbolValues& symbols);
+
 /// Null if the device declines the subgraph.
 std::unique_ptr<CustomKernel> compile_on(const Suspect& device, const Graph& subgraph,
                                          const Services& services);

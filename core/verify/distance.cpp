@@ -40,6 +40,13 @@ Distance distance_between(const HostTensor& first, const HostTensor& second, dou
     return distance;
 }
 
+Integers position_of(std::int64_t index, const Integers& sizes) {
+    Integers position(sizes.size());
+    for (std::size_t axis = sizes.size(); axis-- > 0; index /= sizes[axis])
+        position[axis] = index % sizes[axis];
+    return position;
+}
+
 double largest_magnitude(const HostTensor& tensor) {
     double largest = 0;
     for (const double element : load_all<double>(tensor.view())) {

@@ -15,6 +15,9 @@ struct Distance {
 /// The tensors have one type and shape.
 Distance distance_between(const HostTensor& first, const HostTensor& second, double allowed);
 
+/// The coordinates of the element at a row-major `index`.
+Integers position_of(std::int64_t index, const Integers& sizes);
+
 /// Over the finite elements.
 double largest_magnitude(const HostTensor& tensor);
 

@@ -12,13 +12,6 @@ namespace {
 
 constexpr std::size_t most_nodes_named = 8;
 
-Integers position_of(std::int64_t index, const Integers& sizes) {
-    Integers position(sizes.size());
-    for (std::size_t axis = sizes.size(); axis-- > 0; index /= sizes[axis])
-        position[axis] = index % sizes[axis];
-    return position;
-}
-
 std::string element_text(const HostTensor& tensor, std::int64_t index) {
     return detail::element_text(tensor.element, &tensor.elements->bytes()[index * size_of(tensor.element)]);
 }
