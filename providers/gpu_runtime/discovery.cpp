@@ -1,8 +1,9 @@
 #include "gpu_runtime/discovery.hpp"
 
 #include "codegen/gpu/support.hpp"
-#include "common/uuid.hpp"
+#include "common/identity.hpp"
 #include "gpu_runtime/kernel_image.hpp"
+#include "gpu_runtime/provider.hpp"
 
 namespace backplane::gpu_runtime {
 namespace {
@@ -16,12 +17,12 @@ std::string read_text(const Driver& driver, Result (*read)(char*, int, int), int
 }  // namespace
 
 const std::shared_ptr<const Compiler>& GpuDiscovery::compiler() {
-    if (!compiler_) compiler_ = open_compiler();
+    if (!compiler_) compiler_ = vendor_.open_compiler();
     return compiler_;
 }
 
 std::uint32_t GpuDiscovery::count_devices() {
-    if (!driver_) driver_ = open_driver();
+    if (!driver_) driver_ = vendor_.open_driver();
     const Driver& driver = *driver_;
     int count = 0;
     Result result = driver.initialize(0);
@@ -56,7 +57,7 @@ bool GpuDiscovery::has_other_kinds_of_device() {
     return false;
 }
 
-HardwareDevice GpuDiscovery::describe(std::uint32_t index) {
+HardwareDevice GpuDiscovery::describe_device(std::uint32_t index) {
     const Driver& driver = *driver_;
     const int number = driver.number_of(index);
     const DeviceFacts facts = driver.facts_of(number);
@@ -90,19 +91,19 @@ HardwareDevice GpuDiscovery::describe(std::uint32_t index) {
 
 std::vector<HardwareDevice> GpuDiscovery::discover_devices() {
     std::vector<HardwareDevice> devices(count_devices());
-    for (std::uint32_t index = 0; index < devices.size(); ++index) devices[index] = describe(index);
+    for (std::uint32_t index = 0; index < devices.size(); ++index) devices[index] = describe_device(index);
     return devices;
 }
 
 std::unique_ptr<CustomHardwareProvider> GpuDiscovery::create_provider(std::uint32_t index) {
     if (index >= count_devices()) fail(ErrorCode::not_found, "there is no device with index ", index);
-    HardwareDevice device = describe(index);
+    const HardwareDevice device = describe_device(index);
     if (device.status != DeviceStatus::available) fail(ErrorCode::unavailable, device.status_reason);
-    return std::make_unique<GpuProvider>(compiler(), driver_, std::move(device));
+    return std::make_unique<GpuProvider>(compiler(), driver_, device);
 }
 
 std::unique_ptr<CustomHardwareProvider> GpuDiscovery::create_compiler(std::string_view architecture) {
-    return std::make_unique<TargetProvider>(compiler(), capability_for(std::string(architecture)));
+    return std::make_unique<GpuCompiler>(compiler(), capability_for(std::string(architecture)));
 }
 
 Telemetry GpuDiscovery::telemetry(std::uint32_t index) {
@@ -112,7 +113,7 @@ Telemetry GpuDiscovery::telemetry(std::uint32_t index) {
 
 std::vector<Lookup> GpuDiscovery::diagnose() {
     std::vector<Lookup> lookups;
-    std::ranges::transform(libraries(), std::back_inserter(lookups), look_for);
+    std::ranges::transform(vendor_.libraries, std::back_inserter(lookups), look_for);
     return lookups;
 }
 

@@ -1,12 +1,15 @@
 #pragma once
 
-#include "common/shared_library.hpp"
-#include "gpu_runtime/provider.hpp"
+#include <backplane/sdk/discovery.hpp>
+
+#include "gpu_runtime/vendor.hpp"
 
 namespace backplane::gpu_runtime {
 
 class GpuDiscovery : public HardwareDiscovery {
 public:
+    explicit GpuDiscovery(Vendor vendor) : vendor_(std::move(vendor)) {}
+
     std::vector<HardwareDevice> discover_devices() override;
     std::unique_ptr<CustomHardwareProvider> create_provider(std::uint32_t index) override;
     std::unique_ptr<CustomHardwareProvider> create_compiler(std::string_view architecture) override;
@@ -14,17 +17,13 @@ public:
     std::vector<Lookup> diagnose() override;
 
 private:
-    // These fail with `ErrorCode::unavailable` if their library is missing.
-    virtual std::unique_ptr<Driver> open_driver() = 0;
-    virtual std::unique_ptr<Compiler> open_compiler() = 0;
-    [[nodiscard]] virtual std::vector<WantedLibrary> libraries() const = 0;
-
     const std::shared_ptr<const Compiler>& compiler();
     std::uint32_t count_devices();
     bool has_other_kinds_of_device();
     HardwareCapability capability_for(const std::string& architecture);
-    HardwareDevice describe(std::uint32_t index);
+    HardwareDevice describe_device(std::uint32_t index);
 
+    Vendor vendor_;
     std::shared_ptr<const Driver> driver_;
     std::shared_ptr<const Compiler> compiler_;
     std::map<std::uint32_t, HardwareDevice> watched_;

@@ -2,6 +2,8 @@
 
 #include <list>
 
+#include "gpu_runtime/faults.hpp"
+
 namespace backplane::gpu_runtime {
 namespace {
 
@@ -13,19 +15,10 @@ using codegen::gpu::Place;
 /// A caller may take turns with a few sets of buffers, as a loop's body does.
 constexpr std::size_t most_graphs = 4;
 
-std::vector<codegen::gpu::Resources> resources_of(const KernelImage& image) {
-    std::vector<codegen::gpu::Resources> resources;
-    resources.reserve(image.binaries.size());
-    for (const Binary& binary : image.binaries) resources.push_back(binary.resources);
-    return resources;
-}
-
 Locator locator_for(const FixedTensors& fixed, const Faults& faults, const Execution& execution) {
     return [&](const Place& place) {
         const auto checked = [&](const DeviceBuffer& buffer, std::uint64_t offset) {
-            if (offset + place.bytes > buffer.size)
-                fail(ErrorCode::invalid_argument, offset + place.bytes, " bytes do not fit a buffer of ",
-                     buffer.size);
+            expect_room(place.bytes, buffer.size, offset);
             return address_of(buffer) + offset;
         };
         switch (place.base) {
@@ -39,23 +32,6 @@ Locator locator_for(const FixedTensors& fixed, const Faults& faults, const Execu
 }
 
 }  // namespace
-
-KernelForFile::KernelForFile(std::string name, KernelImage image, bool keeps_source)
-    : image_(std::move(image)),
-      report_(std::move(name), image_.program, resources_of(image_)),
-      keeps_source_(keeps_source) {}
-
-void KernelForFile::execute(const Execution& /*execution*/) {
-    fail(ErrorCode::unsupported, "a kernel for a target can only be saved");
-}
-
-KernelInfo KernelForFile::info() const {
-    KernelInfo info = report_.info(keeps_source_);
-    info.optimization_level = image_.level;
-    info.code_bytes = 0;
-    for (const Binary& binary : image_.binaries) *info.code_bytes += binary.code.size();
-    return info;
-}
 
 struct GpuKernel::State final : KernelState {
     struct Replay {
@@ -96,8 +72,10 @@ struct GpuKernel::State final : KernelState {
 
 GpuKernel::GpuKernel(std::string name, Backend& backend, KernelImage image, bool keeps_source,
                      const Services& services)
-    : KernelForFile(std::move(name), std::move(image), keeps_source),
-      backend_(backend),
+    : backend_(backend),
+      image_(std::move(image)),
+      report_(report_of(std::move(name), image_)),
+      keeps_source_(keeps_source),
       modules_(backend, image_),
       fixed_(image_.program, backend.memory, *backend.streams.create(),
              std::bind_front(&GpuKernel::run_once, this), services) {

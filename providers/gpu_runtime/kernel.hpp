@@ -3,32 +3,13 @@
 #include <backplane/sdk/kernel.hpp>
 
 #include "codegen/gpu/fixed_tensors.hpp"
-#include "codegen/gpu/report.hpp"
 #include "gpu_runtime/backend.hpp"
 #include "gpu_runtime/modules.hpp"
 
 namespace backplane::gpu_runtime {
 
-/// A kernel that can be described and saved. It may be for another architecture, so none of its code is
-/// loaded.
-class KernelForFile : public CustomKernel {
-public:
-    KernelForFile(std::string name, KernelImage image, bool keeps_source);
-
-    void execute(const Execution& execution) override;
-    [[nodiscard]] KernelInfo info() const override;
-    [[nodiscard]] std::vector<std::byte> serialize() const override { return serialize_image(image_); }
-
-protected:
-    KernelImage image_;
-    codegen::gpu::Report report_;
-
-private:
-    bool keeps_source_;
-};
-
 /// A subgraph as a graph of launches. The same code serves all values of the symbols.
-class GpuKernel final : public KernelForFile {
+class GpuKernel final : public CustomKernel {
 public:
     /// Loads the code, uploads the weights and runs the setup steps.
     GpuKernel(std::string name, Backend& backend, KernelImage image, bool keeps_source,
@@ -41,7 +22,9 @@ public:
     [[nodiscard]] std::optional<std::uint64_t> memory_use() const override {
         return fixed_.owned_bytes() + states_bytes_;
     }
+    [[nodiscard]] KernelInfo info() const override { return describe_image(image_, report_, keeps_source_); }
     [[nodiscard]] std::optional<KernelStats> statistics() const override { return runs_.kernel_stats(); }
+    [[nodiscard]] std::vector<std::byte> serialize() const override { return serialize_image(image_); }
 
 private:
     struct State;
@@ -52,6 +35,9 @@ private:
     void finish(const State& state);
 
     Backend& backend_;
+    KernelImage image_;
+    codegen::gpu::Report report_;
+    bool keeps_source_;
     Modules modules_;
     codegen::gpu::FixedTensors fixed_;
     std::atomic<std::uint64_t> states_bytes_ = 0;

@@ -48,6 +48,21 @@ KernelImage compile_image(const Graph& subgraph, const Compiler& compiler, const
     return image;
 }
 
+codegen::gpu::Report report_of(std::string name, const KernelImage& image) {
+    std::vector<codegen::gpu::Resources> resources;
+    resources.reserve(image.binaries.size());
+    for (const Binary& binary : image.binaries) resources.push_back(binary.resources);
+    return {std::move(name), image.program, resources};
+}
+
+KernelInfo describe_image(const KernelImage& image, const codegen::gpu::Report& report, bool with_source) {
+    KernelInfo info = report.info(with_source);
+    info.optimization_level = image.level;
+    info.code_bytes = 0;
+    for (const Binary& binary : image.binaries) *info.code_bytes += binary.code.size();
+    return info;
+}
+
 std::vector<std::byte> serialize_image(const KernelImage& image) {
     codegen::ArchiveWriter archive;
     archive.write_each(format_version, image.architecture, image.level, image.replays, image.binaries);

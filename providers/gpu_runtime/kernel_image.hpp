@@ -22,6 +22,10 @@ struct KernelImage {
 KernelImage compile_image(const Graph& subgraph, const Compiler& compiler, const std::string& architecture,
                           const CompilationOptions& options, const Services& services);
 
+/// The image must outlast it.
+codegen::gpu::Report report_of(std::string name, const KernelImage& image);
+KernelInfo describe_image(const KernelImage& image, const codegen::gpu::Report& report, bool with_source);
+
 std::vector<std::byte> serialize_image(const KernelImage& image);
 KernelImage deserialize_image(std::span<const std::byte> bytes, const Graph& subgraph);
 

@@ -19,23 +19,18 @@ Owned make_pool(const Device& device) {
     return pool;
 }
 
-void expect_room(std::uint64_t size, std::uint64_t room) {
-    if (size > room) fail(ErrorCode::invalid_argument, size, " bytes do not fit a buffer of ", room);
-}
-
 }  // namespace
 
 GpuMemory::GpuMemory(const Device& device, Streams& streams, std::uint32_t index)
     : device_(device),
       streams_(streams),
-      index_(index),
       pool_(make_pool(device)),
       pool_queue_(device),
-      staging_([&device](std::uint64_t capacity) { return device.make_pinned(capacity); }) {}
+      staging_([&device](std::uint64_t capacity) { return device.make_pinned(capacity); }),
+      allocated_(index) {}
 
 DeviceBuffer GpuMemory::allocate(std::uint64_t size, std::uint64_t alignment) {
-    if (!std::has_single_bit(alignment))
-        fail(ErrorCode::invalid_argument, "an alignment of ", alignment, " is no power of two");
+    expect_alignment(alignment);
     const std::string action = concatenate("allocate ", size, " bytes");
     if (std::max(size, alignment) > INT64_MAX / 2) device_.driver.check(out_of_memory, action);
     const Size padded = std::max<std::uint64_t>(size, 1) + (alignment > natural_alignment ? alignment : 0);
@@ -51,17 +46,14 @@ DeviceBuffer GpuMemory::allocate(std::uint64_t size, std::uint64_t alignment) {
     void* handle = std::bit_cast<void*>((start + alignment - 1) / alignment * alignment);
     const std::scoped_lock lock(mutex_);
     allocations_.emplace(handle, Allocation{start, size});
-    allocated_bytes_ += size;
-    peak_bytes_ = std::max(peak_bytes_, allocated_bytes_);
-    return {
-        .handle = handle, .size = size, .alignment = alignment, .device = index_, .space = BP_MEMORY_DEVICE};
+    return allocated_.add(handle, size, alignment);
 }
 
 void GpuMemory::free(const DeviceBuffer& buffer) noexcept {
     const std::scoped_lock lock(mutex_);
     const auto freed = allocations_.extract(buffer.handle);
     if (!freed) return;
-    allocated_bytes_ -= freed.mapped().size;
+    allocated_.remove(freed.mapped().size);
     if (pool_) {
         device_.attempt(&Functions::free_to_pool, freed.mapped().start, pool_queue_.stream());
     } else {
@@ -130,8 +122,8 @@ MemoryInfo GpuMemory::info() const {
     if (Size unused = 0, total = 0; device_.attempt(&Functions::memory_info, &unused, &total) == success)
         info = {total, unused};
     const std::scoped_lock lock(mutex_);
-    info.allocated_bytes = allocated_bytes_;
-    info.peak_allocated_bytes = peak_bytes_;
+    info.allocated_bytes = allocated_.now();
+    info.peak_allocated_bytes = allocated_.peak();
     return info;
 }
 

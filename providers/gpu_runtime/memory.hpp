@@ -1,9 +1,8 @@
 #pragma once
 
-#include <backplane/sdk/memory.hpp>
-
+#include "common/allocations.hpp"
 #include "common/staging_pool.hpp"
-#include "gpu_runtime/streams.hpp"
+#include "gpu_runtime/stream.hpp"
 
 namespace backplane::gpu_runtime {
 
@@ -37,14 +36,12 @@ private:
 
     const Device& device_;
     Streams& streams_;
-    std::uint32_t index_;
     Owned pool_;  ///< Null if the device has no pools.
     Queue pool_queue_;
     StagingPool<Owned> staging_;
     mutable std::mutex mutex_;
     std::map<const void*, Allocation> allocations_;
-    std::uint64_t allocated_bytes_ = 0;
-    std::uint64_t peak_bytes_ = 0;
+    AllocatedBytes allocated_;
 };
 
 }  // namespace backplane::gpu_runtime

@@ -1,7 +1,6 @@
 #include "gpu_runtime/modules.hpp"
 
 #include <bit>
-#include <cstring>
 
 namespace backplane::gpu_runtime {
 
@@ -78,23 +77,6 @@ Owned Modules::capture(const LaunchPlan& plan, const Locator& locate) const {
     device_.driver.check(result, "record a graph");
     return device_.make("record a graph", &Functions::instantiate, &Functions::destroy_executable,
                         graph.get(), 0ULL);
-}
-
-Faults::Faults(Backend& backend, const LaunchPlan& plan) : plan_(plan) {
-    if (plan.fault_bytes == 0) return;
-    loan_ = backend.fault_memory.borrow(plan.fault_bytes);
-    memory_ = loan_->get();
-    std::memset(memory_, 0, plan.fault_bytes);
-    backend.device.call("map host memory", &Functions::address_of_pinned, &address_, memory_, 0U);
-}
-
-void Faults::report() const {
-    try {
-        plan_.report_faults({static_cast<const std::byte*>(memory_), plan_.fault_bytes});
-    } catch (const Error&) {
-        std::memset(memory_, 0, plan_.fault_bytes);
-        throw;
-    }
 }
 
 }  // namespace backplane::gpu_runtime

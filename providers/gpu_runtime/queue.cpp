@@ -22,9 +22,7 @@ void Queue::wait_until_filled(std::span<const std::byte> memory) {
     {
         const std::scoped_lock lock(mutex_);
         for (const Pending& work : pending_) {
-            if (std::less()(work.fills.data(), std::to_address(memory.end())) &&
-                std::less()(memory.data(), std::to_address(work.fills.end())))
-                last = work.ticket;
+            if (overlap(work.fills, memory)) last = work.ticket;
         }
     }
     wait(last);
@@ -50,7 +48,7 @@ void Queue::wait(Ticket ticket) {
         try {
             if (work.finish) work.finish();
         } catch (...) {
-            if (!outcome_->failure) *outcome_ = {std::current_exception(), work.ticket};
+            outcome_->note_failure(work.ticket);
         }
         idle_events_.push_back(std::move(work.event));
     }
@@ -73,16 +71,18 @@ std::shared_ptr<const Outcome> Queue::outcome() const {
 
 void Queue::throw_failure(const Outcome& outcome, Ticket ticket) const {
     const std::scoped_lock lock(mutex_);
-    if (outcome.failure && outcome.failed_at <= ticket) std::rethrow_exception(outcome.failure);
+    if (const std::exception_ptr failure = outcome.failure_up_to(ticket)) std::rethrow_exception(failure);
 }
 
 void Queue::synchronize() {
     device_.call("finish its work", &Functions::wait_for_stream, stream());
     wait();
     const std::scoped_lock lock(mutex_);
-    // Events that were recorded before keep the old one.
-    if (outcome_->failure)
-        std::rethrow_exception(std::exchange(outcome_, std::make_shared<Outcome>())->failure);
+    if (const std::exception_ptr failure = outcome_->failure_up_to(marks_)) {
+        // Events that were recorded before keep the old one.
+        outcome_ = std::make_shared<Outcome>();
+        std::rethrow_exception(failure);
+    }
 }
 
 }  // namespace backplane::gpu_runtime

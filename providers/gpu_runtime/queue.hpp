@@ -2,20 +2,11 @@
 
 #include <deque>
 #include <mutex>
-#include <span>
 
+#include "common/queued_work.hpp"
 #include "gpu_runtime/device.hpp"
 
 namespace backplane::gpu_runtime {
-
-/// Counts the marks on a queue.
-using Ticket = std::uint64_t;
-
-/// The first failure of some work. Only its queue touches it.
-struct Outcome {
-    std::exception_ptr failure;
-    Ticket failed_at = 0;
-};
 
 /// One of the driver's streams, with the work that the host owes when the device has done its own.
 /// One thread at a time adds to it, and any may wait.

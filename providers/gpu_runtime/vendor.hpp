@@ -7,6 +7,7 @@
 
 #include "codegen/gpu/cuda_cpp.hpp"
 #include "codegen/gpu/report.hpp"
+#include "common/shared_library.hpp"
 #include "gpu_runtime/multiplier.hpp"
 
 namespace backplane::gpu_runtime {
@@ -93,6 +94,13 @@ public:
     [[nodiscard]] int read_attribute(int which, int device) const;
 
     const char* kernel_name = codegen::gpu::cuda_kernel_name;
+};
+
+/// What sets one plugin apart. Its functions fail with `ErrorCode::unavailable` if their library is missing.
+struct Vendor {
+    std::unique_ptr<Driver> (*open_driver)();
+    std::unique_ptr<Compiler> (*open_compiler)();
+    std::vector<WantedLibrary> libraries;  ///< For `backplane doctor`.
 };
 
 /// Whether the device can do nothing more after this result.

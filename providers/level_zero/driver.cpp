@@ -6,8 +6,8 @@
 #include <fmt/format.h>
 
 #include "codegen/gpu/opencl_c.hpp"
+#include "level_zero/compiler.hpp"
 #include "level_zero/context.hpp"
-#include "level_zero/ocloc.hpp"
 
 namespace backplane::level_zero {
 namespace {
@@ -223,7 +223,22 @@ void add_kernels(Functions& table) {
     table.launch = launch;
 }
 
-}  // namespace
+class LevelZeroDriver final : public gpu_runtime::Driver {
+public:
+    LevelZeroDriver();
+
+    /// Each device has its own, which `add_details` gives.
+    [[nodiscard]] std::string version() const override { return {}; }
+    [[nodiscard]] std::string text_of(Result result) const override;
+    [[nodiscard]] gpu_runtime::DeviceFacts facts_of(int device) const override;
+    [[nodiscard]] bool runs_on(const std::string& compiled_for, const std::string& device) const override;
+    [[nodiscard]] gpu_runtime::Entrance open(int device) const override;
+    void add_details(HardwareDevice& device) const override;
+    [[nodiscard]] Telemetry telemetry(const HardwareDevice& device) const override;
+
+private:
+    mutable std::map<std::uint32_t, Sysman> watched_;
+};
 
 LevelZeroDriver::LevelZeroDriver() {
     std::ignore = loader();
@@ -270,6 +285,12 @@ void LevelZeroDriver::add_details(HardwareDevice& device) const {
 
 Telemetry LevelZeroDriver::telemetry(const HardwareDevice& device) const {
     return watched_.try_emplace(device.index, physical(static_cast<int>(device.index))).first->second.read();
+}
+
+}  // namespace
+
+std::unique_ptr<gpu_runtime::Driver> open_driver() {
+    return std::make_unique<LevelZeroDriver>();
 }
 
 }  // namespace backplane::level_zero

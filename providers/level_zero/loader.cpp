@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "common/identity.hpp"
+
 namespace backplane::level_zero {
 namespace {
 
@@ -50,8 +52,7 @@ PhysicalDevice describe(const ze::Functions& api, ze::Handle driver, ze::Handle 
         device.driver_version = version_of(api, device);
         if (ze::PciProperties pci{};
             api.pci_properties != nullptr && api.pci_properties(handle, &pci) == ze::success)
-            device.pci_address =
-                fmt::format("{:04x}:{:02x}:{:02x}.{:x}", pci.domain, pci.bus, pci.device, pci.function);
+            device.pci_address = pci_address_text(pci.domain, pci.bus, pci.device, pci.function);
         prepare_for_kernels(api, device);
     } catch (const Error& error) {
         device.problem = error.what();

@@ -7,8 +7,8 @@ backplane_add_schema(backplane_xla_schema tpu ${CMAKE_CURRENT_SOURCE_DIR} xla)
 
 backplane_add_library(backplane_tpu_provider
     SOURCES
-        batch.cpp client.cpp compile_options.cpp description.cpp executable.cpp kernel.cpp library.cpp memory.cpp
-        options.cpp pjrt.cpp program.cpp provider.cpp tiling.cpp
+        batch.cpp client.cpp compile_options.cpp description.cpp discovery.cpp executable.cpp kernel.cpp
+        library.cpp memory.cpp options.cpp pjrt.cpp program.cpp provider.cpp tiling.cpp
         stablehlo/graph_lowering.cpp stablehlo/indexing.cpp stablehlo/layers.cpp stablehlo/module.cpp
         stablehlo/pointwise.cpp stablehlo/products.cpp stablehlo/reductions.cpp stablehlo/writer.cpp
     PUBLIC backplane_codegen backplane_provider_common

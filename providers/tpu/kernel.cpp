@@ -20,7 +20,7 @@ public:
     Run(const TpuKernel& kernel, const Execution& execution)
         : kernel_(kernel),
           module_(kernel.program_.module),
-          client_(kernel.backend_.client),
+          client_(*kernel.backend_.client),
           memory_(kernel.backend_.memory),
           profiler_(kernel.backend_.profiler),
           execution_(execution),
@@ -211,7 +211,7 @@ TpuKernel::TpuKernel(std::string name, Backend& backend, Program program, Execut
         fail(ErrorCode::compile_failed, "XLA does not tell how it has sharded the parameters and results");
 
     weights_.assign(replicas_ * partitions_, std::vector<std::shared_ptr<Array>>(parameters.size()));
-    Uploads uploads(backend_.client, static_cast<std::size_t>(program_.options.prefetch_depth));
+    Uploads uploads(*backend_.client, static_cast<std::size_t>(program_.options.prefetch_depth));
     for (std::size_t number = 0; number < parameters.size(); ++number) {
         services.cancellation.throw_if_requested();
         const Weight weight = std::exchange(parameters[number].weight, nullptr);

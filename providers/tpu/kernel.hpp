@@ -1,24 +1,11 @@
 #pragma once
 
-#include <backplane/sdk/run_statistics.hpp>
+#include <backplane/sdk/kernel.hpp>
 
-#include "tpu/memory.hpp"
+#include "tpu/backend.hpp"
 #include "tpu/program.hpp"
 
 namespace backplane::tpu {
-
-/// What the kernels of one opened device share.
-struct Backend {
-    Backend(Client& its_client, std::uint32_t index, std::string its_kind)
-        : client(its_client), kind(std::move(its_kind)), memory(client, index, profiler) {}
-
-    Client& client;
-    std::string kind;
-    HostTimerProfiler profiler;
-    TpuMemory memory;
-    RunStatistics runs;
-    std::atomic<std::uint64_t> launches = 0;
-};
 
 /// A loaded executable with its weights.
 class TpuKernel final : public CustomKernel {

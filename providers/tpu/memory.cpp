@@ -45,24 +45,22 @@ std::shared_ptr<Array> Content::on_device(const Client& client, const Type& type
 }
 
 TpuMemory::TpuMemory(const Client& client, std::uint32_t index, HostTimerProfiler& profiler)
-    : client_(client), index_(index), profiler_(profiler), largest_(host_memory_bytes()) {}
+    : client_(client), index_(index), profiler_(profiler), largest_(host_memory_bytes()), allocated_(index) {}
 
 DeviceBuffer TpuMemory::allocate(std::uint64_t size, std::uint64_t alignment) {
+    expect_alignment(alignment);
     if (size > largest_)
         fail(ErrorCode::out_of_memory, "a buffer of ", size, " bytes is larger than the host's memory");
     auto allocation = std::make_unique<Allocation>(size);
     void* handle = allocation.get();
     const std::scoped_lock lock(mutex_);
     allocations_.emplace(handle, std::move(allocation));
-    allocated_bytes_ += size;
-    peak_bytes_ = std::max(peak_bytes_, allocated_bytes_);
-    return {
-        .handle = handle, .size = size, .alignment = alignment, .device = index_, .space = BP_MEMORY_DEVICE};
+    return allocated_.add(handle, size, alignment);
 }
 
 void TpuMemory::free(const DeviceBuffer& buffer) noexcept {
     const std::scoped_lock lock(mutex_);
-    if (const auto freed = allocations_.extract(buffer.handle)) allocated_bytes_ -= freed.mapped()->size;
+    if (const auto freed = allocations_.extract(buffer.handle)) allocated_.remove(freed.mapped()->size);
 }
 
 TpuMemory::Allocation& TpuMemory::allocation_of(const DeviceBuffer& range) const {
@@ -154,9 +152,9 @@ MemoryInfo TpuMemory::info() const {
     const auto within_total = [&](std::uint64_t bytes) {
         return std::min(bytes, info.total_bytes.value_or(bytes));
     };
-    info.allocated_bytes = within_total(std::max(info.allocated_bytes.value_or(0), allocated_bytes_));
-    info.peak_allocated_bytes =
-        within_total(std::max({info.peak_allocated_bytes.value_or(0), peak_bytes_, *info.allocated_bytes}));
+    info.allocated_bytes = within_total(std::max(info.allocated_bytes.value_or(0), allocated_.now()));
+    info.peak_allocated_bytes = within_total(
+        std::max({info.peak_allocated_bytes.value_or(0), allocated_.peak(), *info.allocated_bytes}));
     return info;
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <backplane/sdk/host_timer_profiler.hpp>
-#include <backplane/sdk/memory.hpp>
 
+#include "common/allocations.hpp"
 #include "tpu/client.hpp"
 
 namespace backplane::tpu {
@@ -75,14 +75,12 @@ private:
     std::uint64_t largest_;
     mutable std::mutex mutex_;
     std::map<const void*, std::unique_ptr<Allocation>> allocations_;
-    std::uint64_t allocated_bytes_ = 0;
-    std::uint64_t peak_bytes_ = 0;
+    AllocatedBytes allocated_;
 };
 
 /// Part of a buffer.
 inline DeviceBuffer range_of(DeviceBuffer buffer, std::uint64_t offset, std::uint64_t size) {
-    if (offset + size > buffer.size)
-        fail(ErrorCode::invalid_argument, offset + size, " bytes do not fit a buffer of ", buffer.size);
+    expect_room(size, buffer.size, offset);
     buffer.offset += offset;
     buffer.size = size;
     return buffer;

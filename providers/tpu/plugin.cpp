@@ -1,5 +1,5 @@
 #include <backplane/sdk.hpp>
 
-#include "tpu/provider.hpp"
+#include "tpu/discovery.hpp"
 
 BACKPLANE_EXPORT_PLUGIN(backplane::tpu::TpuDiscovery);

@@ -1,7 +1,8 @@
 #include "tpu/provider.hpp"
 
-#include "common/sensing.hpp"
+#include "common/kernel_for_file.hpp"
 #include "tpu/description.hpp"
+#include "tpu/kernel.hpp"
 #include "tpu/library.hpp"
 
 namespace backplane::tpu {
@@ -42,12 +43,11 @@ Program Lowerer::lower(const Graph& subgraph, const CompilationOptions& options)
     return program;
 }
 
-TopologyProvider::TopologyProvider(Host host, std::string topology)
+TpuCompiler::TpuCompiler(Host host, std::string topology)
     : Lowerer(host, capability_of(true)), topology_(std::move(topology)) {}
 
-std::unique_ptr<CustomKernel> TopologyProvider::compile(const Graph& subgraph,
-                                                        const CompilationOptions& options,
-                                                        const Services& /*services*/) {
+std::unique_ptr<CustomKernel> TpuCompiler::compile(const Graph& subgraph, const CompilationOptions& options,
+                                                   const Services& /*services*/) {
     Program program = lower(subgraph, options);
     if (program.options.only_emits) return emitted(next_kernel_name(), program);
     const Api& api = open_library(true);
@@ -73,15 +73,12 @@ std::unique_ptr<CustomKernel> TopologyProvider::compile(const Graph& subgraph,
 }
 
 TpuProvider::TpuProvider(Host host, std::shared_ptr<Client> client, const HardwareDevice& device)
-    : Lowerer(host, device.capability),
-      client_(std::move(client)),
-      index_(device.index),
-      backend_(*client_, index_, device.capability.model) {}
+    : DeviceProvider(host, device.capability), client_(std::move(client)), index_(device.index) {}
 
 template <typename Work>
 auto TpuProvider::timed(const std::string& name, const Work& work) {
     const KernelStep step{.name = name};
-    const auto timer = backend_.profiler.time(step, OperationKind::compile);
+    const auto timer = backend().profiler.time(step, OperationKind::compile);
     return work();
 }
 
@@ -105,7 +102,7 @@ std::unique_ptr<CustomKernel> TpuProvider::compile(const Graph& subgraph, const 
         return Executable::compile(*client_, program.module.text, program.compile_options);
     });
     return timed(kernel + ".load", [&] {
-        return std::make_unique<TpuKernel>(kernel, backend_, std::move(program), std::move(executable),
+        return std::make_unique<TpuKernel>(kernel, backend(), std::move(program), std::move(executable),
                                            services);
     });
 }
@@ -117,51 +114,10 @@ std::unique_ptr<CustomKernel> TpuProvider::deserialize(std::span<const std::byte
     const std::string kernel = next_kernel_name();
     Program program = lower_here(kernel, subgraph, options);
     return timed(kernel + ".load", [&] {
-        Executable executable = Executable::load(*client_, program.restore(bytes, backend_.kind));
-        return std::make_unique<TpuKernel>(kernel, backend_, std::move(program), std::move(executable),
+        Executable executable = Executable::load(*client_, program.restore(bytes, backend().kind));
+        return std::make_unique<TpuKernel>(kernel, backend(), std::move(program), std::move(executable),
                                            services);
     });
-}
-
-ProviderStats TpuProvider::statistics() const {
-    ProviderStats stats = backend_.runs.provider_stats(backend_.memory.info());
-    stats.launches = backend_.launches;
-    return stats;
-}
-
-void TpuProvider::reset_statistics() {
-    backend_.runs.reset();
-    backend_.launches = 0;
-}
-
-std::vector<HardwareDevice> TpuDiscovery::discover_devices() {
-    if (!client_) client_ = Client::open(open_library(false));
-    std::vector<HardwareDevice> devices(client_->devices().size());
-    for (std::uint32_t index = 0; index < devices.size(); ++index)
-        devices[index] = describe_device(*client_, index);
-    return devices;
-}
-
-std::unique_ptr<CustomHardwareProvider> TpuDiscovery::create_provider(std::uint32_t index) {
-    const HardwareDevice device = device_details(index);
-    return std::make_unique<TpuProvider>(host_, client_, device);
-}
-
-std::unique_ptr<CustomHardwareProvider> TpuDiscovery::create_compiler(std::string_view architecture) {
-    return std::make_unique<TopologyProvider>(host_, std::string(architecture));
-}
-
-Telemetry TpuDiscovery::telemetry(std::uint32_t index) {
-    if (!client_ || index >= client_->devices().size()) std::ignore = device_details(index);
-    Telemetry reading = no_sensors("the PJRT library does not report it");
-    const MemoryInfo memory = client_->memory_of(client_->devices()[index]);
-    reading.used_memory_bytes = memory.allocated_bytes;
-    reading.total_memory_bytes = memory.total_bytes;
-    return reading;
-}
-
-std::vector<Lookup> TpuDiscovery::diagnose() {
-    return {look_for_library()};
 }
 
 }  // namespace backplane::tpu

@@ -1,51 +1,46 @@
 #pragma once
 
-#include <backplane/sdk/discovery.hpp>
 #include <backplane/sdk/host.hpp>
 
-#include "tpu/kernel.hpp"
+#include "common/provider.hpp"
+#include "tpu/backend.hpp"
+#include "tpu/program.hpp"
 
 namespace backplane::tpu {
 
 /// What a device and a topology have in common.
-class Lowerer : public CustomHardwareProvider {
+class Lowerer : public GeneratingProvider {
 public:
-    Lowerer(Host host, HardwareCapability capability) : host_(host), capability_(std::move(capability)) {}
+    Lowerer(Host host, HardwareCapability its_capability)
+        : GeneratingProvider("tpu", std::move(its_capability)), host_(host) {}
 
-    [[nodiscard]] std::string name() const override { return "tpu"; }
-    [[nodiscard]] HardwareCapability capability() const override { return capability_; }
     [[nodiscard]] Support supports(const Graph& graph, const Node& node,
                                    const CompilationOptions& options) const override;
     [[nodiscard]] std::vector<std::string> open_symbols(const Graph& subgraph,
                                                         const CompilationOptions& options) const override;
 
 protected:
-    std::string next_kernel_name() { return concatenate("tpu", kernels_made_++); }
     /// Warns of options that come to nothing.
     [[nodiscard]] Program lower(const Graph& subgraph, const CompilationOptions& options) const;
 
 private:
     Host host_;
-    HardwareCapability capability_;
-    std::atomic<std::uint64_t> kernels_made_ = 0;
 };
 
 /// Compiles for a topology such as "v5e:2x2", without a client.
-class TopologyProvider final : public Lowerer {
+class TpuCompiler final : public Lowerer {
 public:
-    TopologyProvider(Host host, std::string topology);
+    TpuCompiler(Host host, std::string topology);
 
     std::unique_ptr<CustomKernel> compile(const Graph& subgraph, const CompilationOptions& options,
                                           const Services& services) override;
-    DeviceMemory& memory() override { return no_memory_; }
 
 private:
     std::string topology_;
-    AbsentMemory no_memory_;
 };
 
 /// One device of a client. Kernels for several use those after it too.
-class TpuProvider final : public Lowerer {
+class TpuProvider final : public DeviceProvider<Backend, Lowerer> {
 public:
     TpuProvider(Host host, std::shared_ptr<Client> client, const HardwareDevice& device);
 
@@ -55,12 +50,10 @@ public:
                                               const CompilationOptions& options,
                                               const Services& services) override;
 
-    DeviceMemory& memory() override { return backend_.memory; }
-    HardwareProfiler* profiler() override { return &backend_.profiler; }
-    [[nodiscard]] ProviderStats statistics() const override;
-    void reset_statistics() override;
-
 private:
+    [[nodiscard]] std::unique_ptr<Backend> open_backend() const override {
+        return std::make_unique<Backend>(client_, index_, capability_.model);
+    }
     /// Gives the result of `work`, and its time to the profiler.
     template <typename Work>
     auto timed(const std::string& name, const Work& work);
@@ -68,22 +61,6 @@ private:
 
     std::shared_ptr<Client> client_;
     std::uint32_t index_;
-    Backend backend_;
-};
-
-class TpuDiscovery final : public HardwareDiscovery {
-public:
-    explicit TpuDiscovery(Host host) : host_(host) {}
-
-    std::vector<HardwareDevice> discover_devices() override;
-    std::unique_ptr<CustomHardwareProvider> create_provider(std::uint32_t index) override;
-    std::unique_ptr<CustomHardwareProvider> create_compiler(std::string_view architecture) override;
-    Telemetry telemetry(std::uint32_t index) override;
-    std::vector<Lookup> diagnose() override;
-
-private:
-    Host host_;
-    std::shared_ptr<Client> client_;
 };
 
 }  // namespace backplane::tpu

@@ -7,9 +7,9 @@ find_path(BACKPLANE_SHADERC_INCLUDE_DIR shaderc/shaderc.h REQUIRED)
 
 backplane_add_library(backplane_vulkan_provider
     SOURCES
-        allocator.cpp buffer.cpp commands.cpp description.cpp device.cpp instance.cpp
+        allocator.cpp buffer.cpp commands.cpp compiler.cpp description.cpp device.cpp discovery.cpp instance.cpp
         kernel.cpp kernel_image.cpp memory.cpp physical_device.cpp pipelines.cpp provider.cpp queue.cpp
-        recording.cpp shader_compiler.cpp staging.cpp stream.cpp
+        recording.cpp staging.cpp stream.cpp
     PUBLIC backplane_gpu_codegen backplane_provider_common
     PRIVATE fmt::fmt-header-only)
 target_include_directories(backplane_vulkan_provider SYSTEM PUBLIC

@@ -1,28 +1,29 @@
 #pragma once
 
-#include <backplane/sdk/host_timer_profiler.hpp>
-#include <backplane/sdk/run_statistics.hpp>
-
-#include "vulkan/device_clock.hpp"
+#include "common/activity.hpp"
+#include "vulkan/clock.hpp"
+#include "vulkan/driver.hpp"
 #include "vulkan/memory.hpp"
-#include "vulkan/shader_compiler.hpp"
 
 namespace backplane::vulkan {
 
 /// What the kernels of one opened device share.
-struct Backend {
-    Backend(const PhysicalDevice& physical, const ShaderCompiler& shader_compiler, std::uint32_t index)
-        : compiler(shader_compiler), device(physical), queue(device), memory(device, queue, index) {}
+struct Backend : Activity {
+    Backend(std::shared_ptr<const Driver> its_driver, PhysicalDevice its_physical, std::uint32_t index)
+        : driver(std::move(its_driver)),
+          physical(std::move(its_physical)),
+          device(physical),
+          queue(device),
+          memory(device, queue, index) {}
 
-    const ShaderCompiler& compiler;
+    [[nodiscard]] bool is_lost() const { return queue.is_lost(); }
+
+    const std::shared_ptr<const Driver> driver;
+    const PhysicalDevice physical;
     Device device;
     Queue queue;
     VulkanMemory memory;
-    HostTimerProfiler profiler;
-    DeviceClock clock;  ///< Only for `Submission::finish`, which the queue calls one at a time.
-    RunStatistics runs;
-    std::atomic<std::uint64_t> launches = 0;
-    std::atomic<std::uint64_t> kernels_made = 0;
+    Clock clock;  ///< Only for `Submission::finish`, which the queue calls one at a time.
 };
 
 }  // namespace backplane::vulkan

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "codegen/gpu/support.hpp"
-#include "common/uuid.hpp"
+#include "common/identity.hpp"
 #include "vulkan/options.hpp"
 
 namespace backplane::vulkan {
@@ -64,7 +64,7 @@ void describe_abilities(HardwareCapability& capability, const PhysicalDevice& ph
 
 }  // namespace
 
-HardwareDevice describe(const PhysicalDevice& physical) {
+HardwareDevice describe_device(const PhysicalDevice& physical) {
     const VkPhysicalDeviceProperties& properties = physical.properties;
     HardwareDevice device;
     if (physical.problem.empty()) device.capability = capability_of(physical.shaders.target);
@@ -84,8 +84,7 @@ HardwareDevice describe(const PhysicalDevice& physical) {
     }
     device.uuid = uuid_text(physical.uuid);
     if (const auto& pci = physical.pci)
-        device.pci_address = fmt::format("{:04x}:{:02x}:{:02x}.{:x}", pci->pciDomain, pci->pciBus,
-                                         pci->pciDevice, pci->pciFunction);
+        device.pci_address = pci_address_text(pci->pciDomain, pci->pciBus, pci->pciDevice, pci->pciFunction);
     device.driver_version = physical.driver;
     const Heap heap = physical.largest_heap();
     device.capability.memory_bytes = heap.bytes;

@@ -7,6 +7,6 @@
 namespace backplane::vulkan {
 
 /// A device, with what this provider can do on it.
-HardwareDevice describe(const PhysicalDevice& physical);
+HardwareDevice describe_device(const PhysicalDevice& physical);
 
 }  // namespace backplane::vulkan

@@ -43,7 +43,6 @@ std::vector<Item> enumerate(const List& list, const Item& blank = {}) {
     return items;
 }
 
-/// Fails with `ErrorCode::unavailable` where there is none.
 WantedLibrary wanted_loader();
 
 /// A `VkInstance`, and the functions that are called on it and its devices.

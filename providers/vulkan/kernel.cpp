@@ -50,16 +50,17 @@ struct VulkanKernel::State final : KernelState {
     std::vector<Region> buffers;  ///< The inputs, the outputs and the scratch memory.
     std::list<Replay> replays;    ///< The latest first.
     Ticket last_use = 0;
-    DeviceClock::Time submitted;
+    Clock::Time submitted;
 };
 
-VulkanKernel::VulkanKernel(Backend& backend, KernelImage image, bool keeps_source, const Services& services)
+VulkanKernel::VulkanKernel(std::string name, Backend& backend, KernelImage image, bool keeps_source,
+                           const Services& services)
     : backend_(backend),
       image_(std::move(image)),
-      pipelines_(backend.device, backend.compiler, image_.program, std::exchange(image_.code, {})),
+      pipelines_(backend.device, backend.driver->compiler, image_.program, std::exchange(image_.code, {})),
       fixed_(image_.program, backend.memory, *std::make_unique<VulkanStream>(backend.queue),
              std::bind_front(&VulkanKernel::run_once, this), services),
-      report_(concatenate("vulkan", backend.kernels_made++), image_.program),
+      report_(std::move(name), image_.program),
       keeps_source_(keeps_source) {
     compile_shaders(services);
     release_weights(image_.program, image_.subgraph_values);
@@ -73,7 +74,7 @@ void VulkanKernel::compile_shaders(const Services& services) {
             if (operand.kind == codegen::Operand::Kind::tensor)
                 largest = std::max(largest, known_bytes(image_.program.graph, operand.value));
         }
-        keys.push_back({&step, exceeds_bindings(backend_.device.physical, step.operands.size(), largest)});
+        keys.push_back({&step, exceeds_bindings(backend_.physical, step.operands.size(), largest)});
     }
     pipelines_.prepare(keys, services);
 }
@@ -101,8 +102,7 @@ std::unique_ptr<KernelState> VulkanKernel::prepare(std::span<const std::int64_t>
         state->faults = Buffer::on_host(backend_.device, state->plan.fault_bytes);
     std::vector<PipelineKey> keys;
     keys.reserve(state->plan.launches.size());
-    for (const Launch& launch : state->plan.launches)
-        keys.push_back(pipeline_for(backend_.device.physical, launch));
+    for (const Launch& launch : state->plan.launches) keys.push_back(pipeline_for(backend_.physical, launch));
     pipelines_.prepare(keys, services);
     return state;
 }
@@ -153,7 +153,7 @@ void VulkanKernel::execute(const Execution& execution) {
         return;
     }
     const Recording& recording = recording_for(state, execution);
-    state.submitted = DeviceClock::Time::clock::now();
+    state.submitted = Clock::Time::clock::now();
     on_stream(backend_.queue, execution.stream, [&](VulkanStream& stream) {
         state.last_use = stream.submit({recording.commands(), [this, &state] { finish(state); }});
         backend_.launches += state.plan.launches.size();
@@ -167,8 +167,8 @@ void VulkanKernel::finish(State& state) {
     runs_.record(total);
     backend_.runs.record(total);
     if (replay.is_profiled && total) {
-        DeviceClock::Time start = backend_.clock.place(replay.recording.start(), *total, state.submitted,
-                                                       DeviceClock::Time::clock::now());
+        Clock::Time start = backend_.clock.place(replay.recording.start(), *total, state.submitted,
+                                                 Clock::Time::clock::now());
         for (std::size_t i = 0; i < times.size(); start += times[i++])
             backend_.profiler.record(
                 report_.profile_of(*state.plan.launches[i].step, times[i], state.symbols), start);
@@ -190,7 +190,7 @@ KernelInfo VulkanKernel::info() const {
 }
 
 std::optional<KernelStats> VulkanKernel::statistics() const {
-    return backend_.device.physical.timestamp_bits != 0 ? std::optional(runs_.kernel_stats()) : std::nullopt;
+    return backend_.physical.timestamp_bits != 0 ? std::optional(runs_.kernel_stats()) : std::nullopt;
 }
 
 }  // namespace backplane::vulkan

@@ -13,7 +13,8 @@ namespace backplane::vulkan {
 class VulkanKernel final : public CustomKernel {
 public:
     /// Compiles the shaders, uploads the weights and runs the setup steps.
-    VulkanKernel(Backend& backend, KernelImage image, bool keeps_source, const Services& services);
+    VulkanKernel(std::string name, Backend& backend, KernelImage image, bool keeps_source,
+                 const Services& services);
 
     std::unique_ptr<KernelState> prepare(std::span<const std::int64_t> symbols,
                                          const Services& services) override;

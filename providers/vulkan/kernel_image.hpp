@@ -4,7 +4,7 @@
 
 #include "codegen/gpu/glsl.hpp"
 #include "codegen/gpu/program.hpp"
-#include "vulkan/shader_compiler.hpp"
+#include "vulkan/compiler.hpp"
 
 namespace backplane::vulkan {
 

@@ -5,16 +5,12 @@
 namespace backplane::vulkan {
 
 DeviceBuffer VulkanMemory::allocate(std::uint64_t size, std::uint64_t alignment) {
-    if (!std::has_single_bit(alignment))
-        fail(ErrorCode::invalid_argument, "an alignment of ", alignment, " is no power of two");
+    expect_alignment(alignment);
     auto buffer = std::make_unique<Buffer>(Buffer::on_device(device_, size, alignment));
     void* handle = buffer.get();
     const std::scoped_lock lock(mutex_);
     allocations_.emplace(handle, Allocation{std::move(buffer), size});
-    allocated_bytes_ += size;
-    peak_bytes_ = std::max(peak_bytes_, allocated_bytes_);
-    return {
-        .handle = handle, .size = size, .alignment = alignment, .device = index_, .space = BP_MEMORY_DEVICE};
+    return allocated_.add(handle, size, alignment);
 }
 
 DeviceBuffer VulkanMemory::import_host_memory(std::span<std::byte> memory) {
@@ -41,7 +37,7 @@ void VulkanMemory::free(const DeviceBuffer& buffer) noexcept {
     if (buffer.space == BP_MEMORY_SHARED) {
         --imports_;
     } else {
-        allocated_bytes_ -= buffer.size;
+        allocated_.remove(buffer.size);
     }
     const bool has_twin = std::distance(first, end) > 1;
     const auto freed = allocations_.extract(found);
@@ -77,8 +73,7 @@ void VulkanMemory::copy_to_device(std::span<const std::byte> from, const DeviceB
 }
 
 void VulkanMemory::copy_from_device(const DeviceBuffer& from, std::span<std::byte> to, Stream* stream) {
-    if (from.size > to.size())
-        fail(ErrorCode::invalid_argument, from.size, " bytes do not fit a buffer of ", to.size());
+    expect_room(from.size, to.size());
     to = to.first(from.size);
     if (to.empty()) return;
     on_stream(queue_, stream,
@@ -98,8 +93,8 @@ MemoryInfo VulkanMemory::info() const {
     const std::scoped_lock lock(mutex_);
     return {.total_bytes = heap.bytes,
             .free_bytes = heap.free_bytes,
-            .allocated_bytes = allocated_bytes_,
-            .peak_allocated_bytes = peak_bytes_};
+            .allocated_bytes = allocated_.now(),
+            .peak_allocated_bytes = allocated_.peak()};
 }
 
 }  // namespace backplane::vulkan

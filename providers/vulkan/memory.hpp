@@ -2,8 +2,7 @@
 
 #include <map>
 
-#include <backplane/sdk/memory.hpp>
-
+#include "common/allocations.hpp"
 #include "vulkan/staging.hpp"
 
 namespace backplane::vulkan {
@@ -11,7 +10,7 @@ namespace backplane::vulkan {
 class VulkanMemory final : public DeviceMemory {
 public:
     VulkanMemory(const Device& device, Queue& queue, std::uint32_t index)
-        : device_(device), queue_(queue), index_(index), staging_(device, queue) {}
+        : device_(device), queue_(queue), index_(index), allocated_(index), staging_(device, queue) {}
 
     DeviceBuffer allocate(std::uint64_t size, std::uint64_t alignment) override;
     DeviceBuffer import_host_memory(std::span<std::byte> memory) override;
@@ -42,8 +41,7 @@ private:
     /// By handle. That of imported memory is its address, which may be imported more than once.
     std::multimap<const void*, Allocation> allocations_;
     std::uint64_t imports_ = 0;
-    std::uint64_t allocated_bytes_ = 0;
-    std::uint64_t peak_bytes_ = 0;
+    AllocatedBytes allocated_;
     Staging staging_;  ///< Last, so that its destructor waits before anything is freed.
 };
 

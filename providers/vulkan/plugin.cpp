@@ -1,5 +1,5 @@
 #include <backplane/sdk.hpp>
 
-#include "vulkan/provider.hpp"
+#include "vulkan/discovery.hpp"
 
 BACKPLANE_EXPORT_PLUGIN(backplane::vulkan::VulkanDiscovery);

@@ -81,7 +81,7 @@ void Queue::wait(Ticket ticket) {
         try {
             if (work.submission.finish) work.submission.finish();
         } catch (...) {
-            if (!work.outcome->failure) *work.outcome = {std::current_exception(), work.ticket};
+            work.outcome->note_failure(work.ticket);
         }
     }
 }
@@ -98,7 +98,7 @@ void Queue::drain(Ticket ticket) noexcept {
 
 std::exception_ptr Queue::failure_of(const Outcome& outcome, Ticket ticket) const {
     const std::scoped_lock lock(mutex_);
-    return outcome.failed_at <= ticket ? outcome.failure : nullptr;
+    return outcome.failure_up_to(ticket);
 }
 
 }  // namespace backplane::vulkan

@@ -3,20 +3,11 @@
 #include <atomic>
 #include <deque>
 #include <mutex>
-#include <span>
 
+#include "common/queued_work.hpp"
 #include "vulkan/device.hpp"
 
 namespace backplane::vulkan {
-
-/// A value of the queue's timeline semaphore: the work up to some submission.
-using Ticket = std::uint64_t;
-
-/// The first failure of some submissions. Only the queue and `Submission::finish` touch it.
-struct Outcome {
-    std::exception_ptr failure;
-    Ticket failed_at = 0;
-};
 
 struct Submission {
     VkCommandBuffer commands = VK_NULL_HANDLE;  ///< Without any, it only keeps `finish` in order.
@@ -26,7 +17,8 @@ struct Submission {
     std::span<const std::byte> fills = {};  ///< Host memory that `finish` writes.
 };
 
-/// The device's one queue, which all streams share. Any thread may use it.
+/// The device's one queue, which all streams share. A ticket is a value of its timeline semaphore. Any thread
+/// may use it.
 class Queue {
 public:
     explicit Queue(const Device& device);
@@ -67,10 +59,5 @@ private:
     std::atomic<Ticket> submitted_ = 0;
     std::atomic<bool> is_lost_ = false;
 };
-
-inline bool overlap(std::span<const std::byte> first, std::span<const std::byte> second) {
-    return std::less()(first.data(), second.data() + second.size()) &&
-           std::less()(second.data(), first.data() + first.size());
-}
 
 }  // namespace backplane::vulkan

@@ -28,7 +28,8 @@ std::unique_ptr<Event> VulkanStream::record() {
 void VulkanStream::wait_for(Event& event) {
     const auto& earlier = static_cast<VulkanEvent&>(event);
     submit({.finish = [outcome = earlier.outcome, ticket = earlier.ticket] {
-        if (outcome->failure && outcome->failed_at <= ticket) std::rethrow_exception(outcome->failure);
+        if (const std::exception_ptr failure = outcome->failure_up_to(ticket))
+            std::rethrow_exception(failure);
     }});
 }
 

@@ -1,4 +1,4 @@
-#include "vulkan/shader_compiler.hpp"
+#include "vulkan/compiler.hpp"
 
 #include <cstring>
 #include <memory>
@@ -18,14 +18,14 @@ auto owning(Object* object, void (*release)(Object*)) {
 
 }  // namespace
 
-WantedLibrary wanted_shader_compiler() {
+WantedLibrary wanted_compiler() {
     return {"the shader compiler",
             "BACKPLANE_SHADERC",
             {"libshaderc.so.1", "libshaderc_shared.so.1"},
             "Install shaderc"};
 }
 
-ShaderCompiler::ShaderCompiler() : library_(wanted_shader_compiler()) {
+ShaderCompiler::ShaderCompiler() : library_(wanted_compiler()) {
     // glslang keeps its tables only while a compiler exists, and they take longer to make than most shaders.
     [[maybe_unused]] static auto* const keeps_tables = BACKPLANE_SHADERC(compiler_initialize)();
 }

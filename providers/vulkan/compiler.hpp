@@ -8,7 +8,7 @@
 
 namespace backplane::vulkan {
 
-WantedLibrary wanted_shader_compiler();
+WantedLibrary wanted_compiler();
 
 using SpirV = std::vector<std::uint32_t>;
 

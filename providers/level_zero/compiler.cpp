@@ -1,4 +1,4 @@
-#include "level_zero/ocloc.hpp"
+#include "level_zero/compiler.hpp"
 
 #include <mutex>
 #include <regex>
@@ -12,14 +12,35 @@ namespace {
 constexpr const char* source_name = "step.cl";
 constexpr const char* spills_key = "spilled_registers";
 
-}  // namespace
+class Ocloc final : public gpu_runtime::Compiler {
+public:
+    Ocloc();
 
-WantedLibrary Ocloc::wanted() {
-    return {"the compiler", "BACKPLANE_OCLOC", {"libocloc.so"}, "Install Intel's ocloc"};
-}
+    [[nodiscard]] std::string plugin() const override { return "level_zero"; }
+    [[nodiscard]] std::string vendor() const override { return "Intel"; }
+    [[nodiscard]] std::string version() const override { return version_; }
+    [[nodiscard]] bool offers_graphs() const override { return false; }
+    [[nodiscard]] gpu_runtime::Architecture architecture_named(const std::string& name) const override;
+    [[nodiscard]] gpu_runtime::Binary compile(const std::string& source, const std::string& architecture,
+                                              std::vector<std::string> flags) const override;
+
+private:
+    using Files = std::map<std::string, std::string>;
+
+    [[nodiscard]] gpu_runtime::Binary compile_with(const std::string& source, const std::string& architecture,
+                                                   const std::string& options) const;
+    /// Gives the files that the command would write. Fails with its own words.
+    [[nodiscard]] Files invoke(const std::vector<std::string>& words, const std::string& source) const;
+
+    int (*invoke_)(unsigned, const char**, std::uint32_t sources, const char**, const std::uint64_t*,
+                   const char** names, std::uint32_t headers, const char**, const std::uint64_t*,
+                   const char**, std::uint32_t* outputs, char***, std::uint64_t**, char***) = nullptr;
+    int (*free_)(std::uint32_t*, char***, std::uint64_t**, char***) = nullptr;
+    std::string version_;
+};
 
 Ocloc::Ocloc() {
-    const SharedLibrary library(wanted());
+    const SharedLibrary library(wanted_compiler());
     library.find(invoke_, "oclocInvoke");
     library.find(free_, "oclocFreeOutput");
     version_ = "ocloc " + invoke({"query", "OCL_DRIVER_VERSION"}, "")["OCL_DRIVER_VERSION"];
@@ -89,6 +110,16 @@ gpu_runtime::Binary Ocloc::compile_with(const std::string& source, const std::st
     const BinarySize size = code.size();
     return {std::string(reinterpret_cast<const char*>(&size), sizeof(size)) + code,
             gpu_runtime::figures_in(files["stdout.log"], {{spills_key, R"(spilled around (\d+))"}})};
+}
+
+}  // namespace
+
+WantedLibrary wanted_compiler() {
+    return {"the compiler", "BACKPLANE_OCLOC", {"libocloc.so"}, "Install Intel's ocloc"};
+}
+
+std::unique_ptr<gpu_runtime::Compiler> open_compiler() {
+    return std::make_unique<Ocloc>();
 }
 
 }  // namespace backplane::level_zero

@@ -1,4 +1,4 @@
-#include "gpu_runtime/streams.hpp"
+#include "gpu_runtime/stream.hpp"
 
 namespace backplane::gpu_runtime {
 namespace {

@@ -9,7 +9,7 @@ namespace backplane::vulkan {
 /// Puts the device's timestamps on the host's clock. Work starts after it is submitted and ends before the
 /// host sees that, so each submission bounds the difference between the two. The estimate moves only as far
 /// as it must, which also follows drift and a counter that wraps. One thread at a time uses it.
-class DeviceClock {
+class Clock {
 public:
     using Time = std::chrono::steady_clock::time_point;
 
