@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "common/device_loss.hpp"
 #include "gpu_runtime/vendor.hpp"
 
 namespace backplane::gpu_runtime {
@@ -39,7 +40,7 @@ public:
     /// Throws instead. `action` completes "could not".
     template <typename Function, typename... Arguments>
     void call(std::string_view action, Function function, Arguments... arguments) const {
-        if (is_lost_) fail(ErrorCode::device_lost, "the device was lost, so the driver could not ", action);
+        if (is_lost_) fail_as_lost("the driver can no longer ", action);
         driver.check(attempt(function, arguments...), action);
     }
 

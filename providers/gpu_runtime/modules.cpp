@@ -37,9 +37,19 @@ LaunchPlan Modules::plan_run(SymbolValues symbols) const {
     return std::ranges::all_of(plan.launches, can_launch) ? std::move(plan) : plan_with(0);
 }
 
+void Modules::multiply(const ProductCall& call, Handle stream) const {
+    try {
+        device_.while_current([&] { backend_.multiplier()->multiply(call, stream); });
+    } catch (const Error& error) {
+        // The library's codes do not tell a lost device from its own failures, but the driver's do.
+        device_.attempt(&Functions::wait_for_stream, stream);
+        if (device_.is_lost()) fail_as_lost(error.what());
+        throw;
+    }
+}
+
 void Modules::launch(const Launch& launch, const Locator& locate, Handle stream) const {
-    if (launch.step->product)
-        return device_.while_current([&] { backend_.multiplier()->multiply({launch, locate}, stream); });
+    if (launch.step->product) return multiply({launch, locate}, stream);
     // HIP counts the threads along an axis in 32 bits.
     constexpr std::int64_t most_columns = 1 << 23;
     if (launch.workgroups > INT32_MAX)

@@ -19,6 +19,8 @@ public:
     [[nodiscard]] Owned capture(const codegen::gpu::LaunchPlan& plan, const Locator& locate) const;
 
 private:
+    void multiply(const ProductCall& call, Handle stream) const;
+
     Backend& backend_;
     const Device& device_;
     const codegen::gpu::Program& program_;

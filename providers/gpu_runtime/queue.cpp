@@ -1,5 +1,7 @@
 #include "gpu_runtime/queue.hpp"
 
+#include <backplane/boundary.hpp>
+
 namespace backplane::gpu_runtime {
 
 Ticket Queue::mark(std::function<void()> finish, std::span<const std::byte> fills) {
@@ -7,12 +9,13 @@ Ticket Queue::mark(std::function<void()> finish, std::span<const std::byte> fill
     try {
         if (idle_events_.empty()) idle_events_.push_back(device_.make_event(untimed_event));
         device_.call("record an event", &Functions::record_event, idle_events_.back().get(), stream());
+        pending_.emplace_back();
     } catch (...) {
         // What `finish` holds is about to be freed, and the stream may still use it.
         device_.attempt(&Functions::wait_for_stream, stream());
         throw;
     }
-    pending_.push_back({++marks_, std::move(idle_events_.back()), std::move(finish), fills});
+    pending_.back() = {++marks_, std::move(idle_events_.back()), std::move(finish), fills};
     idle_events_.pop_back();
     return marks_;
 }
@@ -40,8 +43,7 @@ bool Queue::is_done(Ticket ticket) {
     return true;
 }
 
-void Queue::wait(Ticket ticket) {
-    const std::scoped_lock lock(mutex_);
+void Queue::finish_up_to(Ticket ticket) {
     for (; !pending_.empty() && pending_.front().ticket <= ticket; pending_.pop_front()) {
         Pending& work = pending_.front();
         device_.call("finish its work", &Functions::wait_for_event, work.event.get());
@@ -54,14 +56,27 @@ void Queue::wait(Ticket ticket) {
     }
 }
 
+/// The caller may free its memory once it hears of a failure, so no `finish` may be left to write there.
+void Queue::abandon() noexcept {
+    if (pending_.empty()) return;
+    device_.attempt(&Functions::wait_for_stream, stream());
+    outcome_->note_failure(pending_.front().ticket);
+    pending_.clear();
+}
+
+void Queue::wait(Ticket ticket) {
+    const std::scoped_lock lock(mutex_);
+    try {
+        finish_up_to(ticket);
+    } catch (...) {
+        abandon();
+        throw;
+    }
+}
+
 void Queue::drain() noexcept {
     device_.attempt(&Functions::wait_for_stream, stream());
-    try {
-        wait();
-    } catch (...) {
-        const std::scoped_lock lock(mutex_);
-        pending_.clear();
-    }
+    guarded(nullptr, [&] { wait(); });
 }
 
 std::shared_ptr<const Outcome> Queue::outcome() const {
@@ -75,8 +90,15 @@ void Queue::throw_failure(const Outcome& outcome, Ticket ticket) const {
 }
 
 void Queue::synchronize() {
-    device_.call("finish its work", &Functions::wait_for_stream, stream());
-    wait();
+    try {
+        device_.call("finish its work", &Functions::wait_for_stream, stream());
+        wait();
+    } catch (...) {
+        const std::scoped_lock lock(mutex_);
+        abandon();
+        outcome_ = std::make_shared<Outcome>();
+        throw;
+    }
     const std::scoped_lock lock(mutex_);
     if (const std::exception_ptr failure = outcome_->failure_up_to(marks_)) {
         // Events that were recorded before keep the old one.

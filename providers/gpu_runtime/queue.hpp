@@ -27,7 +27,7 @@ public:
     void wait_until_filled(std::span<const std::byte> memory);
 
     [[nodiscard]] bool is_done(Ticket ticket);
-    /// Throws only if the driver fails.
+    /// Throws only if the driver fails. All work that is left has then failed too.
     void wait(Ticket ticket = UINT64_MAX);
     /// For destructors: afterwards no work uses anything.
     void drain() noexcept;
@@ -40,11 +40,15 @@ public:
 
 private:
     struct Pending {
-        Ticket ticket;
+        Ticket ticket = 0;
         Owned event;
         std::function<void()> finish;
         std::span<const std::byte> fills;
     };
+
+    // These need the lock, and `abandon` an exception that is being handled.
+    void finish_up_to(Ticket ticket);
+    void abandon() noexcept;
 
     const Device& device_;
     Owned stream_;

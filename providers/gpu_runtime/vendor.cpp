@@ -1,5 +1,6 @@
 #include "gpu_runtime/vendor.hpp"
 
+#include "common/device_loss.hpp"
 #include "common/sysfs.hpp"
 
 namespace backplane::gpu_runtime {
@@ -17,9 +18,9 @@ Telemetry Driver::telemetry(const HardwareDevice& device) const {
 
 void Driver::check(Result result, std::string_view action) const {
     if (result == success) return;
-    ErrorCode code = is_fatal(result) ? ErrorCode::device_lost : ErrorCode::internal;
-    if (result == out_of_memory) code = ErrorCode::out_of_memory;
-    fail(code, "the driver could not ", action, ": ", text_of(result));
+    const std::string cause = concatenate("the driver could not ", action, ": ", text_of(result));
+    if (is_fatal(result)) fail_as_lost(cause);
+    fail(result == out_of_memory ? ErrorCode::out_of_memory : ErrorCode::internal, cause);
 }
 
 int Driver::number_of(std::uint32_t index) const {

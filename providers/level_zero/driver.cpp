@@ -248,7 +248,8 @@ LevelZeroDriver::LevelZeroDriver() {
 
 std::string LevelZeroDriver::text_of(Result result) const {
     if (result == gpu_runtime::out_of_memory) return "there is not enough memory, or not in one piece";
-    return level_zero::text_of(result == gpu_runtime::context_lost ? ze::device_lost : result);
+    if (result == gpu_runtime::context_lost) return "it hung, was reset or was removed";
+    return level_zero::text_of(result);
 }
 
 gpu_runtime::DeviceFacts LevelZeroDriver::facts_of(int number) const {

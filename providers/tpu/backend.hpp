@@ -10,7 +10,7 @@ struct Backend : Activity {
     Backend(std::shared_ptr<Client> its_client, std::uint32_t index, std::string its_kind)
         : client(std::move(its_client)), kind(std::move(its_kind)), memory(*client, index, profiler) {}
 
-    [[nodiscard]] bool is_lost() const { return false; }
+    [[nodiscard]] bool is_lost() const { return client->is_lost(); }
 
     const std::shared_ptr<Client> client;
     const std::string kind;

@@ -56,7 +56,7 @@ std::shared_ptr<Client> Client::open(const Api& api) {
     static auto& clients = *new std::map<const Api*, std::weak_ptr<Client>>;
     const std::scoped_lock lock(mutex);
     std::shared_ptr<Client> client = clients[&api].lock();
-    if (!client) clients[&api] = client = std::make_shared<Client>(api);
+    if (!client || client->is_lost()) clients[&api] = client = std::make_shared<Client>(api);
     return client;
 }
 

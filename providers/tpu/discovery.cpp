@@ -8,6 +8,8 @@
 namespace backplane::tpu {
 
 std::vector<HardwareDevice> TpuDiscovery::discover_devices() {
+    // The lost one must let go of the TPU first.
+    if (client_ && client_->is_lost()) client_.reset();
     if (!client_) client_ = Client::open(open_library(false));
     std::vector<HardwareDevice> devices(client_->devices().size());
     for (std::uint32_t index = 0; index < devices.size(); ++index)
@@ -26,6 +28,7 @@ std::unique_ptr<CustomHardwareProvider> TpuDiscovery::create_compiler(std::strin
 
 Telemetry TpuDiscovery::telemetry(std::uint32_t index) {
     if (!client_ || index >= client_->devices().size()) std::ignore = device_details(index);
+    if (client_->is_lost()) return no_sensors("the device was lost");
     Telemetry reading = no_sensors("the PJRT library does not report it");
     const MemoryInfo memory = client_->memory_of(client_->devices()[index]);
     reading.used_memory_bytes = memory.allocated_bytes;

@@ -200,7 +200,7 @@ TpuKernel::TpuKernel(std::string name, Backend& backend, Program program, Execut
       executable_(std::move(executable)),
       replicas_(static_cast<std::size_t>(program_.options.replicas)),
       partitions_(static_cast<std::size_t>(program_.options.partitions)) {
-    std::vector<Parameter>& parameters = program_.module.parameters;
+    const std::vector<Parameter>& parameters = program_.module.parameters;
     const std::size_t results = program_.module.results.size() + (program_.module.tells_of_faults() ? 1 : 0);
     if (executable_.devices().size() != replicas_ * partitions_)
         fail(ErrorCode::unsupported, "the executable runs on devices of other hosts too");
@@ -210,6 +210,12 @@ TpuKernel::TpuKernel(std::string name, Backend& backend, Program program, Execut
     if (tilings_.parameters.size() != parameters.size() || tilings_.results.size() != results)
         fail(ErrorCode::compile_failed, "XLA does not tell how it has sharded the parameters and results");
 
+    backend_.client->use([&] { upload_weights(services); });
+    if (!program_.options.names_nodes) program_.module.text = std::string();
+}
+
+void TpuKernel::upload_weights(const Services& services) {
+    std::vector<Parameter>& parameters = program_.module.parameters;
     weights_.assign(replicas_ * partitions_, std::vector<std::shared_ptr<Array>>(parameters.size()));
     Uploads uploads(*backend_.client, static_cast<std::size_t>(program_.options.prefetch_depth));
     for (std::size_t number = 0; number < parameters.size(); ++number) {
@@ -223,7 +229,6 @@ TpuKernel::TpuKernel(std::string name, Backend& backend, Program program, Execut
         weight_bytes_ += weights_[0][number]->type.bytes();
     }
     uploads.wait_until(0);
-    if (!program_.options.names_nodes) program_.module.text = std::string();
 }
 
 void TpuKernel::spread(std::size_t parameter, const std::byte* bytes,
@@ -245,7 +250,7 @@ void TpuKernel::spread(std::size_t parameter, const std::byte* bytes,
 
 void TpuKernel::execute(const Execution& execution) {
     const Clock::time_point start = Clock::now();
-    Run(*this, execution).perform();
+    backend_.client->use([&] { Run(*this, execution).perform(); });
     const Clock::duration time = Clock::now() - start;
     runs_.record(time);
     backend_.runs.record(time);

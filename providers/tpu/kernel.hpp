@@ -27,6 +27,7 @@ private:
     /// By device, and then by parameter.
     using Arguments = std::vector<std::vector<std::shared_ptr<Array>>>;
 
+    void upload_weights(const Services& services);
     /// Uploads a parameter's bytes to the partitions of one replica.
     void spread(std::size_t parameter, const std::byte* bytes, const std::shared_ptr<const void>& owner,
                 std::size_t replica, Uploads& uploads, Arguments& arguments) const;

@@ -136,9 +136,12 @@ void TpuMemory::copy_to_device(std::span<const std::byte> from, const DeviceBuff
 }
 
 void TpuMemory::copy_from_device(const DeviceBuffer& from, std::span<std::byte> to, Stream* /*stream*/) {
+    expect_room(from.size, to.size());
     const auto timer = profiler_.time(download_, OperationKind::copy);
-    for (const View& view : views_in(from))
-        view.content->read(client_, view.offset, to.subspan(view.start, view.size));
+    client_.use([&] {
+        for (const View& view : views_in(from))
+            view.content->read(client_, view.offset, to.subspan(view.start, view.size));
+    });
 }
 
 void TpuMemory::copy_between(const DeviceBuffer& from, const DeviceBuffer& to, Stream* /*stream*/) {

@@ -84,6 +84,7 @@ auto TpuProvider::timed(const std::string& name, const Work& work) {
 
 Program TpuProvider::lower_here(const std::string& kernel, const Graph& subgraph,
                                 const CompilationOptions& options) {
+    client_->expect_not_lost();
     Program program = timed(kernel + ".lower", [&] { return lower(subgraph, options); });
     Integers ids;
     for (PJRT_Device* device : client_->devices())

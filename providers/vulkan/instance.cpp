@@ -1,5 +1,7 @@
 #include "vulkan/instance.hpp"
 
+#include "common/device_loss.hpp"
+
 namespace backplane::vulkan {
 
 void check(VkResult result, std::string_view action) {
@@ -13,9 +15,7 @@ void check(VkResult result, std::string_view action) {
         case VK_ERROR_OUT_OF_POOL_MEMORY:
         case VK_ERROR_TOO_MANY_OBJECTS:
             return fail_with(ErrorCode::out_of_memory, "the device is out of memory");
-        case VK_ERROR_DEVICE_LOST:
-            return fail_with(ErrorCode::device_lost,
-                             "the device was lost. Compile the model again to reopen it");
+        case VK_ERROR_DEVICE_LOST: fail_as_lost("Vulkan could not ", action);
         case VK_ERROR_INVALID_EXTERNAL_HANDLE:
             return fail_with(ErrorCode::unsupported, "the driver does not take this memory");
         case VK_ERROR_INCOMPATIBLE_DRIVER:

@@ -2,6 +2,8 @@
 
 #include <ranges>
 
+#include <backplane/boundary.hpp>
+
 namespace backplane::vulkan {
 
 Queue::Queue(const Device& device) : device_(device) {
@@ -72,28 +74,29 @@ void Queue::wait(Ticket ticket) {
                                    .semaphoreCount = 1,
                                    .pSemaphores = &timeline,
                                    .pValues = &ticket};
-    const VkResult result =
+    VkResult result =
         is_lost_ ? VK_ERROR_DEVICE_LOST : device_.vk.vkWaitSemaphores(device_.handle(), &info, UINT64_MAX);
     const std::scoped_lock lock(mutex_);
-    check_for_loss(result, "finish its work");
-    for (; !pending_.empty() && pending_.front().ticket <= ticket; pending_.pop_front()) {
+    // The caller may free its memory once it hears of a failure, so no work may be left pending by one.
+    if (result != VK_SUCCESS && result != VK_ERROR_DEVICE_LOST)
+        result =
+            device_.vk.vkDeviceWaitIdle(device_.handle()) == VK_SUCCESS ? VK_SUCCESS : VK_ERROR_DEVICE_LOST;
+    for (; result == VK_SUCCESS && !pending_.empty() && pending_.front().ticket <= ticket;
+         pending_.pop_front()) {
         const Pending& work = pending_.front();
         try {
             if (work.submission.finish) work.submission.finish();
         } catch (...) {
             work.outcome->note_failure(work.ticket);
+            // A wait may succeed on a lost device, which then shows only when results are read.
+            if (report_current_exception(nullptr) == BP_DEVICE_LOST) result = VK_ERROR_DEVICE_LOST;
         }
     }
+    check_for_loss(result, "finish its work");
 }
 
 void Queue::drain(Ticket ticket) noexcept {
-    try {
-        wait(ticket);
-    } catch (...) {
-        const std::scoped_lock lock(mutex_);
-        device_.vk.vkDeviceWaitIdle(device_.handle());
-        std::erase_if(pending_, [&](const Pending& work) { return work.ticket <= ticket; });
-    }
+    guarded(nullptr, [&] { wait(ticket); });
 }
 
 std::exception_ptr Queue::failure_of(const Outcome& outcome, Ticket ticket) const {

@@ -33,7 +33,7 @@ public:
 
     /// Also after a loss, when nothing more will happen.
     [[nodiscard]] bool is_done(Ticket ticket);
-    /// Throws only if the device is lost, or the driver fails.
+    /// Throws only if the device is lost.
     void wait(Ticket ticket);
     /// For destructors: afterwards the work up to `ticket` uses nothing any more.
     void drain(Ticket ticket) noexcept;

@@ -131,11 +131,12 @@ void Recording::write_timestamp(std::size_t number) const {
 }
 
 std::span<const std::chrono::nanoseconds> Recording::read_times() {
-    if (!timestamps_ || device_.vk.vkGetQueryPoolResults(
-                            device_.handle(), timestamps_.get(), 0, static_cast<std::uint32_t>(ticks_.size()),
-                            std::span(ticks_).size_bytes(), ticks_.data(), sizeof(std::uint64_t),
-                            VK_QUERY_RESULT_64_BIT) != VK_SUCCESS)
-        return {};
+    if (!timestamps_) return {};
+    const VkResult result = device_.vk.vkGetQueryPoolResults(
+        device_.handle(), timestamps_.get(), 0, static_cast<std::uint32_t>(ticks_.size()),
+        std::span(ticks_).size_bytes(), ticks_.data(), sizeof(std::uint64_t), VK_QUERY_RESULT_64_BIT);
+    if (result == VK_ERROR_DEVICE_LOST) check(result, "read its clock");
+    if (result != VK_SUCCESS) return {};
     for (std::size_t i = 0; i < times_.size(); ++i) times_[i] = time_of(ticks_[i + 1] - ticks_[i]);
     return times_;
 }

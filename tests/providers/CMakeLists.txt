@@ -25,7 +25,8 @@ set_tests_properties("vulkan: embedding" PROPERTIES
 backplane_add_tests(gpu_runtime
     SOURCES gpu_runtime/embedding_test.cpp
     LIBRARIES Backplane::backplane backplane_stand_ins)
-add_dependencies(gpu_runtime_tests backplane_cuda backplane_hip)
+target_compile_definitions(gpu_runtime_tests PRIVATE VENDORS="${PROJECT_BINARY_DIR}/vendors")
+add_dependencies(gpu_runtime_tests backplane_cuda backplane_hip backplane_level_zero)
 
 backplane_add_tests(tpu
     SOURCES tpu/embedding_test.cpp tpu/library_test.cpp

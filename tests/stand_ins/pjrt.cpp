@@ -1,7 +1,9 @@
 // Has XLA's CPU plugin, which STAND_IN_PJRT_LIBRARY names, pose as libtpu: it adds a topology to compile for,
-// coordinates and figures of memory. With STAND_IN_PJRT=stale it loads no executable.
+// coordinates and figures of memory. With STAND_IN_PJRT=stale it loads no executable. With "halted" all work
+// fails, and goes on failing until there is a new client.
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
@@ -16,6 +18,17 @@ namespace {
 constexpr std::int64_t devices = 4;
 
 PJRT_Api real;
+std::atomic<bool> has_halted = false;
+
+bool is(std::string_view word) {
+    const char* words = std::getenv("STAND_IN_PJRT");
+    return words != nullptr && std::string_view(words).find(word) != std::string_view::npos;
+}
+
+/// The one error that is not the real library's.
+PJRT_Error* halt() {
+    return reinterpret_cast<PJRT_Error*>(&has_halted);
+}
 
 /// A topology is a client that the caller does not know of.
 struct Topology {
@@ -92,10 +105,35 @@ PJRT_Error* compile(PJRT_Compile_Args* arguments) {
 }
 
 PJRT_Error* load(PJRT_Executable_DeserializeAndLoad_Args* arguments) {
-    const char* words = std::getenv("STAND_IN_PJRT");
-    if (words != nullptr && std::strstr(words, "stale") != nullptr)
-        arguments->serialized_executable_size /= 2;
+    if (is("stale")) arguments->serialized_executable_size /= 2;
     return real.PJRT_Executable_DeserializeAndLoad(arguments);
+}
+
+PJRT_Error* create_client(PJRT_Client_Create_Args* arguments) {
+    has_halted = false;
+    return real.PJRT_Client_Create(arguments);
+}
+
+PJRT_Error* await(PJRT_Event_Await_Args* arguments) {
+    if (is("halted")) has_halted = true;
+    if (PJRT_Error* error = real.PJRT_Event_Await(arguments)) return error;
+    return has_halted ? halt() : nullptr;
+}
+
+void give_message(PJRT_Error_Message_Args* arguments) {
+    if (arguments->error != halt()) return real.PJRT_Error_Message(arguments);
+    arguments->message = "the stand-in's core has halted";
+    arguments->message_size = std::strlen(arguments->message);
+}
+
+PJRT_Error* give_code(PJRT_Error_GetCode_Args* arguments) {
+    if (arguments->error != halt()) return real.PJRT_Error_GetCode(arguments);
+    arguments->code = PJRT_Error_Code_INTERNAL;
+    return nullptr;
+}
+
+void destroy_error(PJRT_Error_Destroy_Args* arguments) {
+    if (arguments->error != halt()) real.PJRT_Error_Destroy(arguments);
 }
 
 PJRT_Error* name_platform(PJRT_Client_PlatformName_Args* arguments) {
@@ -142,6 +180,11 @@ extern "C" [[gnu::visibility("default")]] const PJRT_Api* GetPjrtApi() {
         own.PJRT_TopologyDescription_GetDeviceDescriptions = describe_topology;
         own.PJRT_Compile = compile;
         own.PJRT_Executable_DeserializeAndLoad = load;
+        own.PJRT_Client_Create = create_client;
+        own.PJRT_Event_Await = await;
+        own.PJRT_Error_Message = give_message;
+        own.PJRT_Error_GetCode = give_code;
+        own.PJRT_Error_Destroy = destroy_error;
         own.PJRT_Client_PlatformName = name_platform;
         own.PJRT_DeviceDescription_Kind = name_kind;
         own.PJRT_DeviceDescription_Attributes = give_coordinates;

@@ -135,8 +135,16 @@ VkResult submit(VkQueue queue, std::uint32_t count, const VkSubmitInfo2* infos, 
 }
 
 VkResult wait_for(VkDevice device, const VkSemaphoreWaitInfo* info, std::uint64_t timeout) {
+    if (is("failed_wait")) return VK_ERROR_OUT_OF_HOST_MEMORY;
     return is("lost_in_wait") && *info->pValues != 0 ? VK_ERROR_DEVICE_LOST
                                                      : REAL(vkWaitSemaphores)(device, info, timeout);
+}
+
+VkResult read_queries(VkDevice device, VkQueryPool pool, std::uint32_t first, std::uint32_t count,
+                      std::size_t size, void* out, VkDeviceSize stride, VkQueryResultFlags flags) {
+    return is("lost_in_query")
+               ? VK_ERROR_DEVICE_LOST
+               : REAL(vkGetQueryPoolResults)(device, pool, first, count, size, out, stride, flags);
 }
 
 PFN_vkVoidFunction find_for_device(VkDevice device, const char* name);
@@ -160,6 +168,7 @@ PFN_vkVoidFunction find_replaced(std::string_view name) {
         REPLACE(vkGetPhysicalDeviceProperties, properties),
         REPLACE(vkGetPhysicalDeviceProperties2, more_properties),
         REPLACE(vkGetPhysicalDeviceQueueFamilyProperties, queue_families),
+        REPLACE(vkGetQueryPoolResults, read_queries),
         REPLACE(vkQueueSubmit2, submit),
         REPLACE(vkUpdateDescriptorSets, update_descriptors),
         REPLACE(vkWaitSemaphores, wait_for)};

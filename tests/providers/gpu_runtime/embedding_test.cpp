@@ -1,8 +1,10 @@
 #include <cstdlib>
+#include <filesystem>
 
 #include <dlfcn.h>
 
 #include "core/api/support.hpp"
+#include "providers/device_loss.hpp"
 
 namespace backplane::testing {
 namespace {
@@ -164,15 +166,32 @@ TEST_CASE_METHOD(OnStandIn, "from the third run on a graph is replayed, and noth
 }
 
 TEST_CASE_METHOD(OnStandIn, "a lost device fails its runs, and opens again if the driver recovers") {
-    const std::string device = GENERATE("cuda", "hip");
-    Context context(compile(device));
-    CHECK(run_with(context, {1}, {2}) == Floats{3});
-    make_driver("lost");
-    CHECK_THROWS(context.run());
-    make_driver("");
-    CHECK_THROWS_WITH(context.run(), ContainsSubstring("the device was lost"));
-    Context reopened(compile(device));
-    CHECK(run_with(reopened, {2}, {2}) == Floats{8});
+    check_loss_and_reopening(runtime, GENERATE("cuda", "hip"), "STAND_IN_GPU", "lost");
+}
+
+TEST_CASE_METHOD(OnStandIn, "a loss that cuBLASLt is the first to meet is told as a loss") {
+    constexpr std::int64_t side = 320;
+    const Model square = ModelBuilder(17)
+                             .input("a", DataType::f32, {side, side})
+                             .input("b", DataType::f32, {side, side})
+                             .node({.op = "MatMul", .inputs = {"a", "b"}, .outputs = {"result"}})
+                             .output("result")
+                             .build();
+    Context context(CompiledModel(runtime, square, {.devices = "cuda", .no_fallback = true}));
+    for (const char* name : {"a", "b"})
+        context.bind_input(name, Tensor::of({side, side}, Floats(side * side)));
+    make_driver("library_traps");
+    check_fails_as_lost([&] { context.run(); });
+}
+
+TEST_CASE("a GPU that Level Zero loses in a launch fails its runs, and opens again") {
+    constexpr const char* driver = BACKPLANE_STAND_INS "/level_zero/libstand_in_level_zero.so";
+    if (!std::filesystem::exists(driver)) SKIP("the stand-in for Level Zero's driver needs Debian on x86-64");
+    setenv("BACKPLANE_LEVEL_ZERO_LOADER", VENDORS "/pocl/lib/libze_loader.so.1", 1);
+    setenv("POCL_CACHE_DIR", VENDORS "/pocl-kernels", 1);
+    for (const char* name : {"BACKPLANE_OCLOC", "ZE_ENABLE_ALT_DRIVERS"}) setenv(name, driver, 1);
+    const Runtime runtime;
+    check_loss_and_reopening(runtime, "level_zero:0", "STAND_IN_LEVEL_ZERO", "lost_in_a_launch");
 }
 
 TEST_CASE_METHOD(OnStandIn, "defines reach the compiler, whose words reach the caller") {

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "core/api/support.hpp"
+#include "providers/device_loss.hpp"
 
 namespace backplane::testing {
 namespace {
@@ -100,6 +101,13 @@ TEST_CASE_METHOD(OnXla, "copies of inputs are donated, and the caller's tensors 
     context.bind_input("a", row({1, 2}).to(device));
     CHECK(donated_in("first") == 1);
     CHECK(donated_in("second") == 1);
+}
+
+TEST_CASE_METHOD(OnXla, "a core that halts loses the device, which opens again with a new client") {
+    setenv("STAND_IN_PJRT_LIBRARY", XLA_CPU_PLUGIN, 1);
+    setenv("BACKPLANE_PJRT_LIBRARY", BACKPLANE_STAND_INS "/libstand_in_pjrt.so", 1);
+    setenv("BACKPLANE_PJRT_OPTIONS", "cpu_device_count=1", 1);
+    check_loss_and_reopening(runtime, "tpu", "STAND_IN_PJRT", "halted");
 }
 
 }  // namespace

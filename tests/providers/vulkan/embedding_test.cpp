@@ -2,6 +2,7 @@
 #include <future>
 
 #include "core/api/support.hpp"
+#include "providers/device_loss.hpp"
 
 namespace backplane::testing {
 namespace {
@@ -24,15 +25,6 @@ struct OnVulkan {
     Runtime runtime;
 };
 
-std::optional<ErrorCode> failure_of(const std::function<void()>& action) {
-    try {
-        action();
-    } catch (const Error& error) {
-        return error.code();
-    }
-    return std::nullopt;
-}
-
 TEST_CASE_METHOD(OnVulkan, "commands are recorded once for a size, and no size needs the compiler") {
     Context context(compile());
     make_driver("no_compiler");
@@ -44,14 +36,14 @@ TEST_CASE_METHOD(OnVulkan, "commands are recorded once for a size, and no size n
 }
 
 TEST_CASE_METHOD(OnVulkan, "a lost device fails its runs and can be opened again") {
+    check_loss_and_reopening(runtime, "vulkan", "STAND_IN_VULKAN",
+                             GENERATE("lost_in_submit", "lost_in_wait", "lost_in_query"));
+}
+
+TEST_CASE_METHOD(OnVulkan, "when a wait for a semaphore fails, the whole device is waited for instead") {
     Context context(compile());
-    CHECK(run_with(context, {1}, {2}) == Floats{3});
-    make_driver(GENERATE("lost_in_submit", "lost_in_wait"));
-    CHECK(failure_of([&] { context.run(); }) == ErrorCode::device_lost);
-    make_driver("");
-    CHECK(failure_of([&] { context.run(); }) == ErrorCode::device_lost);
-    Context reopened(compile());
-    CHECK(run_with(reopened, {2}, {2}) == Floats{8});
+    make_driver("failed_wait");
+    CHECK(run_with(context, {1, 2}, {3, 4}) == Floats{4, 12});
 }
 
 TEST_CASE_METHOD(OnVulkan, "the host's memory is used in place, also across the end of a page") {

@@ -16,6 +16,7 @@ using stand_in::machine;
 namespace {
 
 constexpr Result invalid_value = 7;
+constexpr Result execution_failed = 13;
 constexpr Result not_supported = 15;
 
 /// A product's, a layout's or a preference's description.
@@ -199,6 +200,10 @@ Result lt_multiply(Handle /*handle*/, Handle product, const float* alpha, Addres
         workspace_bytes < promised[4])
         return invalid_value;
     return machine().enter([&] {
+        if (stand_in::is("library_traps")) {
+            machine().trap();
+            return execution_failed;
+        }
         Object column;
         column.rows = column.stride = object_of(d_layout).rows;
         column.columns = 1;

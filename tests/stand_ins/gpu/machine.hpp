@@ -70,6 +70,8 @@ public:
     Result advance(Stream& stream, const std::function<bool()>& is_needed = [] { return true; });
     Result launch(const Module& module, StandInIndex grid, unsigned threads, void** parameters,
                   Handle stream);
+    /// As when a kernel traps. Only inside `enter`.
+    void trap() { fatal_ = launch_failed; }
     /// As when its context is created anew.
     void recover();
 
