@@ -29,36 +29,38 @@ GpuMemory::GpuMemory(const Device& device, Streams& streams, std::uint32_t index
       staging_([&device](std::uint64_t capacity) { return device.make_pinned(capacity); }),
       allocated_(index) {}
 
+Owned GpuMemory::obtain(Size size, std::string_view action) {
+    Address start = 0;
+    if (!pool_) {
+        device_.call(action, &Functions::allocate, &start, size);
+        return {std::bit_cast<Handle>(start),
+                [this](Handle memory) { device_.attempt(&Functions::free, std::bit_cast<Address>(memory)); }};
+    }
+    device_.call(action, &Functions::allocate_from_pool, &start, size, pool_.get(), pool_queue_.stream());
+    Owned pooled(std::bit_cast<Handle>(start), [this](Handle memory) {
+        device_.attempt(&Functions::free_to_pool, std::bit_cast<Address>(memory), pool_queue_.stream());
+    });
+    // Any stream may be the first to use it.
+    pool_queue_.synchronize();
+    return pooled;
+}
+
 DeviceBuffer GpuMemory::allocate(std::uint64_t size, std::uint64_t alignment) {
     expect_alignment(alignment);
     const std::string action = concatenate("allocate ", size, " bytes");
     if (std::max(size, alignment) > INT64_MAX / 2) device_.driver.check(out_of_memory, action);
     const Size padded = std::max<std::uint64_t>(size, 1) + (alignment > natural_alignment ? alignment : 0);
-    Address start = 0;
-    if (pool_) {
-        device_.call(action, &Functions::allocate_from_pool, &start, padded, pool_.get(),
-                     pool_queue_.stream());
-        // Any stream may be the first to use it.
-        pool_queue_.synchronize();
-    } else {
-        device_.call(action, &Functions::allocate, &start, padded);
-    }
+    Owned memory = obtain(padded, action);
+    const auto start = std::bit_cast<Address>(memory.get());
     void* handle = std::bit_cast<void*>((start + alignment - 1) / alignment * alignment);
     const std::scoped_lock lock(mutex_);
-    allocations_.emplace(handle, Allocation{start, size});
+    allocations_.emplace(handle, Allocation{std::move(memory), size});
     return allocated_.add(handle, size, alignment);
 }
 
 void GpuMemory::free(const DeviceBuffer& buffer) noexcept {
     const std::scoped_lock lock(mutex_);
-    const auto freed = allocations_.extract(buffer.handle);
-    if (!freed) return;
-    allocated_.remove(freed.mapped().size);
-    if (pool_) {
-        device_.attempt(&Functions::free_to_pool, freed.mapped().start, pool_queue_.stream());
-    } else {
-        device_.attempt(&Functions::free, freed.mapped().start);
-    }
+    if (const auto freed = allocations_.extract(buffer.handle)) allocated_.remove(freed.mapped().size);
 }
 
 std::shared_ptr<Owned> GpuMemory::borrow(std::uint64_t size, Queue& queue) {
@@ -85,9 +87,14 @@ void GpuMemory::copy_from_device(const DeviceBuffer& from, std::span<std::byte> 
     streams_.use(stream, [&](const std::shared_ptr<Queue>& queue) {
         StagingPool<Owned>::for_each_piece(to.first(from.size), [&](auto piece, std::uint64_t done) {
             const std::shared_ptr<Owned> pinned = borrow(piece.size(), *queue);
+            // Nothing may fail between the copy and its mark, or the buffer would be lent again while the
+            // device fills it.
+            std::function<void()> deliver = [pinned, piece] {
+                std::memcpy(piece.data(), pinned->get(), piece.size());
+            };
             device_.call("copy from the device", &Functions::download, pinned->get(), address_of(from) + done,
                          piece.size(), queue->stream());
-            queue->mark([pinned, piece] { std::memcpy(piece.data(), pinned->get(), piece.size()); }, piece);
+            queue->mark(std::move(deliver), piece);
         });
     });
 }

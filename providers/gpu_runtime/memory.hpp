@@ -28,10 +28,11 @@ public:
 
 private:
     struct Allocation {
-        Address start;
+        Owned memory;
         std::uint64_t size;
     };
 
+    Owned obtain(Size size, std::string_view action);
     std::shared_ptr<Owned> borrow(std::uint64_t size, Queue& queue);
 
     const Device& device_;

@@ -1,7 +1,6 @@
 #include "level_zero/compiler.hpp"
 
 #include <mutex>
-#include <regex>
 
 #include "codegen/gpu/opencl_c.hpp"
 #include "gpu_runtime/runtime_compiler.hpp"
@@ -72,7 +71,10 @@ Ocloc::Files Ocloc::invoke(const std::vector<std::string>& words, const std::str
 }
 
 gpu_runtime::Architecture Ocloc::architecture_named(const std::string& name) const {
-    if (!std::regex_match(name, std::regex(R"([a-z0-9][a-z0-9._-]*(\+fp64)?)")))
+    const std::string device =
+        name.substr(0, name.size() - (name.ends_with(with_fp64) ? with_fp64.size() : 0));
+    if (device.find_first_not_of("._-") != 0 ||
+        device.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789._-") != std::string::npos)
         fail(ErrorCode::invalid_argument, "'", name,
              "' is no architecture of Level Zero, such as dg2, pvc+fp64 or 0x56a0");
     return {codegen::gpu::opencl_target(name.ends_with(with_fp64)),

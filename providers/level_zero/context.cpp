@@ -15,11 +15,13 @@ Context::Context(const PhysicalDevice& its_device) : device(its_device) {
 
 Context::~Context() {
     for (const PooledEvent& event : events_) loader().destroy_event(event.handle);
-    for (const Pool& pool : pools_) {
-        if (pool.handle != nullptr) loader().destroy_event_pool(pool.handle);
-        if (pool.timestamps != nullptr) loader().free(handle_, pool.timestamps);
-    }
+    for (const Pool& pool : pools_) destroy(pool);
     loader().destroy_context(handle_);
+}
+
+void Context::destroy(const Pool& pool) const {
+    if (pool.handle != nullptr) loader().destroy_event_pool(pool.handle);
+    if (pool.timestamps != nullptr) loader().free(handle_, pool.timestamps);
 }
 
 ze::Result Context::allocate_on_device(std::size_t size, void** memory) const {
@@ -48,10 +50,13 @@ ze::Result Context::add_pool() {
         if (result == ze::success)
             idle_.push_back(&events_.emplace_back(event, static_cast<ze::u64*>(pool.timestamps) + index));
     }
+    if (!idle_.empty()) return ze::success;
+    destroy(pool);
+    pools_.pop_back();
     return result;
 }
 
-ze::Result Context::take_event(PooledEvent*& event) {
+ze::Result Context::take_event(PooledEvent*& event) try {
     const std::scoped_lock lock(mutex_);
     if (const ze::Result result = idle_.empty() ? add_pool() : ze::success; result != ze::success)
         return result;
@@ -59,6 +64,8 @@ ze::Result Context::take_event(PooledEvent*& event) {
     event->is_timed = false;
     idle_.pop_back();
     return ze::success;
+} catch (const std::bad_alloc&) {
+    return ze::out_of_host_memory;  // Destructors take one too, to wait for a list.
 }
 
 void Context::give_back(PooledEvent* event) {

@@ -40,7 +40,9 @@ private:
         void* timestamps = nullptr;
     };
 
+    /// Only while no event is idle. It succeeds if at least one then is.
     ze::Result add_pool();
+    void destroy(const Pool& pool) const;
 
     ze::Handle handle_ = nullptr;
     std::mutex mutex_;

@@ -104,11 +104,13 @@ std::shared_ptr<Array> Uploads::start(const std::byte* bytes, const Type& type, 
                                       std::shared_ptr<const void> owner) {
     wait_until(depth_ - 1);
     const Api& api = client_.api;
+    // Once the upload has started, nothing may fail before it is sure to be waited for.
+    Owned<PJRT_Event>& done = pending_.emplace_back(nullptr, std::move(owner)).first;
     const auto started = BACKPLANE_PJRT(
         api, Client_BufferFromHostBuffer, .client = client_.get(), .data = bytes,
         .type = buffer_type_for(type.element), .dims = type.shape.data(), .num_dims = type.shape.size(),
         .host_buffer_semantics = PJRT_HostBufferSemantics_kImmutableUntilTransferCompletes, .device = device);
-    pending_.emplace_back(api.own(started.done_with_host_buffer), std::move(owner));
+    done = api.own(started.done_with_host_buffer);
     return std::make_shared<Array>(api.own(started.buffer), type, device);
 }
 

@@ -119,6 +119,9 @@ std::unique_ptr<Executable::Launch> Executable::start(const std::vector<std::vec
                                 .non_donatable_input_indices = spared.data(),
                                 .num_non_donatable_input_indices = spared.size()};
     auto launch = std::make_unique<Launch>(*api_, devices);
+    // Once the run has started, nothing may fail before its results and events have an owner.
+    launch->events.reserve(devices);
+    for (std::vector<Owned<PJRT_Buffer>>& own : launch->results) own.reserve(results_);
     BACKPLANE_PJRT(*api_, LoadedExecutable_Execute, .executable = loaded_.get(), .options = &options,
                    .argument_lists = argument_lists.data(), .num_devices = devices,
                    .num_args = arguments.front().size(), .output_lists = result_lists.data(),
