@@ -16,9 +16,10 @@ DeviceBuffer VulkanMemory::allocate(std::uint64_t size, std::uint64_t alignment)
 DeviceBuffer VulkanMemory::import_host_memory(std::span<std::byte> memory) {
     if (memory.empty()) return allocate(0, 1);
     auto buffer = std::make_unique<Buffer>(Buffer::imported(device_, memory));
+    std::set<const Buffer*> entry{buffer.get()};  // Made first, so that it is in both lists or in neither.
     const std::scoped_lock lock(mutex_);
     allocations_.emplace(memory.data(), Allocation{std::move(buffer), memory.size()});
-    ++imports_;
+    imports_.merge(entry);
     const std::uint64_t alignment = std::uint64_t{1}
                                     << std::countr_zero(reinterpret_cast<std::uintptr_t>(memory.data()));
     return {.handle = memory.data(),
@@ -34,11 +35,7 @@ void VulkanMemory::free(const DeviceBuffer& buffer) noexcept {
     const auto found =
         std::find_if(first, end, [&](const auto& entry) { return entry.second.size == buffer.size; });
     if (found == end) return;
-    if (buffer.space == BP_MEMORY_SHARED) {
-        --imports_;
-    } else {
-        allocated_.remove(buffer.size);
-    }
+    if (imports_.erase(found->second.buffer.get()) == 0) allocated_.remove(buffer.size);
     const bool has_twin = std::distance(first, end) > 1;
     const auto freed = allocations_.extract(found);
     lock.unlock();
@@ -60,9 +57,8 @@ Region VulkanMemory::region_of(const DeviceBuffer& buffer, std::uint64_t size) c
 
 bool VulkanMemory::is_imported(std::span<const std::byte> memory) const {
     const std::scoped_lock lock(mutex_);
-    return imports_ > 0 && std::ranges::any_of(allocations_, [&](const auto& entry) {
-               return overlap(entry.second.buffer->bytes(), memory);
-           });
+    return std::ranges::any_of(imports_,
+                               [&](const Buffer* import) { return overlap(import->bytes(), memory); });
 }
 
 void VulkanMemory::copy_to_device(std::span<const std::byte> from, const DeviceBuffer& to, Stream* stream) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "common/allocations.hpp"
 #include "vulkan/staging.hpp"
@@ -40,7 +41,7 @@ private:
     mutable std::mutex mutex_;
     /// By handle. That of imported memory is its address, which may be imported more than once.
     std::multimap<const void*, Allocation> allocations_;
-    std::uint64_t imports_ = 0;
+    std::set<const Buffer*> imports_;
     AllocatedBytes allocated_;
     Staging staging_;  ///< Last, so that its destructor waits before anything is freed.
 };

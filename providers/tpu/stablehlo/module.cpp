@@ -38,21 +38,23 @@ std::string sharding_attribute(const Type& type, std::optional<std::size_t> axis
 }
 
 std::string declare_parameters(Module& module, const Tensors& tensors, const Style& style) {
-    std::vector<bool> has_donor(module.results.size(), style.partitions > 1);
+    std::multimap<std::string, std::size_t> results_without_donor;  // By type, and then in order.
+    for (std::size_t result = 0; style.partitions == 1 && result < module.results.size(); ++result)
+        results_without_donor.emplace(module.results[result].type.text(), result);
     std::vector<std::string> declarations;
     for (Parameter& parameter : module.parameters) {
         std::string attribute;
         parameter.sharded_axis = sharded_axis_of(parameter, style);
         if (style.partitions > 1 && (parameter.sharded_axis || !style.leaves_parameters_open))
             attribute = sharding_attribute(parameter.type, parameter.sharded_axis, style);
-        for (std::size_t result = 0; result < has_donor.size() && !parameter.weight && !parameter.is_donor;
-             ++result) {
-            if (has_donor[result] || module.results[result].type != parameter.type) continue;
-            has_donor[result] = parameter.is_donor = true;
-            attribute = format("tf.aliasing_output = {} : i32", result);
+        const std::string type = parameter.type.text();
+        if (const auto [first, end] = results_without_donor.equal_range(type);
+            first != end && !parameter.weight) {
+            parameter.is_donor = true;
+            attribute = format("tf.aliasing_output = {} : i32", first->second);
+            results_without_donor.erase(first);
         }
-        declarations.push_back(format("\n      {}: {}{}", tensors[declarations.size()].name,
-                                      parameter.type.text(),
+        declarations.push_back(format("\n      {}: {}{}", tensors[declarations.size()].name, type,
                                       attribute.empty() ? "" : " {" + attribute + "}"));
     }
     return format("{}", fmt::join(declarations, ","));
