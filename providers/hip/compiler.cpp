@@ -6,6 +6,8 @@
 
 #include <dlfcn.h>
 
+#include <backplane/suggestion.hpp>
+
 #include "gpu_runtime/runtime_compiler.hpp"
 
 namespace backplane::hip {
@@ -48,7 +50,8 @@ public:
         if (!std::regex_match(name, match, std::regex(R"(gfx(\d{1,2})[0-9a-f]{2})")))
             fail(ErrorCode::invalid_argument, "'", name, "' is no architecture of HIP, such as gfx942");
         if (!known_.empty() && !known_.contains(name))
-            fail(ErrorCode::unsupported, "this hiprtc does not know ", name, ". It has ", list_text(known_));
+            fail(ErrorCode::unsupported, "this hiprtc does not know ", name, '.',
+                 suggestion_for(name, known_), " It has ", list_text(known_));
         return gpu_runtime::in_cuda_cpp({std::stoi(match.str(1)) >= 10 ? 32 : 64, "__shfl_xor({}, {})",
                                          codegen::gpu::hip_matrix_units(name)});
     }

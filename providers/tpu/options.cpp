@@ -1,7 +1,10 @@
 #include "tpu/options.hpp"
 
+#include <array>
 #include <charconv>
 #include <numeric>
+
+#include <backplane/suggestion.hpp>
 
 namespace backplane::tpu {
 namespace {
@@ -39,7 +42,9 @@ struct Given {
     }
 
     [[nodiscard]] bool is(std::string_view other, std::string_view usual) const {
-        if (text != other && text != usual) reject(concatenate("'", usual, "' or '", other, "'"));
+        if (text != other && text != usual)
+            reject(concatenate("'", usual, "' or '", other, "'.",
+                               suggestion_for(text, std::array{usual, other})));
         return text == other;
     }
     [[nodiscard]] bool flag() const { return is("true", "false"); }
@@ -145,7 +150,8 @@ Options::Options(const CompilationOptions& given) : level(given.optimization_lev
     names_nodes = given.debug;
     for (const auto& [key, text] : given.provider_options) {
         const auto reader = readers.find(key);
-        if (reader == readers.end()) fail(ErrorCode::invalid_argument, "tpu has no option '", key, "'");
+        if (reader == readers.end())
+            fail(ErrorCode::invalid_argument, "tpu has no option '", key, "'.", suggestion_for(key, names()));
         reader->second(*this, {key, text});
     }
     if (!given.provider_options.contains("spmd")) spmd = partitions > 1;

@@ -29,7 +29,7 @@ target_compile_definitions(gpu_runtime_tests PRIVATE VENDORS="${PROJECT_BINARY_D
 add_dependencies(gpu_runtime_tests backplane_cuda backplane_hip backplane_level_zero)
 
 backplane_add_tests(tpu
-    SOURCES tpu/embedding_test.cpp tpu/library_test.cpp
+    SOURCES tpu/embedding_test.cpp tpu/library_test.cpp tpu/options_test.cpp
     LIBRARIES Backplane::backplane backplane_tpu_provider backplane_stand_ins)
 target_compile_definitions(tpu_tests PRIVATE XLA_CPU_PLUGIN="${PROJECT_BINARY_DIR}/xla/xla_cpu_pjrt.so")
 add_dependencies(tpu_tests backplane_tpu)
