@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+
 #include <backplane/sdk/host.hpp>
 
 #include "common/provider.hpp"
