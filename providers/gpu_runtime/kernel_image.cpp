@@ -2,6 +2,7 @@
 
 #include "codegen/gpu/options.hpp"
 #include "codegen/gpu/saved_program.hpp"
+#include "common/release.hpp"
 
 namespace backplane::codegen {
 
@@ -15,7 +16,7 @@ namespace backplane::gpu_runtime {
 namespace {
 
 /// It changes with the bytes, and with what a kernel expects of its caller.
-constexpr std::uint64_t format_version = 1;
+constexpr std::uint64_t format_version = 2;
 
 std::vector<std::string> flags_of(const CompilationOptions& options) {
     std::vector<std::string> flags = options.flags;
@@ -65,13 +66,15 @@ KernelInfo describe_image(const KernelImage& image, const codegen::gpu::Report& 
 
 std::vector<std::byte> serialize_image(const KernelImage& image) {
     codegen::ArchiveWriter archive;
-    archive.write_each(format_version, image.architecture, image.level, image.replays, image.binaries);
+    archive.write_each(format_version, this_release(), image.architecture, image.level, image.replays,
+                       image.binaries);
     write_program(archive, image.program, image.subgraph_values);
     return codegen::seal(std::move(archive));
 }
 
 KernelImage deserialize_image(std::span<const std::byte> bytes, const Graph& subgraph) {
     codegen::ArchiveReader archive = codegen::unseal(bytes, format_version);
+    expect_this_release(archive.read<std::string>());
     KernelImage image{.subgraph_values = subgraph.values.size()};
     archive.fill_each(image.architecture, image.level, image.replays, image.binaries);
     image.program = codegen::gpu::read_program(archive, subgraph);

@@ -6,12 +6,13 @@
 #include <fmt/ranges.h>
 
 #include "codegen/saved_program.hpp"
+#include "common/release.hpp"
 #include "tpu/compile_options.hpp"
 
 namespace backplane::tpu {
 namespace {
 
-constexpr std::uint64_t format_version = 1;
+constexpr std::uint64_t format_version = 2;
 
 /// Without its comments.
 std::uint64_t digest_of(const stablehlo::Module& module) {
@@ -54,12 +55,13 @@ void Program::choose_devices(const Integers& ids, std::size_t first) {
 
 std::vector<std::byte> Program::save(const Executable& executable, const std::string& device_kind) const {
     codegen::ArchiveWriter archive;
-    archive.write_each(format_version, device_kind, digest_, devices, executable.serialize());
+    archive.write_each(format_version, this_release(), device_kind, digest_, devices, executable.serialize());
     return codegen::seal(std::move(archive));
 }
 
 std::string Program::restore(std::span<const std::byte> bytes, const std::string& device_kind) const {
     codegen::ArchiveReader archive = codegen::unseal(bytes, format_version);
+    expect_this_release(archive.read<std::string>());
     if (archive.read<std::string>() != device_kind)
         fail(ErrorCode::unavailable, "this device is a ", device_kind);
     if (archive.read<std::uint64_t>() != digest_)

@@ -1,6 +1,7 @@
 #include "vulkan/kernel_image.hpp"
 
 #include "codegen/gpu/saved_program.hpp"
+#include "common/release.hpp"
 #include "vulkan/options.hpp"
 
 namespace backplane::codegen {
@@ -20,7 +21,7 @@ namespace {
 using codegen::gpu::GlslTarget;
 
 /// It changes with the bytes, and with what a shader expects of its caller.
-constexpr std::uint64_t format_version = 1;
+constexpr std::uint64_t format_version = 2;
 
 std::string signature_of(const GlslTarget& device) {
     const codegen::gpu::Target& target = device.target;
@@ -51,7 +52,7 @@ KernelImage generate_image(const Graph& subgraph, const GlslTarget& target,
 
 std::vector<std::byte> serialize_image(const KernelImage& image, const ShaderCode& code) {
     codegen::ArchiveWriter archive;
-    archive.write_each(format_version, image.target, image.level, code);
+    archive.write_each(format_version, this_release(), image.target, image.level, code);
     write_program(archive, image.program, image.subgraph_values);
     return codegen::seal(std::move(archive));
 }
@@ -59,6 +60,7 @@ std::vector<std::byte> serialize_image(const KernelImage& image, const ShaderCod
 KernelImage deserialize_image(std::span<const std::byte> bytes, const Graph& subgraph,
                               const GlslTarget& target) {
     codegen::ArchiveReader archive = codegen::unseal(bytes, format_version);
+    expect_this_release(archive.read<std::string>());
     KernelImage image{.subgraph_values = subgraph.values.size()};
     archive.fill_each(image.target, image.level, image.code);
     if (image.target != signature_of(target))

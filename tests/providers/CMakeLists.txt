@@ -23,8 +23,8 @@ set_tests_properties("vulkan: embedding" PROPERTIES
     FAIL_REGULAR_EXPRESSION "Validation (Error|Warning)")
 
 backplane_add_tests(gpu_runtime
-    SOURCES gpu_runtime/embedding_test.cpp
-    LIBRARIES Backplane::backplane backplane_stand_ins)
+    SOURCES gpu_runtime/embedding_test.cpp gpu_runtime/kernel_image_test.cpp
+    LIBRARIES Backplane::backplane backplane_gpu_runtime backplane_stand_ins)
 target_compile_definitions(gpu_runtime_tests PRIVATE VENDORS="${PROJECT_BINARY_DIR}/vendors")
 add_dependencies(gpu_runtime_tests backplane_cuda backplane_hip backplane_level_zero)
 
