@@ -1,7 +1,6 @@
 #include "gpu_runtime/modules.hpp"
 
 #include <bit>
-#include <cstring>
 
 namespace backplane::gpu_runtime {
 
@@ -38,9 +37,19 @@ LaunchPlan Modules::plan_run(SymbolValues symbols) const {
     return std::ranges::all_of(plan.launches, can_launch) ? std::move(plan) : plan_with(0);
 }
 
+void Modules::multiply(const ProductCall& call, Handle stream) const {
+    try {
+        device_.while_current([&] { backend_.multiplier()->multiply(call, stream); });
+    } catch (const Error& error) {
+        // The library's codes do not tell a lost device from its own failures, but the driver's do.
+        device_.attempt(&Functions::wait_for_stream, stream);
+        if (device_.is_lost()) fail_as_lost(error.what());
+        throw;
+    }
+}
+
 void Modules::launch(const Launch& launch, const Locator& locate, Handle stream) const {
-    if (launch.step->product)
-        return device_.while_current([&] { backend_.multiplier()->multiply({launch, locate}, stream); });
+    if (launch.step->product) return multiply({launch, locate}, stream);
     // HIP counts the threads along an axis in 32 bits.
     constexpr std::int64_t most_columns = 1 << 23;
     if (launch.workgroups > INT32_MAX)
@@ -78,23 +87,6 @@ Owned Modules::capture(const LaunchPlan& plan, const Locator& locate) const {
     device_.driver.check(result, "record a graph");
     return device_.make("record a graph", &Functions::instantiate, &Functions::destroy_executable,
                         graph.get(), 0ULL);
-}
-
-Faults::Faults(Backend& backend, const LaunchPlan& plan) : plan_(plan) {
-    if (plan.fault_bytes == 0) return;
-    loan_ = backend.fault_memory.borrow(plan.fault_bytes);
-    memory_ = loan_->get();
-    std::memset(memory_, 0, plan.fault_bytes);
-    backend.device.call("map host memory", &Functions::address_of_pinned, &address_, memory_, 0U);
-}
-
-void Faults::report() const {
-    try {
-        plan_.report_faults({static_cast<const std::byte*>(memory_), plan_.fault_bytes});
-    } catch (const Error&) {
-        std::memset(memory_, 0, plan_.fault_bytes);
-        throw;
-    }
 }
 
 }  // namespace backplane::gpu_runtime

@@ -19,27 +19,13 @@ public:
     [[nodiscard]] Owned capture(const codegen::gpu::LaunchPlan& plan, const Locator& locate) const;
 
 private:
+    void multiply(const ProductCall& call, Handle stream) const;
+
     Backend& backend_;
     const Device& device_;
     const codegen::gpu::Program& program_;
     std::vector<Owned> modules_;
     std::vector<Handle> functions_;
-};
-
-/// Host memory that kernels write their `IndexFault`s to.
-class Faults {
-public:
-    Faults(Backend& backend, const codegen::gpu::LaunchPlan& plan);
-
-    [[nodiscard]] Address address() const { return address_; }
-    /// Throws the first, and forgets all.
-    void report() const;
-
-private:
-    const codegen::gpu::LaunchPlan& plan_;
-    std::shared_ptr<Owned> loan_;
-    void* memory_ = nullptr;
-    Address address_ = 0;
 };
 
 }  // namespace backplane::gpu_runtime

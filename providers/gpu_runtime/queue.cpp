@@ -1,5 +1,7 @@
 #include "gpu_runtime/queue.hpp"
 
+#include <backplane/boundary.hpp>
+
 namespace backplane::gpu_runtime {
 
 Ticket Queue::mark(std::function<void()> finish, std::span<const std::byte> fills) {
@@ -7,12 +9,13 @@ Ticket Queue::mark(std::function<void()> finish, std::span<const std::byte> fill
     try {
         if (idle_events_.empty()) idle_events_.push_back(device_.make_event(untimed_event));
         device_.call("record an event", &Functions::record_event, idle_events_.back().get(), stream());
+        pending_.emplace_back();
     } catch (...) {
         // What `finish` holds is about to be freed, and the stream may still use it.
         device_.attempt(&Functions::wait_for_stream, stream());
         throw;
     }
-    pending_.push_back({++marks_, std::move(idle_events_.back()), std::move(finish), fills});
+    pending_.back() = {++marks_, std::move(idle_events_.back()), std::move(finish), fills};
     idle_events_.pop_back();
     return marks_;
 }
@@ -22,9 +25,7 @@ void Queue::wait_until_filled(std::span<const std::byte> memory) {
     {
         const std::scoped_lock lock(mutex_);
         for (const Pending& work : pending_) {
-            if (std::less()(work.fills.data(), std::to_address(memory.end())) &&
-                std::less()(memory.data(), std::to_address(work.fills.end())))
-                last = work.ticket;
+            if (overlap(work.fills, memory)) last = work.ticket;
         }
     }
     wait(last);
@@ -42,28 +43,40 @@ bool Queue::is_done(Ticket ticket) {
     return true;
 }
 
-void Queue::wait(Ticket ticket) {
-    const std::scoped_lock lock(mutex_);
+void Queue::finish_up_to(Ticket ticket) {
     for (; !pending_.empty() && pending_.front().ticket <= ticket; pending_.pop_front()) {
         Pending& work = pending_.front();
         device_.call("finish its work", &Functions::wait_for_event, work.event.get());
         try {
             if (work.finish) work.finish();
         } catch (...) {
-            if (!outcome_->failure) *outcome_ = {std::current_exception(), work.ticket};
+            outcome_->note_failure(work.ticket);
         }
         idle_events_.push_back(std::move(work.event));
     }
 }
 
+/// The caller may free its memory once it hears of a failure, so no `finish` may be left to write there.
+void Queue::abandon() noexcept {
+    if (pending_.empty()) return;
+    device_.attempt(&Functions::wait_for_stream, stream());
+    outcome_->note_failure(pending_.front().ticket);
+    pending_.clear();
+}
+
+void Queue::wait(Ticket ticket) {
+    const std::scoped_lock lock(mutex_);
+    try {
+        finish_up_to(ticket);
+    } catch (...) {
+        abandon();
+        throw;
+    }
+}
+
 void Queue::drain() noexcept {
     device_.attempt(&Functions::wait_for_stream, stream());
-    try {
-        wait();
-    } catch (...) {
-        const std::scoped_lock lock(mutex_);
-        pending_.clear();
-    }
+    guarded(nullptr, [&] { wait(); });
 }
 
 std::shared_ptr<const Outcome> Queue::outcome() const {
@@ -73,16 +86,25 @@ std::shared_ptr<const Outcome> Queue::outcome() const {
 
 void Queue::throw_failure(const Outcome& outcome, Ticket ticket) const {
     const std::scoped_lock lock(mutex_);
-    if (outcome.failure && outcome.failed_at <= ticket) std::rethrow_exception(outcome.failure);
+    if (const std::exception_ptr failure = outcome.failure_up_to(ticket)) std::rethrow_exception(failure);
 }
 
 void Queue::synchronize() {
-    device_.call("finish its work", &Functions::wait_for_stream, stream());
-    wait();
+    try {
+        device_.call("finish its work", &Functions::wait_for_stream, stream());
+        wait();
+    } catch (...) {
+        const std::scoped_lock lock(mutex_);
+        abandon();
+        outcome_ = std::make_shared<Outcome>();
+        throw;
+    }
     const std::scoped_lock lock(mutex_);
-    // Events that were recorded before keep the old one.
-    if (outcome_->failure)
-        std::rethrow_exception(std::exchange(outcome_, std::make_shared<Outcome>())->failure);
+    if (const std::exception_ptr failure = outcome_->failure_up_to(marks_)) {
+        // Events that were recorded before keep the old one.
+        outcome_ = std::make_shared<Outcome>();
+        std::rethrow_exception(failure);
+    }
 }
 
 }  // namespace backplane::gpu_runtime

@@ -1,24 +1,11 @@
 #pragma once
 
-#include <backplane/sdk/run_statistics.hpp>
+#include <backplane/sdk/kernel.hpp>
 
-#include "tpu/memory.hpp"
+#include "tpu/backend.hpp"
 #include "tpu/program.hpp"
 
 namespace backplane::tpu {
-
-/// What the kernels of one opened device share.
-struct Backend {
-    Backend(Client& its_client, std::uint32_t index, std::string its_kind)
-        : client(its_client), kind(std::move(its_kind)), memory(client, index, profiler) {}
-
-    Client& client;
-    std::string kind;
-    HostTimerProfiler profiler;
-    TpuMemory memory;
-    RunStatistics runs;
-    std::atomic<std::uint64_t> launches = 0;
-};
 
 /// A loaded executable with its weights.
 class TpuKernel final : public CustomKernel {
@@ -40,6 +27,7 @@ private:
     /// By device, and then by parameter.
     using Arguments = std::vector<std::vector<std::shared_ptr<Array>>>;
 
+    void upload_weights(const Services& services);
     /// Uploads a parameter's bytes to the partitions of one replica.
     void spread(std::size_t parameter, const std::byte* bytes, const std::shared_ptr<const void>& owner,
                 std::size_t replica, Uploads& uploads, Arguments& arguments) const;

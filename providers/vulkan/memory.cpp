@@ -5,24 +5,21 @@
 namespace backplane::vulkan {
 
 DeviceBuffer VulkanMemory::allocate(std::uint64_t size, std::uint64_t alignment) {
-    if (!std::has_single_bit(alignment))
-        fail(ErrorCode::invalid_argument, "an alignment of ", alignment, " is no power of two");
+    expect_alignment(alignment);
     auto buffer = std::make_unique<Buffer>(Buffer::on_device(device_, size, alignment));
     void* handle = buffer.get();
     const std::scoped_lock lock(mutex_);
     allocations_.emplace(handle, Allocation{std::move(buffer), size});
-    allocated_bytes_ += size;
-    peak_bytes_ = std::max(peak_bytes_, allocated_bytes_);
-    return {
-        .handle = handle, .size = size, .alignment = alignment, .device = index_, .space = BP_MEMORY_DEVICE};
+    return allocated_.add(handle, size, alignment);
 }
 
 DeviceBuffer VulkanMemory::import_host_memory(std::span<std::byte> memory) {
     if (memory.empty()) return allocate(0, 1);
     auto buffer = std::make_unique<Buffer>(Buffer::imported(device_, memory));
+    std::set<const Buffer*> entry{buffer.get()};  // Made first, so that it is in both lists or in neither.
     const std::scoped_lock lock(mutex_);
     allocations_.emplace(memory.data(), Allocation{std::move(buffer), memory.size()});
-    ++imports_;
+    imports_.merge(entry);
     const std::uint64_t alignment = std::uint64_t{1}
                                     << std::countr_zero(reinterpret_cast<std::uintptr_t>(memory.data()));
     return {.handle = memory.data(),
@@ -38,11 +35,7 @@ void VulkanMemory::free(const DeviceBuffer& buffer) noexcept {
     const auto found =
         std::find_if(first, end, [&](const auto& entry) { return entry.second.size == buffer.size; });
     if (found == end) return;
-    if (buffer.space == BP_MEMORY_SHARED) {
-        --imports_;
-    } else {
-        allocated_bytes_ -= buffer.size;
-    }
+    if (imports_.erase(found->second.buffer.get()) == 0) allocated_.remove(buffer.size);
     const bool has_twin = std::distance(first, end) > 1;
     const auto freed = allocations_.extract(found);
     lock.unlock();
@@ -64,9 +57,8 @@ Region VulkanMemory::region_of(const DeviceBuffer& buffer, std::uint64_t size) c
 
 bool VulkanMemory::is_imported(std::span<const std::byte> memory) const {
     const std::scoped_lock lock(mutex_);
-    return imports_ > 0 && std::ranges::any_of(allocations_, [&](const auto& entry) {
-               return overlap(entry.second.buffer->bytes(), memory);
-           });
+    return std::ranges::any_of(imports_,
+                               [&](const Buffer* import) { return overlap(import->bytes(), memory); });
 }
 
 void VulkanMemory::copy_to_device(std::span<const std::byte> from, const DeviceBuffer& to, Stream* stream) {
@@ -77,8 +69,7 @@ void VulkanMemory::copy_to_device(std::span<const std::byte> from, const DeviceB
 }
 
 void VulkanMemory::copy_from_device(const DeviceBuffer& from, std::span<std::byte> to, Stream* stream) {
-    if (from.size > to.size())
-        fail(ErrorCode::invalid_argument, from.size, " bytes do not fit a buffer of ", to.size());
+    expect_room(from.size, to.size());
     to = to.first(from.size);
     if (to.empty()) return;
     on_stream(queue_, stream,
@@ -98,8 +89,8 @@ MemoryInfo VulkanMemory::info() const {
     const std::scoped_lock lock(mutex_);
     return {.total_bytes = heap.bytes,
             .free_bytes = heap.free_bytes,
-            .allocated_bytes = allocated_bytes_,
-            .peak_allocated_bytes = peak_bytes_};
+            .allocated_bytes = allocated_.now(),
+            .peak_allocated_bytes = allocated_.peak()};
 }
 
 }  // namespace backplane::vulkan
