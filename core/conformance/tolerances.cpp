@@ -6,6 +6,7 @@
 #include "conformance/format.hpp"
 #include "conformance/variants.hpp"
 #include "interpreter/interpretation.hpp"
+#include "passes/elementwise.hpp"
 #include "verify/distance.hpp"
 #include "verify/rounding.hpp"
 

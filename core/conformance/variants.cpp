@@ -2,6 +2,8 @@
 
 #include <backplane/graph/check.hpp>
 
+#include "passes/elementwise.hpp"
+
 namespace backplane::core::conformance {
 namespace {
 
@@ -35,8 +37,6 @@ constexpr auto rows = std::to_array<Row>({
     {Op::loop, loop_variants},
 });
 
-constexpr std::array elementwise_composites{Op::neg, Op::abs, Op::relu, Op::sigmoid, Op::gelu};
-
 static_assert(rows.size() + elementwise_composites.size() +
                       std::ranges::count(operations, OpClass::pointwise, &OpInfo::op_class) ==
                   operations.size(),
@@ -50,10 +50,6 @@ Source input(Shape shape, Fill fill, std::optional<DataType> type) {
 
 Source constant(Shape shape, Fill fill, std::optional<DataType> type) {
     return {Source::Kind::constant, std::move(shape), fill, type};
-}
-
-bool is_elementwise(Op op) {
-    return is_pointwise(op) || std::ranges::count(elementwise_composites, op) != 0;
 }
 
 Variants variants_of(Op op, DataType type) {

@@ -37,9 +37,6 @@ inline const Dim m = Dim::symbol("m");
 /// The first is the plainest, and has the most general shapes. Empty if `op` does not take `type`.
 Variants variants_of(Op op, DataType type);
 
-/// The pointwise primitives, and the composites that are made of nothing else.
-bool is_elementwise(Op op);
-
 // The parts of `variants_of`.
 
 Variants elementwise_variants(Op op, DataType type);

@@ -3,14 +3,10 @@
 #include <backplane/graph/builder.hpp>
 
 #include "passes/decompose.hpp"
+#include "passes/elementwise.hpp"
 
 namespace backplane::core::exporting {
 namespace {
-
-bool is_elementwise(Op op) {
-    constexpr std::array composites{Op::neg, Op::abs, Op::relu, Op::sigmoid, Op::gelu};
-    return is_pointwise(op) || std::ranges::find(composites, op) != composites.end();
-}
 
 bool reads_narrow(const Node& node, std::size_t operand) {
     if (node.op == Op::gather) return operand >= 1;

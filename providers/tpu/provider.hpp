@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstdint>
-
 #include <backplane/sdk/host.hpp>
 
 #include "common/provider.hpp"

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+
 #include <backplane/error.hpp>
 #include <backplane/log_level.hpp>
 #include <backplane/plugin.h>
