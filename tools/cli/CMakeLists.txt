@@ -2,18 +2,16 @@ find_package(CLI11 CONFIG REQUIRED)
 find_package(indicators CONFIG REQUIRED)
 
 add_executable(backplane_cli
-    bench.cpp cache.cpp cases.cpp check.cpp compile.cpp conversion.cpp devices.cpp explain.cpp explain_copies.cpp
-    kernel_table.cpp options_file.cpp
-    input_files.cpp inputs.cpp interruption.cpp json.cpp main.cpp progress.cpp run.cpp session.cpp tensors.cpp
-    terminal.cpp values.cpp verify.cpp
+    command_line.cpp main.cpp options_file.cpp shared_options.cpp
 
-    caller.cpp devices_measure.cpp devices_watch.cpp doctor.cpp profile.cpp profile_report.cpp sensor_text.cpp
-    text_file.cpp
+    bench.cpp cache.cpp check.cpp compile.cpp conform.cpp devices.cpp doctor.cpp explain.cpp new_plugin.cpp
+    profile.cpp run.cpp verify.cpp
 
-    conform.cpp conform_junit.cpp conform_replay.cpp conform_report.cpp conform_runner.cpp conform_tables.cpp
-    conform_worker.cpp
+    conform_junit.cpp conform_replay.cpp conform_report.cpp conform_runner.cpp conform_tables.cpp
+    conform_worker.cpp devices_measure.cpp devices_watch.cpp explain_copies.cpp profile_report.cpp
 
-    new_plugin.cpp)
+    caller.cpp cases.cpp conversion.cpp input_files.cpp inputs.cpp interruption.cpp json.cpp kernel_table.cpp
+    progress.cpp sensor_text.cpp session.cpp shell.cpp tensors.cpp terminal.cpp text_file.cpp values.cpp)
 target_link_libraries(backplane_cli PRIVATE
     Backplane::backplane CLI11::CLI11 indicators::indicators fmt::fmt-header-only nlohmann_json::nlohmann_json
     Threads::Threads)

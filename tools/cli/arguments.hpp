@@ -2,17 +2,29 @@
 
 #include <backplane/backplane.hpp>
 
-// What the command line asks for. main.cpp fills these in.
+// What the command line asks for. `parse_command_line` fills these in.
 
 namespace backplane::cli {
 
 using SymbolSizes = std::map<std::string, std::int64_t>;
+
+struct NamedLogLevel {
+    std::string_view name;
+    LogLevel level;
+};
+
+inline constexpr auto log_levels = std::to_array<NamedLogLevel>({{"debug", LogLevel::debug},
+                                                                 {"info", LogLevel::info},
+                                                                 {"warning", LogLevel::warning},
+                                                                 {"error", LogLevel::error},
+                                                                 {"off", LogLevel::off}});
 
 struct SharedArguments {
     RuntimeOptions runtime;
     Placement placement;
     CompilationOptions compilation;
     std::vector<std::pair<std::string, std::string>> fusions;  ///< Operators and their patterns.
+    std::optional<double> timeout_seconds;                     ///< For each run.
     bool json = false;
 };
 
@@ -87,7 +99,7 @@ struct ProfileArguments : RepeatArguments {
 };
 
 struct ExplainArguments {
-    std::string model;
+    std::string subject;
     SymbolSizes dimensions;
     bool graph = false;
     bool run = false;

@@ -1,6 +1,7 @@
 #include "caller.hpp"
 
 #include "inputs.hpp"
+#include "misspelling.hpp"
 
 namespace backplane::cli {
 namespace {
@@ -13,8 +14,14 @@ constexpr std::size_t most_runs = 100'000;
 /// Moves an input from `inputs` into the model.
 Model with_constant(const Model& model, const std::string& name, std::vector<NamedValue>& inputs) {
     const auto input = std::ranges::find(inputs, name, &NamedValue::name);
-    if (input == inputs.end() || input->value.kind() != PortValue::Kind::tensor)
-        fail(ErrorCode::not_found, "--constant names '", name, "', which is no input tensor of the model");
+    if (input == inputs.end()) {
+        std::vector<std::string> names(inputs.size());
+        std::ranges::transform(inputs, names.begin(), &NamedValue::name);
+        fail(ErrorCode::not_found, "--constant names '", name, "', which is no input tensor of the model. ",
+             choices_text(name, names));
+    }
+    if (input->value.kind() != PortValue::Kind::tensor)
+        fail(ErrorCode::invalid_argument, "--constant names '", name, "', which is no tensor");
     Model fixed = model.fixing(name, input->value.tensors().front());
     inputs.erase(input);
     return fixed;
@@ -75,7 +82,7 @@ Model Workload::prepare() {
 }
 
 Caller Workload::make_caller() {
-    Caller caller{Context(compiled_)};
+    Caller caller{session_.context_for(compiled_)};
     bind_inputs(caller.context, inputs_);
     std::ranges::copy_if(inputs_, std::back_inserter(caller.first_state), [&](const NamedValue& input) {
         return std::ranges::find(signature_.inputs, input.name, &Port::name)->carried;

@@ -83,16 +83,16 @@ Finding check_data_set(Context& context, const Signature& signature, const fs::p
     return finding;
 }
 
-CaseReport check_case(const Runtime& runtime, const SharedArguments& shared, const fs::path& folder,
+CaseReport check_case(const Session& session, const SharedArguments& shared, const fs::path& folder,
                       Tolerance tolerance) {
     CaseReport report{case_name(folder)};
     try {
-        const Model model = Model::load(folder / case_model).link(runtime);
+        const Model model = Model::load(folder / case_model).link(session.runtime());
         const std::vector<fs::path> data_sets = find_data_sets(folder);
         if (data_sets.empty()) fail(ErrorCode::not_found, "there is no test_data_set_0 to check against");
         const Signature signature = model.signature();
-        const CompiledModel compiled(runtime, model, shared.placement, shared.compilation);
-        Context context(compiled);
+        const CompiledModel compiled(session.runtime(), model, shared.placement, shared.compilation);
+        Context context = session.context_for(compiled);
         for (const fs::path& data_set : data_sets) {
             const Finding finding = check_data_set(context, signature, data_set, tolerance, report.error);
             ++report.data_sets;
@@ -112,8 +112,8 @@ CaseReport check_case(const Runtime& runtime, const SharedArguments& shared, con
 }
 
 void print_case(const CaseReport& report) {
-    print_line(fmt::format("{:8} {}{}{}", names_of(report.result).at(static_cast<std::size_t>(report.result)),
-                           report.name, report.message.empty() ? "" : ": ", report.message));
+    print_line(fmt::format("{:8} {}{}{}", name_of_choice(report.result), report.name,
+                           report.message.empty() ? "" : ": ", report.message));
     std::fflush(stdout);
 }
 
@@ -129,7 +129,7 @@ bool check(const SharedArguments& shared, const CheckArguments& arguments) {
         const double done = static_cast<double>(report.cases.size()) / static_cast<double>(folders.size());
         session.progress().show("checking " + case_name(folder), done);
         session.log_about(case_name(folder));
-        report.cases.push_back(check_case(session.runtime(), shared, folder, arguments.tolerance));
+        report.cases.push_back(check_case(session, shared, folder, arguments.tolerance));
         if (!shared.json) session.progress().interrupt([&] { print_case(report.cases.back()); });
     }
     session.progress().hide();

@@ -1,5 +1,3 @@
-#include <fstream>
-
 #include "commands.hpp"
 #include "json.hpp"
 #include "kernel_table.hpp"
@@ -11,15 +9,13 @@ namespace backplane::cli {
 namespace {
 
 struct CompileReport {
-    std::string file;
+    std::vector<std::string> files;
     std::string target;
     std::uint64_t bytes = 0;
     std::vector<KernelReport> kernels;
-    std::vector<std::string> files = {file};
 };
 
 void describe_fields(RecordOf<CompileReport> auto& report, auto& field) {
-    field("file", report.file);
     field("files", report.files);
     field("target", report.target);
     field("bytes", report.bytes);
@@ -36,17 +32,15 @@ Resources most_resources(const std::vector<KernelReport>& kernels) {
     return most;
 }
 
-/// Replaces the compiled file. The line between two kernels is the one at which MLIR's tools split their
-/// input.
-void write_sources(const std::vector<KernelReport>& kernels, const std::string& path) {
-    if (kernels.empty()) {
-        std::filesystem::remove(path);
+/// The line between two kernels is the one at which MLIR's tools split their input.
+CompileReport write_sources(const std::vector<KernelReport>& kernels, const CompileArguments& arguments) {
+    if (kernels.empty())
         fail(ErrorCode::invalid_argument, "there is no code to emit. Give each size with --dim");
-    }
-    std::ofstream file(path, std::ios::binary);
+    std::string text;
     for (const KernelReport& kernel : kernels)
-        file << (&kernel == kernels.data() ? "" : "// -----\n") << kernel.info.source;
-    if (!file.flush()) fail(ErrorCode::io_failed, "cannot write '", path, "'");
+        text.append(&kernel == kernels.data() ? "" : "// -----\n").append(kernel.info.source);
+    write_text_file(arguments.output, text);
+    return {{arguments.output}, arguments.target, text.size(), kernels};
 }
 
 /// `--output` names any of the files, what their names begin with, or their folder.
@@ -59,26 +53,22 @@ CompileReport write_exported(const ExportedFiles& exported, const CompileArgumen
     } else if (exported.files.contains(stem.extension())) {
         stem.replace_extension();
     }
-    CompileReport report{.target = arguments.target, .files = {}};
-    for (const auto& [suffix, content] : exported.files) {
-        const std::string& path = report.files.emplace_back(stem.string() + suffix);
-        if (std::error_code ignored; std::filesystem::equivalent(path, arguments.model, ignored))
-            fail(ErrorCode::invalid_argument, "'", path, "' is the model itself. Name another file");
-        check_writable(path);
-    }
+    CompileReport report{.target = arguments.target};
+    for (const auto& [suffix, content] : exported.files)
+        check_output_file(report.files.emplace_back(stem.string() + suffix), arguments.model);
     for (const auto& [suffix, content] : exported.files) {
         write_text_file(stem.string() + suffix, content);
         report.bytes += content.size();
     }
-    const bool is_named = std::ranges::count(report.files, arguments.output) != 0;
-    report.file = is_named ? arguments.output : report.files.back();
     return report;
 }
 
 CompileReport write_compiled(const PrecompiledModel& compiled, const CompileArguments& arguments) {
+    if (!arguments.emit.empty()) return write_sources(compiled.statistics.kernels, arguments);
     compiled.model.save(arguments.output);
-    if (!arguments.emit.empty()) write_sources(compiled.statistics.kernels, arguments.output);
-    return {arguments.output, arguments.target, std::filesystem::file_size(arguments.output),
+    return {{arguments.output},
+            arguments.target,
+            std::filesystem::file_size(arguments.output),
             compiled.statistics.kernels};
 }
 
@@ -90,6 +80,7 @@ bool compile(const SharedArguments& shared, const CompileArguments& arguments) {
     for (const auto& [symbol, size] : arguments.dimensions) target.ranges.push_back({symbol, size});
     CompilationOptions options = shared.compilation;
     if (!arguments.emit.empty()) {
+        check_output_file(arguments.output, arguments.model);
         options.debug = true;
         options.provider_options["emit"] = arguments.emit;
     }
@@ -114,7 +105,6 @@ bool compile(const SharedArguments& shared, const CompileArguments& arguments) {
         concatenate("Wrote ", joined(report.files), " for ", report.target, ": ", bytes_text(report.bytes)));
     if (const Resources most = most_resources(report.kernels); !most.empty())
         print_line("The most that any step has: " + resources_text(most));
-    if (shared.compilation.debug) std::ranges::for_each(report.kernels, print_kernel);
     return true;
 }
 

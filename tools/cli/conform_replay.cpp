@@ -4,44 +4,14 @@
 
 #include <backplane/precision_names.hpp>
 
-#include "terminal.hpp"
+#include "shell.hpp"
 
 namespace backplane::cli {
-namespace {
-
-namespace fs = std::filesystem;
-
-std::string shell_word(const std::string& word) {
-    const auto is_plain = [](unsigned char byte) {
-        return std::isalnum(byte) != 0 || std::string_view("+,-./:=@_").find(byte) != std::string_view::npos;
-    };
-    if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
-    // Within $'...', what cannot be printed can be spelt.
-    const bool is_printable = printable(word) == word;
-    std::string quoted = is_printable ? "'" : "$'";
-    for (const char byte : word) {
-        if (is_printable) {
-            quoted += byte == '\'' ? R"('\'')" : std::string(1, byte);
-        } else {
-            quoted += is_plain(byte) ? std::string(1, byte)
-                                     : fmt::format("\\{:03o}", static_cast<unsigned char>(byte));
-        }
-    }
-    return quoted + "'";
-}
-
-std::string own_program() {
-    std::error_code error;
-    const fs::path program = fs::read_symlink("/proc/self/exe", error);
-    return error ? "backplane" : program.string();
-}
-
-}  // namespace
 
 Replay::Replay(const SharedArguments& shared, const ConformArguments& arguments, const std::string& device)
     : command_(shell_word(own_program()) + " conform") {
-    const auto add_path = [&](std::string_view flag, const fs::path& path) {
-        if (!path.empty()) add(flag, fs::absolute(path).string());
+    const auto add_path = [&](std::string_view flag, const std::filesystem::path& path) {
+        if (!path.empty()) add(flag, std::filesystem::absolute(path).string());
     };
     add_path("--plugin", arguments.plugin);
     if (arguments.plugin.empty()) add("--device", device);

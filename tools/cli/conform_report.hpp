@@ -54,11 +54,6 @@ std::size_t count_of(std::span<const CheckResult> results, ConformanceResult res
 /// In the order in which they first appear.
 std::vector<std::vector<CheckResult>> by_group(std::span<const CheckResult> results);
 
-template <typename Enumeration>
-std::string name_of_choice(Enumeration choice) {
-    return std::string(names_of(choice).at(static_cast<std::size_t>(choice)));
-}
-
 void print_as_json(const ConformReport& report);
 /// With `verbose`, it lists every check.
 void print_as_tables(const ConformReport& report, bool verbose);

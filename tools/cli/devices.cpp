@@ -18,7 +18,7 @@ std::string value_text(const T& value, bool is_bytes = false) {
     } else if constexpr (std::same_as<T, Roof>) {
         return roof_text(value);
     } else if constexpr (std::is_enum_v<T>) {
-        return std::string(names_of(value).at(static_cast<std::size_t>(value)));
+        return name_of_choice(value);
     } else if constexpr (std::is_arithmetic_v<T>) {
         return is_bytes ? bytes_text(static_cast<std::uint64_t>(value)) : concatenate(value);
     } else {

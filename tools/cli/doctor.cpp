@@ -1,5 +1,6 @@
 #include "commands.hpp"
 #include "json.hpp"
+#include "misspelling.hpp"
 #include "sensor_text.hpp"
 #include "session.hpp"
 #include "tensors.hpp"
@@ -125,8 +126,9 @@ void keep_named(std::vector<PluginDiagnosis>& plugins, const std::vector<std::st
     std::vector<std::string> names(plugins.size());
     std::ranges::transform(plugins, names.begin(), &PluginDiagnosis::name);
     for (const std::string& name : wanted) {
-        if (std::ranges::count(names, name) == 0)
-            fail(ErrorCode::not_found, "there is no plugin '", name, "'. There are: ", joined(names));
+        if (std::ranges::count(names, name) != 0) continue;
+        fail(ErrorCode::not_found, "there is no plugin '", name, "'. ",
+             with_suggestion("There are: " + joined(names), name, names));
     }
     std::erase_if(
         plugins, [&](const PluginDiagnosis& plugin) { return std::ranges::count(wanted, plugin.name) == 0; });

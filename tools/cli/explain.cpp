@@ -82,7 +82,7 @@ void print_totals(const Explanation& explanation) {
 
 void run_once(const CompiledModel& compiled, const std::vector<Port>& ports, const Subject& subject,
               const RandomArguments& random, Session& session) {
-    Context context(compiled);
+    Context context = session.context_for(compiled);
     if (subject.data_sets.empty()) {
         bind_inputs(context, random_inputs(ports, random));
         warm_up_on_random_inputs(context, ports, random, session);
@@ -97,7 +97,7 @@ void run_once(const CompiledModel& compiled, const std::vector<Port>& ports, con
 bool explain(const SharedArguments& shared, const ExplainArguments& arguments) {
     Session session(shared);
     const RandomArguments random{arguments.run ? arguments.dimensions : SymbolSizes()};
-    const Subject subject = find_subject(arguments.model, random);
+    const Subject subject = find_subject(arguments.subject, random);
     const Model model = session.load(subject.model);
     ExplainReport report{model.signature()};
     std::vector<SymbolRange> ranges;

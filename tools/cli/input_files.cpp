@@ -1,7 +1,7 @@
 #include "input_files.hpp"
 
 #include "conversion.hpp"
-#include "inputs.hpp"
+#include "misspelling.hpp"
 #include "terminal.hpp"
 
 namespace backplane::cli {
@@ -26,7 +26,7 @@ PortValue read_file(const std::string& file, const Port& input) {
         arrays.size() == 1 ? arrays.begin() : std::ranges::find(arrays, input.name, &Tensor::name);
     if (found == arrays.end()) {
         fail(ErrorCode::not_found, "'", file, "' has no array '", input.name, "'. ",
-             choices_text(names_of(arrays)));
+             choices_text(input.name, names_of(arrays)));
     }
     return PortValue::tensor(*found);
 }
@@ -78,14 +78,15 @@ PortValue in_type_of(const Port& input, const PortValue& value, std::vector<std:
 
 }  // namespace
 
-InputsFromFiles read_inputs(const std::vector<Port>& inputs, const InputFiles& files) {
+std::vector<NamedValue> read_inputs(const std::vector<Port>& inputs, const InputFiles& files,
+                                    Progress& progress) {
     std::vector<std::string> names(inputs.size());
     std::ranges::transform(inputs, names.begin(), &Port::name);
     Values given = read_archives(files.archives, inputs);
     for (const auto& [name, file] : files.by_name) {
         const auto input = std::ranges::find(inputs, name, &Port::name);
         if (input == inputs.end()) {
-            fail(ErrorCode::not_found, "the model has no input '", name, "'. ", choices_text(names));
+            fail(ErrorCode::not_found, "the model has no input '", name, "'. ", choices_text(name, names));
         }
         given.insert_or_assign(name, read_file(file, *input));
     }
@@ -95,26 +96,20 @@ InputsFromFiles read_inputs(const std::vector<Port>& inputs, const InputFiles& f
     }
     const std::string unused_text = "the model has no input for these arrays: " + abridged(unused);
 
-    InputsFromFiles read;
-    if (!unused.empty()) read.notes.push_back(unused_text);
+    std::vector<NamedValue> values;
+    std::vector<std::string> notes;
+    if (!unused.empty()) notes.push_back(unused_text);
     for (const Port& input : inputs) {
         const auto found = given.find(input.name);
         if (found == given.end() && !input.optional) {
             fail(ErrorCode::invalid_argument, "input '", input.name, "' is missing",
                  unused.empty() ? "" : ", and " + unused_text, ". Add --input ", input.name, "=FILE");
         }
-        read.values.push_back({input.name, found == given.end()
-                                               ? PortValue::nothing()
-                                               : in_type_of(input, found->second, read.notes)});
+        values.push_back({input.name, found == given.end() ? PortValue::nothing()
+                                                           : in_type_of(input, found->second, notes)});
     }
-    return read;
-}
-
-std::vector<NamedValue> read_and_note(const std::vector<Port>& inputs, const InputFiles& files,
-                                      Progress& progress) {
-    const InputsFromFiles read = read_inputs(inputs, files);
-    for (const std::string& note : read.notes) progress.interrupt([&] { print_message("note", note); });
-    return read.values;
+    for (const std::string& note : notes) progress.interrupt([&] { print_message("note", note); });
+    return values;
 }
 
 }  // namespace backplane::cli

@@ -4,7 +4,7 @@
 
 #include <backplane/storage_codes.hpp>
 
-#include "terminal.hpp"
+#include "misspelling.hpp"
 
 namespace backplane::cli {
 namespace {
@@ -42,10 +42,6 @@ void fill_randomly(const Tensor& tensor, bool is_mask, std::mt19937_64& random) 
 
 }  // namespace
 
-std::string choices_text(const std::vector<std::string>& names) {
-    return names.empty() ? "It has none" : "It has: " + abridged(names);
-}
-
 SymbolSizes symbol_sizes(const std::vector<Port>& inputs, const SymbolSizes& given) {
     SymbolSizes sizes;
     std::vector<std::string> names;
@@ -59,7 +55,7 @@ SymbolSizes symbol_sizes(const std::vector<Port>& inputs, const SymbolSizes& giv
     for (const auto& [name, size] : given) {
         if (!sizes.contains(name)) {
             fail(ErrorCode::not_found, "the model has no symbolic dimension '", name, "'. ",
-                 choices_text(names));
+                 choices_text(name, names));
         }
         sizes[name] = size;
     }
@@ -101,7 +97,7 @@ std::string random_inputs_text(const std::vector<Port>& inputs, const RandomArgu
 
 void warm_up_on_random_inputs(Context& context, const std::vector<Port>& inputs,
                               const RandomArguments& arguments, Session& session) try {
-    session.watch([&](const Monitor& monitor) { context.warm_up(monitor); });
+    session.warm_up(context);
 } catch (const Error& error) {
     const bool is_about_sizes =
         error.code() == ErrorCode::invalid_model || error.code() == ErrorCode::invalid_argument;

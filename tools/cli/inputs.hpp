@@ -5,9 +5,6 @@
 
 namespace backplane::cli {
 
-/// Ends a message about a name that is not among `names`.
-std::string choices_text(const std::vector<std::string>& names);
-
 /// A size for every symbol of the inputs: the given one, or else 1. An unknown name is an error.
 SymbolSizes symbol_sizes(const std::vector<Port>& inputs, const SymbolSizes& given);
 

@@ -5,6 +5,7 @@
 #include "commands.hpp"
 #include "json.hpp"
 #include "plugin_template.hpp"
+#include "shell.hpp"
 #include "terminal.hpp"
 
 namespace backplane::cli {
@@ -88,23 +89,16 @@ void write_project(const std::string& name, const Path& folder) {
     }
 }
 
-std::string shell_word(const std::string& word) {
-    constexpr std::string_view plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./";
-    if (word.find_first_not_of(plain) == std::string::npos) return word;
-    return concatenate('\'', replaced(word, "'", R"('\'')"), '\'');
-}
-
 std::vector<std::string> next_steps(const std::string& name, const std::string& folder) {
-    // The command need not be on the path. A build tree is a package too.
+    // A build tree is a package too.
     std::error_code unknown;
-    const Path command = std::filesystem::read_symlink("/proc/self/exe", unknown);
+    const Path command = own_program();
     const Path prefix = std::filesystem::canonical(command.parent_path() / from_bin_to_prefix, unknown);
-    const bool is_located = !command.empty() && !unknown;
+    const bool is_located = command.is_absolute() && !unknown;
     return {concatenate("cd ", folder.starts_with('-') ? "./" : "", shell_word(folder)),
             "cmake -B build" + (is_located ? " -DCMAKE_PREFIX_PATH=" + shell_word(prefix) : std::string()),
             "cmake --build build --parallel", "ctest --test-dir build --output-on-failure",
-            concatenate(is_located ? shell_word(command) : "backplane",
-                        " run MODEL.onnx --plugin-path build/plugins --device ", name)};
+            concatenate(shell_word(command), " run MODEL.onnx --plugin-path build/plugins --device ", name)};
 }
 
 }  // namespace

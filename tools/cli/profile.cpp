@@ -71,11 +71,7 @@ bool profile(const SharedArguments& shared, const ProfileArguments& arguments) {
     };
     if (files.size() == 2 && place_of(arguments.trace_file) == place_of(arguments.html_file))
         fail(ErrorCode::invalid_argument, "--trace and --html name the same file");
-    for (const auto& [path, format] : files) {
-        if (std::error_code ignored; std::filesystem::equivalent(path, subject.model, ignored))
-            fail(ErrorCode::invalid_argument, "'", path, "' is the model, and would be overwritten");
-        check_writable(path);
-    }
+    for (const auto& [path, format] : files) check_output_file(path, subject.model);
 
     Session session(shared);
     record(session, subject, arguments);

@@ -69,8 +69,7 @@ void print_compilation(const Operations& steps, std::size_t top) {
     std::ranges::copy_if(steps, std::back_inserter(whole_steps), is_the_hosts);
     for (const ProfiledOperation& step : steps | std::views::take(top)) {
         rows.push_back({time_text(step.total_ms), share_text(step.share), concatenate(step.calls),
-                        std::string(names_of(step.kind).at(static_cast<std::size_t>(step.kind))),
-                        part_text(step)});
+                        name_of_choice(step.kind), part_text(step)});
     }
     print_line();
     print_line(concatenate(heading_of(steps, top, "step"), " of loading and compiling, which took ",

@@ -172,16 +172,16 @@ bool run(const SharedArguments& shared, const RunArguments& arguments) {
     const bool is_random = arguments.input_files.empty();
     const std::vector<NamedValue> inputs =
         is_random ? random_inputs(signature.inputs, arguments.random)
-                  : read_and_note(signature.inputs, arguments.input_files, session.progress());
+                  : read_inputs(signature.inputs, arguments.input_files, session.progress());
     RunReport report;
     const Stopwatch compiling;
     const CompiledModel compiled = session.compile(model);
-    Context context(compiled);
+    Context context = session.context_for(compiled);
     bind_inputs(context, inputs);
     if (is_random) {
         warm_up_on_random_inputs(context, signature.inputs, arguments.random, session);
     } else {
-        session.watch([&](const Monitor& monitor) { context.warm_up(monitor); });
+        session.warm_up(context);
     }
     report.compile_ms = compiling.milliseconds();
 

@@ -25,8 +25,8 @@ std::string name_text(const std::string& name, Realization realization) {
 }
 
 std::string status_text(const HardwareDevice& device) {
-    return concatenate(names_of(device.status).at(static_cast<std::size_t>(device.status)),
-                       device.status_reason.empty() ? "" : ": ", device.status_reason);
+    return concatenate(name_of_choice(device.status), device.status_reason.empty() ? "" : ": ",
+                       device.status_reason);
 }
 
 std::vector<std::string> reasons_text(const std::map<std::string, std::string>& reasons) {

@@ -13,12 +13,8 @@ namespace backplane::cli {
 namespace {
 
 std::string_view name_of(LogLevel level) {
-    switch (level) {
-        case LogLevel::debug: return "debug";
-        case LogLevel::info: return "info";
-        case LogLevel::warning: return "warning";
-        default: return "error";
-    }
+    const auto named = std::ranges::find(log_levels, level, &NamedLogLevel::level);
+    return named != log_levels.end() ? named->name : "error";
 }
 
 RuntimeOptions with_log(RuntimeOptions options, Progress& progress, const std::string& prefix) {
@@ -59,6 +55,27 @@ CompiledModel Session::compile(const Model& model) {
         compiled.emplace(runtime_, model, arguments_.placement, arguments_.compilation, monitor);
     });
     return std::move(compiled).value();
+}
+
+Context Session::context_for(const CompiledModel& compiled) const {
+    Context context(compiled);
+    if (arguments_.timeout_seconds)
+        context.set_timeout(std::chrono::duration<double>(*arguments_.timeout_seconds));
+    return context;
+}
+
+void Session::warm_up(Context& context) {
+    const std::optional<double> limit = arguments_.timeout_seconds;
+    const Stopwatch clock;
+    const auto is_late = [&] { return limit && clock.milliseconds() > *limit * 1000; };
+    try {
+        watch([&](const Monitor& monitor) {
+            context.warm_up({monitor.progress, [&] { return monitor.is_cancelled() || is_late(); }});
+        });
+    } catch (const Error& error) {
+        if (error.code() != ErrorCode::cancelled || !is_late()) throw;
+        fail(ErrorCode::timed_out, "the first run took longer than its timeout of ", *limit, " s");
+    }
 }
 
 void Session::watch(const std::function<void(const Monitor&)>& work) {

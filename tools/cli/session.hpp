@@ -22,9 +22,14 @@ public:
     /// Fails unless each device of each list is available.
     void require(const std::vector<std::string>& lists) const;
 
+    /// Its runs end at --timeout.
+    [[nodiscard]] Context context_for(const CompiledModel& compiled) const;
+
     /// These show their progress.
     Model load(const std::filesystem::path& file);
     CompiledModel compile(const Model& model);
+    /// It may have to run the model, so --timeout holds for it too.
+    void warm_up(Context& context);
     /// Gives `work` a monitor that shows its progress and lets Ctrl-C cancel it.
     void watch(const std::function<void(const Monitor&)>& work);
 

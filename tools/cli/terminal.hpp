@@ -21,6 +21,12 @@ void print_message(std::string_view kind, std::string_view message);
 using Row = std::vector<std::string>;
 void print_table(const std::vector<Row>& rows, std::string_view indent = "");
 
+/// As `--json` spells it.
+template <typename Enumeration>
+std::string name_of_choice(Enumeration choice) {
+    return std::string(names_of(choice).at(static_cast<std::size_t>(choice)));
+}
+
 std::string joined(const std::vector<std::string>& items);
 /// The first few items, and how many more there are.
 std::string abridged(const std::vector<std::string>& items);

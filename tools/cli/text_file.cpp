@@ -1,6 +1,5 @@
 #include "text_file.hpp"
 
-#include <filesystem>
 #include <fstream>
 
 #include <backplane/error.hpp>
@@ -22,8 +21,12 @@ void write_text_file(const std::string& path, const std::string& text) {
     write(path, text, std::ios::trunc);
 }
 
-void check_writable(const std::string& path) {
+void check_output_file(const std::string& path, const std::filesystem::path& model) {
     std::error_code ignored;
+    if (std::filesystem::equivalent(path, model, ignored)) {
+        fail(ErrorCode::invalid_argument, "'", path,
+             "' is the model itself, and would be overwritten. Name another file");
+    }
     // Its reader would take the end of this trial for the end of the text.
     if (std::filesystem::is_fifo(path, ignored)) return;
     const bool existed = std::filesystem::exists(std::filesystem::symlink_status(path, ignored));

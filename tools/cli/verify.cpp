@@ -53,7 +53,7 @@ bool runs_right(Context& context) try {
 std::string run_all(Context& context, const std::vector<Port>& ports, const Subject& subject,
                     const VerifyArguments& arguments, Session& session) {
     if (!arguments.input_files.empty()) {
-        bind_inputs(context, read_and_note(ports, arguments.input_files, session.progress()));
+        bind_inputs(context, read_inputs(ports, arguments.input_files, session.progress()));
         runs_right(context);
         return "the given files";
     }
@@ -115,7 +115,7 @@ bool verify(const SharedArguments& shared, const VerifyArguments& arguments) {
     Session session(shared);
     const Model model = session.load(subject.model);
     const CompiledModel compiled = session.compile(model);
-    Context context(compiled);
+    Context context = session.context_for(compiled);
     session.progress().show("verifying");
     const std::string inputs = run_all(context, model.signature().inputs, subject, arguments, session);
     session.progress().hide();
