@@ -22,6 +22,8 @@ OrtErrorCode code_of(bp_code code) {
         case BP_INVALID_ARGUMENT: return ORT_INVALID_ARGUMENT;
         case BP_UNSUPPORTED: return ORT_NOT_IMPLEMENTED;
         case BP_INVALID_MODEL: return ORT_INVALID_GRAPH;
+        // After ORT_EP_FAIL, its Python layer runs the model again on its own provider, with no limit.
+        case BP_TIMED_OUT: return ORT_FAIL;
         default: return ORT_EP_FAIL;
     }
 }

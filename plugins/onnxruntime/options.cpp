@@ -1,10 +1,12 @@
 #include "options.hpp"
 
 #include <charconv>
+#include <cmath>
 
 #include <onnxruntime_session_options_config_keys.h>
 
 #include <backplane/precision_names.hpp>
+#include <backplane/suggestion.hpp>
 
 namespace backplane::ort {
 namespace {
@@ -24,6 +26,14 @@ int number_from(std::string_view key, const std::string& value, int most) {
     return number;
 }
 
+double seconds_from(std::string_view key, const std::string& value) {
+    double seconds = 0;
+    const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), seconds);
+    if (error != std::errc() || end != value.data() + value.size() || !std::isfinite(seconds) || seconds <= 0)
+        reject(key, value, "a positive number of seconds");
+    return seconds;
+}
+
 /// Python's own spellings arrive when a caller passes a bool.
 bool flag_from(std::string_view key, std::string_view value) {
     if (value == "1" || value == "true" || value == "True") return true;
@@ -31,33 +41,51 @@ bool flag_from(std::string_view key, std::string_view value) {
     reject(key, value, "0 or 1");
 }
 
+struct OwnOption {
+    std::string_view key;
+    void (*take)(std::string_view key, const std::string& value, ProviderOptions& options);
+};
+
+constexpr auto own_options = std::to_array<OwnOption>({
+    {"device", [](auto, const auto& value, auto& to) { to.placement.devices = value; }},
+    {"no_fallback",
+     [](auto key, const auto& value, auto& to) { to.placement.no_fallback = flag_from(key, value); }},
+    {"exact", [](auto key, const auto& value, auto& to) { to.placement.exact = flag_from(key, value); }},
+    {"deterministic",
+     [](auto key, const auto& value, auto& to) { to.placement.deterministic = flag_from(key, value); }},
+    {"optimization_level", [](auto key, const auto& value,
+                              auto& to) { to.compilation.optimization_level = number_from(key, value, 3); }},
+    {"aggressive",
+     [](auto key, const auto& value, auto& to) { to.compilation.aggressive = flag_from(key, value); }},
+    {"precision",
+     [](auto, const auto& value, auto& to) { to.compilation.precision = precision_named(value); }},
+    {"verify", [](auto key, const auto& value, auto& to) { to.compilation.verify = flag_from(key, value); }},
+    {"threads",
+     [](auto key, const auto& value, auto& to) { to.threads = number_from(key, value, most_threads); }},
+    {"timeout", [](auto key, const auto& value, auto& to) { to.timeout_seconds = seconds_from(key, value); }},
+    {"target", [](auto, const auto& value, auto& to) { to.context.target = value; }},
+});
+
 void take(std::string_view key, const std::string& value, ProviderOptions& options) {
-    if (key == "devices") {
-        options.placement.devices = value;
-    } else if (key == "no_fallback") {
-        options.placement.no_fallback = flag_from(key, value);
-    } else if (key == "exact") {
-        options.placement.exact = flag_from(key, value);
-    } else if (key == "deterministic") {
-        options.placement.deterministic = flag_from(key, value);
-    } else if (key == "optimization_level") {
-        options.compilation.optimization_level = number_from(key, value, 3);
-    } else if (key == "aggressive") {
-        options.compilation.aggressive = flag_from(key, value);
-    } else if (key == "precision") {
-        options.compilation.precision = precision_named(value);
-    } else if (key == "verify") {
-        options.compilation.verify = flag_from(key, value);
-    } else if (key == "threads") {
-        options.threads = number_from(key, value, most_threads);
-    } else if (key == "target") {
-        options.context.target = value;
+    const auto own = std::ranges::find(own_options, key, &OwnOption::key);
+    if (own != own_options.end()) {
+        own->take(key, value, options);
     } else if (key != "device_id") {  // ONNX Runtime reads that one itself.
         options.compilation.provider_options.emplace(key, value);
     }
 }
 
 }  // namespace
+
+std::string suggestion_for_keys(const ProviderOptions& options) {
+    std::vector<std::string_view> keys(own_options.size());
+    std::ranges::transform(own_options, keys.begin(), &OwnOption::key);
+    for (const auto& [key, value] : options.compilation.provider_options) {
+        std::string suggestion = suggestion_for(key, keys);
+        if (!suggestion.empty()) return suggestion;
+    }
+    return {};
+}
 
 ProviderOptions read_options(const OrtSessionOptions* session, std::string devices) {
     OrtKeyValuePairs* entries = nullptr;

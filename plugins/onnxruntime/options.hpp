@@ -19,11 +19,15 @@ struct ContextOptions {
 struct ProviderOptions {
     Placement placement;
     CompilationOptions compilation;
-    std::size_t threads = 0;  ///< In the host's pool. 0 if that is not known.
+    std::size_t threads = 0;     ///< In the host's pool. 0 if that is not known.
+    double timeout_seconds = 0;  ///< For each run of a group. 0 is no limit.
     ContextOptions context;
 };
 
 /// `devices` are those that the session has selected.
 ProviderOptions read_options(const OrtSessionOptions* session, std::string devices);
+
+/// A misspelt key is taken for one of the device's own. This asks whether one of ours was meant, or is empty.
+std::string suggestion_for_keys(const ProviderOptions& options);
 
 }  // namespace backplane::ort

@@ -36,14 +36,16 @@ void log_declined(const GraphOnOffer& offer, const SupportReport& report) {
 
 std::vector<std::size_t> positions_in(const std::vector<Ort::ConstValueInfo>& values,
                                       const std::vector<std::string>& wanted) {
-    const std::vector<std::string> names = names_of(values);
+    std::map<std::string, std::size_t> known;
+    for (std::size_t position = 0; std::string& name : names_of(values))
+        known.emplace(std::move(name), position++);
     std::vector<std::size_t> positions;
     positions.reserve(wanted.size());
     for (const std::string& name : wanted) {
-        const auto found = std::ranges::find(names, name);
-        if (found == names.end())
+        const auto found = known.find(name);
+        if (found == known.end())
             fail(ErrorCode::invalid_model, "ONNX Runtime's fused node lacks '", name, "'");
-        positions.push_back(found - names.begin());
+        positions.push_back(found->second);
     }
     return positions;
 }
@@ -71,7 +73,15 @@ Provider::Provider(Session session) : OrtEp{}, session_(std::move(session)) {
         for (std::size_t index = 0; index < count; ++index) delete static_cast<Subgraph*>(subgraphs[index]);
     };
     // ONNX Runtime only logs a failure of `GetCapability`, and then runs the model itself.
+    check_options();
+}
+
+void Provider::check_options() const try {
     std::ignore = ask(ModelBuilder(0), {});
+} catch (const Error& error) {
+    const std::string suggestion = suggestion_for_keys(session_.options);
+    if (error.code() != ErrorCode::unsupported || suggestion.empty()) throw;
+    fail(error.code(), error.what(), '.', suggestion);
 }
 
 SupportReport Provider::ask(const ModelBuilder& builder, std::vector<std::size_t> withheld) const {

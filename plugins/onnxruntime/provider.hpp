@@ -11,6 +11,7 @@ public:
     explicit Provider(Session session);
 
 private:
+    void check_options() const;
     [[nodiscard]] SupportReport ask(const ModelBuilder& builder, std::vector<std::size_t> withheld) const;
     void claim(const Ort::ConstGraph& graph, OrtEpGraphSupportInfo* claims) const;
     /// Sets `context_node` if the session writes an EPContext model.

@@ -7,9 +7,12 @@ namespace backplane::ort {
 /// A context that runs on the threads of whichever call has it.
 class Subgraph::Caller {
 public:
-    Caller(const CompiledModel& compiled, std::size_t threads) : context(compiled) {
+    Caller(const CompiledModel& compiled, const Session& session) : context(compiled) {
+        const ProviderOptions& options = session.options;
+        const std::size_t threads = options.threads != 0 ? options.threads : session.runtime.threads();
         const bp_executor executor{sizeof(bp_executor), this, threads, parallel_for};
         context.use_executor(&executor);
+        context.set_timeout(std::chrono::duration<double>(options.timeout_seconds));
     }
 
     Context context;
@@ -82,11 +85,7 @@ bool Subgraph::are_as_declared(const std::vector<Tensor>& inputs) const {
 
 std::unique_ptr<Subgraph::Caller> Subgraph::take_caller(Version& version) {
     const std::scoped_lock lock(mutex_);
-    if (version.idle.empty()) {
-        const std::size_t threads = session_.options.threads;
-        return std::make_unique<Caller>(compiled(version),
-                                        threads != 0 ? threads : session_.runtime.threads());
-    }
+    if (version.idle.empty()) return std::make_unique<Caller>(compiled(version), session_);
     std::unique_ptr<Caller> caller = std::move(version.idle.back());
     version.idle.pop_back();
     return caller;

@@ -9,7 +9,7 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(backplane_python NB_SUPPRESS_WARNINGS
-    native/bridge.cpp native/devices.cpp native/models.cpp native/tensors.cpp)
+    native/bridge.cpp native/devices.cpp native/interruption.cpp native/models.cpp native/tensors.cpp)
 set_target_properties(nanobind-static PROPERTIES COMPILE_FLAGS -w)
 target_link_libraries(backplane_python PRIVATE Backplane::backplane)
 # With a C++ runtime of its own, it does not matter which one another package has loaded first. The

@@ -36,6 +36,13 @@ def layer_model():
     return parse(graph, w=WEIGHT, b=BIAS)
 
 
+def endless_model():
+    """It gives `x` if `goes_on` is false, and otherwise never ends."""
+    return parse("""endless (bool goes_on, float[2] x) => (float[2] y) {
+        y = Loop ("", goes_on, x) <body = step (int64 i, bool go, float[2] v) => (bool more, float[2] next) {
+            more = Identity (go)  next = Neg (v) }> }""")
+
+
 def layer(x):
     return np.maximum(x @ WEIGHT + BIAS, 0)
 

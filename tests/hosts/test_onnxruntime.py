@@ -233,7 +233,7 @@ class Running(OrtTest):
         wide = parse("m (float[n, 48] x) => (float[n, 3072] y) { y = MatMul (x, w) }", w=weight)
         [rough] = open_session(wide, "cpu:0", {"precision": "bf16"}).run(None, {"x": x})
         self.assertTrue(1e-3 < np.abs(rough - x @ weight).max() < 0.3)
-        [y] = open_session(layer_model(), "cpu:0", {"devices": "vulkan", "verify": "1"}).run(None, {"x": x})
+        [y] = open_session(layer_model(), "cpu:0", {"device": "vulkan", "verify": "1"}).run(None, {"x": x})
         self.assert_close(y, layer(x))
 
     def test_a_wrong_option_is_an_error(self):
@@ -241,12 +241,18 @@ class Running(OrtTest):
             "precision": "half",
             "optimization_level": "9",
             "aggressive": "perhaps",
-            "devices": "abacus",
+            "device": "abacus",
+            "timeout": "soon",
             "isaa": "sse2",
         }
         for key, value in wrong.items():
             with self.subTest(key), self.assertRaisesRegex(Exception, f"Backplane: .*({key}|{value})"):
                 open_session(layer_model(), "cpu:0", {key: value}, alone=False, log_severity_level=4)
+
+    def test_a_misspelt_option_suggests_the_right_one(self):
+        for key, meant in ("precison", "precision"), ("devices", "device"), ("time_out", "timeout"):
+            with self.subTest(key), self.assertRaisesRegex(Exception, f"'{key}'.*Did you mean '{meant}'"):
+                open_session(layer_model(), "cpu:0", {key: "1"}, log_severity_level=4)
 
     def test_a_failed_run_is_an_error_and_the_next_one_works(self):
         session = open_session(

@@ -2,6 +2,7 @@ import gc
 import itertools
 import json
 import logging
+import os
 import pickle
 import threading
 import weakref
@@ -15,7 +16,19 @@ import torch
 import backplane
 import backplane.backend
 from backplane import Session
-from host_test import NODE_CASES, ROOT, HostTest, agree, floats, layer, layer_model, parse, read_values, rows
+from host_test import (
+    BUILD,
+    NODE_CASES,
+    ROOT,
+    HostTest,
+    agree,
+    floats,
+    layer,
+    layer_model,
+    parse,
+    read_values,
+    rows,
+)
 
 TWICE = "twice (float[n] x) => (float[n] y) { y = Add (x, x) }"
 HISTORY = """m (float[n] past, float[1] x) => (float[m] present, float[1] sum) {
@@ -34,6 +47,23 @@ class Sessions(HostTest):
         onnx.save(layer_model(), path)
         for source in path, str(path), path.read_bytes(), layer_model():
             self.assert_close(Session(source).run(None, {"x": x})[0], layer(x))
+
+    def test_a_runtimes_folders_may_have_any_name(self):
+        for name in "mes données", os.fsdecode(b"caf\xe9"):
+            folder = self.folder / name
+            Session(layer_model(), "cpu", runtime=backplane.Runtime(cache_folder=folder))
+            self.assertTrue(any(folder.iterdir()))
+
+    def test_a_misspelt_input_suggests_the_right_one(self):
+        session = Session(parse("m (float[1] image) => (float[1] y) { y = Neg (image) }"))
+        with self.assertRaisesRegex(backplane.NotFoundError, "Did you mean 'image'"):
+            session.run(None, {"images": [1]})
+
+    def test_a_list_among_the_options_stands_for_its_items(self):
+        runtime = backplane.Runtime(plugin_paths=[BUILD / "plugins/npu_example"])
+        with self.assertRaisesRegex(backplane.Error, "not '1,2'"):
+            model = parse("m (float16[2] x) => (float16[2] y) { y = Relu (x) }")
+            Session(model, "npu_example", runtime=runtime, fallback=False, options={"most_nodes": [1, 2]})
 
     def test_ports_look_as_in_onnx_runtime(self):
         session = Session(layer_model())

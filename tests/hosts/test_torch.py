@@ -230,6 +230,8 @@ class Compiling(HostTest):
         self.assertEqual({kernel.device for kernel in self.sessions().pop().explain().kernels}, {"vulkan:0"})
         with self.assertRaisesRegex(Exception, "abacus"):
             torch.compile(model, backend="backplane", options={"device": "abacus"})(x)
+        with self.assertRaisesRegex(Exception, "Did you mean 'device'"):
+            torch.compile(model, backend="backplane", options={"devise": "cpu"})(x)
 
     def test_what_the_exporter_gets_wrong_at_the_extremes_is_spelt_anew(self):
         def function(x, q, hides):

@@ -19,12 +19,25 @@ from backplane.errors import (
     MismatchError,
     NotFoundError,
     OutOfMemoryError,
+    TimedOutError,
     UnavailableError,
     UnsupportedError,
 )
 from backplane.ort import ONNXRUNTIME_PROVIDER, register_onnxruntime
 from backplane.profiling import Profile
-from backplane.records import DeviceInfo, Explanation, ModelStats, Port, ProfileSummary, Roof, Telemetry
+from backplane.records import (
+    DeviceInfo,
+    DeviceProfile,
+    Explanation,
+    KernelReport,
+    ModelStats,
+    NodePlacement,
+    OperationProfile,
+    Port,
+    ProfileSummary,
+    Roof,
+    Telemetry,
+)
 from backplane.runtime import Runtime, devices
 from backplane.session import Session, explain
 from backplane.tensors import Tensor, tensor
@@ -37,6 +50,7 @@ __all__ = [
     "CompileError",
     "DeviceInfo",
     "DeviceLostError",
+    "DeviceProfile",
     "Error",
     "Explanation",
     "FallbackWarning",
@@ -45,9 +59,12 @@ __all__ = [
     "InternalError",
     "InvalidArgumentError",
     "InvalidModelError",
+    "KernelReport",
     "MismatchError",
     "ModelStats",
+    "NodePlacement",
     "NotFoundError",
+    "OperationProfile",
     "OutOfMemoryError",
     "Port",
     "Profile",
@@ -57,6 +74,7 @@ __all__ = [
     "Session",
     "Telemetry",
     "Tensor",
+    "TimedOutError",
     "UnavailableError",
     "UnsupportedError",
     "devices",

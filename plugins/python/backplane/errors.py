@@ -57,6 +57,10 @@ class MismatchError(Error):
     """With `verify`: a device's result differs from the reference."""
 
 
+class TimedOutError(Error, TimeoutError):
+    """A run has taken longer than the session's `timeout`."""
+
+
 class FallbackWarning(UserWarning):
     """Under torch.compile, a part of the model runs in PyTorch."""
 
@@ -75,6 +79,7 @@ _BY_CODE: dict[int, type[Error]] = {
     11: FileError,
     12: InternalError,
     13: MismatchError,
+    14: TimedOutError,
 }
 
 

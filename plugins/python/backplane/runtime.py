@@ -25,6 +25,8 @@ _runtimes: "weakref.WeakSet[Runtime]" = weakref.WeakSet()
 class Runtime:
     """What is left out comes from BACKPLANE_* variables, then the settings file, then the defaults.
 
+    `memory_caps` has the most bytes for each device that it names.
+
     It logs to the logger "backplane", in as much detail as that wants when the runtime is made.
     """
 

@@ -1,6 +1,7 @@
 """A compiled model, and running it."""
 
 import contextlib
+import math
 import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, Protocol, TypeVar
@@ -31,11 +32,16 @@ class Session:
         device: In order of priority, such as "cuda,cpu".
         threads: The size of the thread pool, which sessions of the same size share.
         runtime: Instead, for all other settings of the process.
+        timeout: The seconds after which a run ends with `TimedOutError`.
         fallback: Whether a node that those devices decline may run on the host.
         exact, deterministic: Passes over the devices that do not promise such results.
         pins: Names of nodes, each with the device that must run it.
         constants: Inputs that never change, such as a graph's edges. Their elements are shared.
         carry: Keeps state between runs: the key/value cache, or these outputs as these inputs.
+        optimization_level: From 0 to 3.
+        aggressive: Allows arithmetic to be reordered further.
+        precision: The arithmetic for float32 work.
+        verify: Compares every kernel that runs with the `reference` device.
         options: Those of the device's own.
     """
 
@@ -46,6 +52,7 @@ class Session:
         *,
         threads: int | None = None,
         runtime: Runtime | None = None,
+        timeout: float | None = None,
         fallback: bool = True,
         exact: bool = False,
         deterministic: bool = False,
@@ -62,6 +69,9 @@ class Session:
             raise InvalidArgumentError(f"device must be a name such as 'cpu', not a {type(device).__name__}")
         if runtime is not None and threads is not None:
             raise InvalidArgumentError("a runtime has its own threads. Give them to Runtime instead")
+        if timeout is not None and not 0 < timeout < math.inf:
+            raise InvalidArgumentError(f"timeout is {timeout}, but must be a positive number of seconds")
+        self._timeout = timeout
         self._runtime = runtime or shared_runtime(threads)
         self._model = _load(model).link(self._runtime._native)
         if carry:
@@ -75,6 +85,7 @@ class Session:
             fixed = fixed.fixing({name: constant._native for name, constant in self._constants.items()})
         self._arguments = {
             "device": device,
+            "timeout": timeout,
             "fallback": fallback,
             "exact": exact,
             "deterministic": deterministic,
@@ -86,7 +97,6 @@ class Session:
             "verify": verify,
             "options": given,
         }
-        self._device = device
         try:
             self._compiled = _native.CompiledModel(
                 self._runtime._native,
@@ -107,8 +117,9 @@ class Session:
         self._usual_outputs = [record["name"] for record in signature["outputs"] if not record["carried"]]
         self._draws_random_numbers = bool(signature["draws_random_numbers"])
         self._has_state = any(port.carried for port in self._inputs.values())
+        self._contexts: list[_native.Context] = []
         # Taking from a list needs no lock, which a fork could leave locked.
-        self._idle = [_native.Context(self._compiled)]
+        self._idle = [self._add_context()]
 
     def get_inputs(self) -> list[Port]:
         return list(self._inputs.values())
@@ -145,6 +156,11 @@ class Session:
         return self._run(
             output_names, input_feed, {}, opened, lambda each: Tensor(each, self._runtime, opened)
         )
+
+    def cancel(self) -> None:
+        """Has the runs that other threads are in end with `CancelledError`. Later runs are not affected."""
+        for context in self._contexts:
+            context.cancel()
 
     def reset_state(self) -> None:
         """Forgets what `carry` has kept."""
@@ -198,6 +214,13 @@ class Session:
             for name, value in constants.items()
         }
 
+    def _add_context(self) -> _native.Context:
+        context = _native.Context(self._compiled)
+        if self._timeout is not None:
+            context.set_timeout(self._timeout)
+        self._contexts.append(context)
+        return context
+
     def _take_context(self) -> _native.Context:
         try:
             return self._idle.pop()
@@ -206,7 +229,7 @@ class Session:
                 raise InvalidArgumentError(
                     "a session that carries state serves one thread at a time"
                 ) from None
-            return _native.Context(self._compiled)
+            return self._add_context()
 
     def _put_back(self, context: _native.Context) -> None:
         # Whatever keeps it from letting go has ended the run too, and is reported from there.
@@ -284,9 +307,9 @@ def _load(model: ModelSource) -> _native.Model:
     if isinstance(model, str | os.PathLike):
         return _native.Model.load(model)
     if isinstance(model, bytes | bytearray | memoryview):
-        return _native.Model.parse(bytes(model), "")
+        return _native.Model.parse(bytes(model))
     if hasattr(model, "SerializeToString"):
-        return _native.Model.parse(model.SerializeToString(), "")
+        return _native.Model.parse(model.SerializeToString())
     raise InvalidArgumentError(
         f"a model is a path, bytes or an onnx.ModelProto, not a {type(model).__name__}"
     )
@@ -310,6 +333,11 @@ def _restored(model: bytes, settings: tuple[Any, ...], arguments: dict[str, Any]
 
 
 def _option_text(value: object) -> str:
+    """As the command reads an options file."""
+    if isinstance(value, Mapping):
+        return ",".join(f"{key}={_option_text(item)}" for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return ",".join(map(_option_text, value))
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
@@ -320,9 +348,9 @@ def _ranges(sizes: Sizes) -> list[tuple[str, int, int, int]]:
 
 def _port_named(ports: Mapping[str, Port], name: str, kind: str) -> Port:
     if name not in ports:
-        raise NotFoundError(
-            f"the model has no {kind} {name!r}. It has {', '.join(map(repr, ports)) or 'none'}"
-        )
+        known = ", ".join(map(repr, ports)) or "none"
+        suggestion = _native.suggestion_for(str(name), list(ports))
+        raise NotFoundError(f"the model has no {kind} {name!r}. It has {known}.{suggestion}")
     return ports[name]
 
 

@@ -5,6 +5,8 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <backplane/suggestion.hpp>
+
 namespace backplane::python {
 namespace {
 
@@ -49,8 +51,7 @@ LibraryCall::LibraryCall() {
     if (was_forked_in_a_call) {
         fail(ErrorCode::unavailable,
              "this process was forked while another thread was using Backplane. Fork at a quiet moment, or "
-             "spawn "
-             "the process instead");
+             "spawn the process instead");
     }
     ++calls_in_progress;
     thread_ = PyEval_SaveThread();
@@ -96,6 +97,9 @@ NB_MODULE(_native, module) {  // NOLINT: the macro's own code.
     nb::set_leak_warnings(false);
     nb::register_exception_translator(raise_in_python);
     module.def("version", backplane::version);
+    module.def("suggestion_for", [](const std::string& given, const std::vector<std::string>& known) {
+        return backplane::suggestion_for(given, known);
+    });
     module.def("skip_earlier_exit_handlers", skip_earlier_exit_handlers);
     add_devices(module);
     add_tensors(module);

@@ -1,6 +1,8 @@
 #include <atomic>
+#include <list>
 #include <mutex>
 
+#include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 
 #include "bridge.hpp"
@@ -13,6 +15,7 @@ class Log {
 public:
     void add(LogLevel level, std::string_view message) {
         const std::scoped_lock lock(mutex_);
+        if (messages_.size() == most_messages) messages_.pop_front();
         messages_.emplace_back(level, message);
         is_empty_ = false;
     }
@@ -26,7 +29,10 @@ public:
     }
 
 private:
-    using Messages = std::vector<std::pair<LogLevel, std::string>>;
+    using Messages = std::list<std::pair<LogLevel, std::string>>;
+
+    /// A program that only reads sensors, say, never asks.
+    static constexpr std::size_t most_messages = 10'000;
 
     Messages take_all() {
         const LibraryCall call;
@@ -46,10 +52,10 @@ Log& the_log() {
     return log;
 }
 
-void make_runtime(Runtime* place, std::size_t threads, std::vector<std::string> plugin_paths,
-                  std::vector<std::string> denied, const std::string& cache_folder, bool no_cache,
+void make_runtime(Runtime* place, std::size_t threads, const std::vector<std::filesystem::path>& plugin_paths,
+                  std::vector<std::string> denied, const std::filesystem::path& cache_folder, bool no_cache,
                   int isolation, int log_level, std::map<std::string, std::uint64_t> memory_caps) {
-    RuntimeOptions options{.plugin_paths = std::move(plugin_paths),
+    RuntimeOptions options{.plugin_paths = {plugin_paths.begin(), plugin_paths.end()},
                            .denied = std::move(denied),
                            .cache_folder = cache_folder,
                            .log = std::bind_front(&Log::add, &the_log()),

@@ -4,7 +4,7 @@
 
 #include <backplane/precision_names.hpp>
 
-#include "bridge.hpp"
+#include "interruption.hpp"
 
 namespace backplane::python {
 namespace {
@@ -19,14 +19,14 @@ std::vector<SymbolRange> ranges_from(const Ranges& given) {
     return ranges;
 }
 
-Model parse(const nb::bytes& bytes, const std::string& data_folder) {
+Model parse(const nb::bytes& bytes) {
     const std::span content(static_cast<const std::byte*>(bytes.data()), bytes.size());
     const std::shared_ptr<const void> owner(bytes.inc_ref().ptr(), [](PyObject* object) {
         const nb::gil_scoped_acquire lock;
         Py_DECREF(object);
     });
     const LibraryCall call;
-    return Model::parse(content, owner, data_folder);
+    return Model::parse(content, owner, {});
 }
 
 nb::bytes serialize(const Model& model) {
@@ -62,7 +62,24 @@ void compile(CompiledModel* place, const Runtime& runtime, const Model& model,
                               .pins = {pins.begin(), pins.end()},
                               .exact = exact,
                               .deterministic = deterministic};
-    new (place) CompiledModel(runtime, model, placement, options);
+    interruptibly([&](const Monitor& monitor) {
+        new (place) CompiledModel(runtime, model, placement, options, monitor);
+    });
+}
+
+Model with_kernels(const Model& model, const Runtime& runtime, const CompilationOptions& options,
+                   const std::string& target, const Ranges& ranges) {
+    return interruptibly([&](const Monitor& monitor) {
+        return precompile(runtime, model, {target, ranges_from(ranges)}, options, monitor).model;
+    });
+}
+
+void warm_up(const CompiledModel& model, const Ranges& ranges) {
+    interruptibly([&](const Monitor& monitor) { model.warm_up(ranges_from(ranges), monitor); });
+}
+
+void run(Context& context) {
+    interruptibly([&](const Monitor&) { context.run(); }, context.get());
 }
 
 /// A tensor, a list of them, or None.
@@ -90,21 +107,12 @@ void add_models(nb::module_& module) {
         .def("fixing", nb::overload_cast<const std::map<std::string, Tensor>&>(&Model::fixing, nb::const_),
              Unlocked())
         .def("carrying", carrying, Unlocked())
-        .def(
-            "precompile",
-            [](const Model& model, const Runtime& runtime, const CompilationOptions& options,
-               const std::string& target, const Ranges& ranges) {
-                return precompile(runtime, model, {target, ranges_from(ranges)}, options).model;
-            },
-            Unlocked())
+        .def("precompile", with_kernels)
         .def("signature", [](const Model& model) { return record_from(bp_model_signature, model.get()); });
 
     nb::class_<CompiledModel>(module, "CompiledModel")
-        .def("__init__", compile, Unlocked())
-        .def(
-            "warm_up",
-            [](const CompiledModel& model, const Ranges& ranges) { model.warm_up(ranges_from(ranges)); },
-            Unlocked())
+        .def("__init__", compile)
+        .def("warm_up", warm_up)
         .def("explain",
              [](const CompiledModel& model) { return record_from(bp_compiled_model_explain, model.get()); })
         .def("statistics", [](const CompiledModel& model) {
@@ -124,7 +132,12 @@ void add_models(nb::module_& module) {
         .def(
             "use_default_stream",
             [](Context& context, const Device& device) { context.use_stream(device, nullptr); }, Unlocked())
-        .def("run", &Context::run, Unlocked())
+        .def("set_timeout",
+             [](Context& context, double seconds) {
+                 context.set_timeout(std::chrono::duration<double>(seconds));
+             })
+        .def("run", run)
+        .def("cancel", &Context::cancel)
         .def("output", output_of)
         .def("unbind", &Context::unbind)
         .def("reset_state", &Context::reset_state, Unlocked());

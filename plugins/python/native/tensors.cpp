@@ -110,7 +110,6 @@ void add_tensors(nb::module_& module) {
         .def("shape", &Tensor::shape)
         .def("to", &Tensor::to, Unlocked())
         .def("to_host", &Tensor::to_host, Unlocked())
-        .def("copy_to", &Tensor::copy_to, Unlocked())
         .def("bytes",
              [](Self tensor) {
                  return view_of<nb::numpy>(tensor, {tensor.p->bytes().size()}, DataType::u8,

@@ -1,17 +1,20 @@
 """`torch.compile(model, backend="backplane")`, for inference."""
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
 from torch import fx
 
+from backplane import _native
 from backplane.dynamo.division import divide, name_of, tensors_in, value_of
 from backplane.dynamo.piece import Piece, warn_of_fallback
 from backplane.errors import InvalidArgumentError
 from backplane.session import Session
 
 _NO_WORK = b'<ir_version: 9, opset_import: ["" : 18]> none (float x) => (float y) { y = Identity (x) }'
+_OPTIONS = [name for name in inspect.signature(Session).parameters if name not in ("model", "constants")]
 
 
 def backend(
@@ -25,6 +28,10 @@ def backend(
     if mode not in (None, "default"):
         raise InvalidArgumentError(f"the mode {mode!r} is Inductor's. Backplane takes `options`")
     arguments = dict(options or {})
+    for name in arguments:
+        if name not in _OPTIONS:
+            suggestion = _native.suggestion_for(name, _OPTIONS)
+            raise InvalidArgumentError(f"the backend has no option {name!r}.{suggestion}")
     if "runtime" not in arguments:
         arguments.setdefault("threads", torch.get_num_threads())
     # A wrong option or a missing device is an error, and no reason to fall back.
