@@ -1,7 +1,7 @@
 #include "compiler/support.hpp"
 
 #include <cstring>
-#include <ranges>
+#include <numeric>
 
 #include "compiler/fusion.hpp"
 #include "compiler/translation.hpp"
@@ -11,6 +11,9 @@ namespace npu {
 using namespace backplane;
 
 namespace {
+
+/// By value. Null for an input of the graph.
+using Producers = std::span<const Node* const>;
 
 bool is_byte(DataType type) {
     return type == DataType::i8 || type == DataType::u8;
@@ -23,14 +26,6 @@ bool is_product(const Node& node) {
 bool has_f32(const Graph& graph, const Node& node) {
     const auto is_f32 = [&](ValueId value) { return graph.type(value).element == DataType::f32; };
     return is_f32(node.output()) || std::ranges::any_of(node.inputs, is_f32);
-}
-
-/// Null for an input of the graph. It looks back from the reader, since most operands are made just before.
-const Node* producer_of(const Graph& graph, const Node& reader, ValueId value) {
-    for (const Node& node : std::views::reverse(std::span(graph.nodes.data(), &reader))) {
-        if (std::ranges::count(node.outputs, value) != 0) return &node;
-    }
-    return nullptr;
 }
 
 bool is_cast_from(const Graph& graph, const Node* node, bool (*is_source)(DataType)) {
@@ -49,33 +44,33 @@ bool has_nine_bits_at_most(const WeightStorage& constant) {
 
 /// Quantised operators arrive as i32 arithmetic on `cast(bytes) - zero_point`, which the host has already
 /// worked out for small weights. Says whether an i32 node gives such a tensor, or a part of one.
-bool gives_widened_bytes(const Graph& graph, const Node* node, bool may_subtract = true) {
+bool gives_widened_bytes(const Graph& graph, Producers producers, const Node* node,
+                         bool may_subtract = true) {
+    while (node != nullptr && is_view(*node) && node->op != Op::cast) node = producers[node->inputs[0]];
     if (node == nullptr) return false;
-    const auto operand_does = [&](std::size_t index, bool may) {
-        return gives_widened_bytes(graph, producer_of(graph, *node, node->inputs[index]), may);
-    };
     if (node->op == Op::constant) return has_nine_bits_at_most(*node->weight);
     if (node->op == Op::cast) return is_cast_from(graph, node, is_byte);
-    if (node->op == Op::sub) return may_subtract && operand_does(0, false) && operand_does(1, false);
-    return is_view(*node) && operand_does(0, may_subtract);
+    const auto is_widened = [&](ValueId value) {
+        return gives_widened_bytes(graph, producers, producers[value], false);
+    };
+    return node->op == Op::sub && may_subtract && std::ranges::all_of(node->inputs, is_widened);
 }
 
-Support support_for_i32(const Graph& graph, const Node& node) {
+Support support_for_i32(const Graph& graph, Producers producers, const Node& node) {
     const auto is_widened = [&](ValueId value) {
-        return gives_widened_bytes(graph, producer_of(graph, node, value));
+        return gives_widened_bytes(graph, producers, producers[value]);
     };
     if (is_product(node) ? is_widened(node.inputs[0]) && is_widened(node.inputs[1])
-                         : gives_widened_bytes(graph, &node)) {
+                         : gives_widened_bytes(graph, producers, &node)) {
         return Support::native();
     }
     return Support::no("the NPU has i32 only for products of 8-bit tensors");
 }
 
-Support support_for_floats(const Graph& graph, const Node& node, Precision precision) {
+Support support_for_floats(const Graph& graph, Producers producers, const Node& node, Precision precision) {
     if (!has_f32(graph, node)) return Support::native();
     const auto is_converted_sum = [&](ValueId value) {
-        return is_cast_from(graph, producer_of(graph, node, value),
-                            [](DataType type) { return type == DataType::i32; });
+        return is_cast_from(graph, producers[value], [](DataType type) { return type == DataType::i32; });
     };
     if (std::ranges::any_of(node.inputs, is_converted_sum)) {
         return Support::no("it reads 32-bit integers, which need not fit in the NPU's fp16");
@@ -84,9 +79,7 @@ Support support_for_floats(const Graph& graph, const Node& node, Precision preci
     return Support::no("the NPU has no f32. Allow it to round with precision=fp16 (--precision fp16)");
 }
 
-}  // namespace
-
-Support support_for(const Graph& graph, const Node& node, Precision precision) {
+Support support_for_node(const Graph& graph, Producers producers, const Node& node, Precision precision) {
     if (!is_view(node) && translation_of(node) == nullptr) {
         if (node.op == Op::other || is_composite(node.op)) return Support::decompose();
         return Support::no(concatenate("the NPU has no instruction for ", name_of(node)));
@@ -102,11 +95,14 @@ Support support_for(const Graph& graph, const Node& node, Precision precision) {
         return Support::no(concatenate("the NPU cannot cast ", from, " to ", to));
     }
     if (is_byte(to)) return Support::native();
-    if (is_float(to)) return support_for_floats(graph, node, precision);
-    if (to == DataType::i32) return support_for_i32(graph, node);
+    if (is_float(to)) return support_for_floats(graph, producers, node, precision);
+    if (to == DataType::i32) return support_for_i32(graph, producers, node);
     return Support::no(concatenate("the NPU has no ", to, ", only fp16 and int8"));
 }
 
+/// The operations that one of the user's nodes is lowered to may rely on each other to the last bit: ArgMax
+/// looks for the element that equals the maximum. So where a part is declined, this declines those that would
+/// round.
 void decline_rounded_parts(const Graph& graph, std::span<Support> answers) {
     std::map<Origin, Support> declined;
     for (std::size_t index = 0; index < answers.size(); ++index) {
@@ -124,6 +120,23 @@ void decline_rounded_parts(const Graph& graph, std::span<Support> answers) {
     }
 }
 
+}  // namespace
+
+Support support_for(const Graph& graph, const Node& node, Precision precision) {
+    return support_for_node(graph, producers_of(graph), node, precision);
+}
+
+std::vector<Support> support_for_each(const Graph& graph, Precision precision) {
+    const std::vector<const Node*> producers = producers_of(graph);
+    std::vector<Support> answers;
+    answers.reserve(graph.nodes.size());
+    for (const Node& node : graph.nodes)
+        answers.push_back(node.op == Op::constant ? Support::native()
+                                                  : support_for_node(graph, producers, node, precision));
+    decline_rounded_parts(graph, answers);
+    return answers;
+}
+
 GroupSupport support_for_group(const Graph& subgraph, std::size_t most_nodes) {
     std::vector<const Node*> nodes;
     for (const Node& node : subgraph.nodes) {
@@ -139,12 +152,15 @@ GroupSupport support_for_group(const Graph& subgraph, std::size_t most_nodes) {
     for (std::size_t index = 0; index < nodes.size(); ++index) {
         for (const ValueId input : nodes[index]->inputs) last_read[input] = index;
     }
-    std::vector<std::size_t> cost_before(nodes.size());
+    std::vector<std::int64_t> changes(nodes.size() + 1);
     for (std::size_t index = 0; index < nodes.size(); ++index) {
         const ValueId value = nodes[index]->output();
-        if (stored.contains(value)) continue;
-        for (std::size_t later = index + 1; later <= last_read[value]; ++later) ++cost_before[later];
+        if (stored.contains(value) || last_read[value] <= index) continue;
+        ++changes[index + 1];
+        --changes[last_read[value] + 1];
     }
+    std::vector<std::int64_t> cost_before(nodes.size());
+    std::partial_sum(changes.begin(), changes.end() - 1, cost_before.begin());
     // The host splits at every multiple of the answer, and asks about each part. From the middle on, that is
     // only the one place that is chosen here.
     const auto cheapest =

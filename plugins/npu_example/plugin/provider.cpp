@@ -87,9 +87,7 @@ public:
 
     [[nodiscard]] std::vector<Support> supports_each(const Graph& graph,
                                                      const CompilationOptions& options) const override {
-        std::vector<Support> answers = CustomHardwareProvider::supports_each(graph, options);
-        decline_rounded_parts(graph, answers);
-        return answers;
+        return support_for_each(graph, options.precision);
     }
 
     [[nodiscard]] GroupSupport supports_group(const Graph& subgraph,
