@@ -122,33 +122,40 @@ ValueId product_in_runs(GraphBuilder& build, const Ring& ring, ValueId left, Val
     return ring.reduced(build.reduce(ring.reduced(sums), {1}, Combiner::add));
 }
 
+/// The sizes of `[batch..., rows, depth]` times `[batch..., depth, columns]`.
+struct ProductShape {
+    Shape batch;
+    Dim rows;
+    Dim depth;
+    Dim columns;
+
+    [[nodiscard]] Shape result() const { return followed_by(batch, {rows, columns}); }
+};
+
+ProductShape product_shape(const Shape& left, const Shape& right) {
+    return {GraphBuilder::common_shape({left.begin(), left.end() - 2}, {right.begin(), right.end() - 2}),
+            left[left.size() - 2], left.back(), right.back()};
+}
+
 std::vector<TensorType> matmul_shape(OperatorCall& call) {
     const Shape left = call.type(0).shape;
     const Shape right = call.type(1).shape;
     expect(left.size() >= 2 && right.size() >= 2, "the inputs are ", call.type(0), " and ", call.type(1),
            ", but must be matrices, or batches of them");
     call.require_equal(left.back(), right[right.size() - 2], "the inner lengths");
-    const Shape batch =
-        GraphBuilder::common_shape({left.begin(), left.end() - 2}, {right.begin(), right.end() - 2});
-    return {{call.type(0).element, followed_by(batch, {left[left.size() - 2], right.back()})}};
+    return {{call.type(0).element, product_shape(left, right).result()}};
 }
 
 std::vector<ValueId> matmul(GraphBuilder& build, const OperatorCall& call) {
     const Ring ring(build, call);
-    const Shape first = call.type(0).shape;
-    const Shape second = call.type(1).shape;
-    const Shape batch =
-        GraphBuilder::common_shape({first.begin(), first.end() - 2}, {second.begin(), second.end() - 2});
-    const Dim& rows = first[first.size() - 2];
+    const ProductShape shape = product_shape(call.type(0).shape, call.type(1).shape);
     const auto stacked = [&](std::size_t index, const Shape& matrix) {
-        return build.reshape(build.broadcast(ring.operand(index), followed_by(batch, matrix)),
-                             followed_by({product(batch)}, matrix));
+        return build.reshape(build.broadcast(ring.operand(index), followed_by(shape.batch, matrix)),
+                             followed_by({product(shape.batch)}, matrix));
     };
-    const ValueId left = stacked(0, {rows, first.back()});
-    const ValueId right = stacked(1, {first.back(), second.back()});
-    const auto result = [&](ValueId x) {
-        return ring.result(build.reshape(x, followed_by(batch, {rows, second.back()})));
-    };
+    const ValueId left = stacked(0, {shape.rows, shape.depth});
+    const ValueId right = stacked(1, {shape.depth, shape.columns});
+    const auto result = [&](ValueId x) { return ring.result(build.reshape(x, shape.result())); };
     if (ring.modulus() <= 1U << 24U) return result(product_in_runs(build, ring, left, right));
 
     const ValueId high = build.pointwise(Op::shift_right, {left, ring.number(half_bits)});

@@ -4,13 +4,11 @@ import argparse
 import importlib.util
 import statistics
 import subprocess
-import sys
 import tempfile
-from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
 
-from contest import CONTESTANTS, Commands, Contest, milliseconds, speed_up
+from contest import CONTESTANTS, Commands, Contest, each, median_cells, parse_contest, speed_up
 from harness import (
     BACKPLANE,
     DEFAULT_WORKLOADS,
@@ -22,6 +20,7 @@ from harness import (
     ROOF,
     CommandError,
     Report,
+    exit_with,
     report_of,
     workload_cases,
 )
@@ -31,7 +30,6 @@ ON_GRAPHS: Commands = CONTESTANTS | {
     "PyTorch Geometric": [HERE / "workloads", "--python", HERE / "measure_peer.py", "pytorch"],
     "Backplane with fixed edges": [*CONTESTANTS["Backplane"], "--constant", "edge_index"],
 }
-FAILED = "failed"
 
 
 def print_heading(contestants: Commands, *others: str) -> None:
@@ -39,12 +37,8 @@ def print_heading(contestants: Commands, *others: str) -> None:
     print(f"\n| Workload | {' | '.join(columns)} |\n|---|{'--:|' * len(columns)}", flush=True)
 
 
-def each(summaries: dict[str, Report], names: Iterable[str], figure: str, style: str) -> str:
-    return " / ".join(format(summaries[name][figure], style) if name in summaries else "-" for name in names)
-
-
 def print_row(workload: str, contestants: Commands, summaries: dict[str, Report], *others: str) -> None:
-    cells = [milliseconds(summaries[one]["median_ms"]) if one in summaries else FAILED for one in contestants]
+    cells = median_cells(summaries, contestants)
     ratio = speed_up(summaries)
     cells += ["unknown" if ratio is None else f"{ratio:.2f}", *others]
     cells += [each(summaries, contestants, "rss_mb", ",.0f"), each(summaries, contestants, "error", ".0e")]
@@ -87,34 +81,27 @@ def compare_from_cpp(contest: Contest, case: Path) -> None:
     print(f"\nCalled from C++, {case.name} takes {times}.")
 
 
-def describe_contest(threads: int, rounds: int) -> str:
+def describe_contest(contest: Contest) -> str:
     ours = subprocess.run([BACKPLANE, "--version"], check=True, capture_output=True, text=True).stdout
     devices = report_of(BACKPLANE, "devices", "--json", "--require", "cpu")["devices"]
     cpu = next(device for device in devices if device["id"] == "cpu:0")
-    roof = report_of(ROOF, str(threads))
+    roof = report_of(ROOF, str(contest.threads))
     return (
         f"Backplane {ours.split()[-1]}, ONNX Runtime {version('onnxruntime')} and "
         f"OpenVINO {version('openvino')} on {cpu['name']} ({cpu['capability']['architecture']}).\n"
-        f"{threads} threads reach {roof['gflops']:.0f} GFLOP/s "
+        f"{contest.threads} threads reach {roof['gflops']:.0f} GFLOP/s "
         f"and read {roof['gigabytes_per_second']:.0f} GB/s. "
-        f"Medians of {rounds} rounds; the peers are called from Python."
+        f"Medians of {contest.rounds} rounds; the peers are called from Python."
     )
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="tools/bench", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: {' '.join(DEFAULT_WORKLOADS)}")
-    parser.add_argument("--threads", type=int, default=2, help="for each contestant (default: 2)")
-    parser.add_argument("--rounds", type=int, default=5, help="turns of each contestant (default: 5)")
-    parser.add_argument("--seconds", type=float, default=1.0, help="of timed runs in a turn (default: 1)")
     parser.add_argument("--plot", type=Path, metavar="FILE", help="also draw the dense workloads as SVG")
-    arguments = parser.parse_args()
-    if min(arguments.threads, arguments.rounds, arguments.seconds) <= 0:
-        parser.error("--threads, --rounds and --seconds must be positive")
+    contest, arguments = parse_contest(parser)
     cases = workload_cases(arguments.names or DEFAULT_WORKLOADS)
 
-    print(describe_contest(arguments.threads, arguments.rounds))
-    contest = Contest(arguments.threads, arguments.rounds, arguments.seconds, failures=[])
+    print(describe_contest(contest))
     graphs = [case for name, case in cases.items() if name.removesuffix("_x10") in GRAPH_WORKLOADS]
     if len(graphs) < len(cases):
         print_heading(CONTESTANTS, "First result, ms", "Cached, ms")
@@ -133,13 +120,8 @@ def main() -> int:
         print_heading(ON_GRAPHS)
     for case in graphs:
         print_row(case.name, ON_GRAPHS, contest.measure(case, ON_GRAPHS))
-    for failure in contest.failures:
-        print(failure, file=sys.stderr)
-    return 1 if contest.failures else 0
+    return contest.conclude()
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except CommandError as error:
-        sys.exit(str(error))
+    exit_with(main)

@@ -3,13 +3,14 @@
 Each measurement is a process of its own, so one contestant's waiting threads never slow the other.
 """
 
+import argparse
 import statistics
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness import BACKPLANE, HERE, ONLY_CPU, TOLERANCE, CommandError, Report, report_of
+from harness import BACKPLANE, DEFAULT_WORKLOADS, HERE, ONLY_CPU, TOLERANCE, CommandError, Report, report_of
 
 Commands = dict[str, list[str | Path]]
 
@@ -25,7 +26,7 @@ class Contest:
     threads: int
     rounds: int
     seconds: float
-    failures: list[str]
+    failures: list[str] = field(default_factory=list)
     tolerance: float = TOLERANCE
 
     def measure(
@@ -53,6 +54,24 @@ class Contest:
             if summary["error"] > self.tolerance:
                 self.failures.append(f"{case.name}: {name} differs from PyTorch by {summary['error']:.1e}")
 
+    def conclude(self) -> int:
+        """Prints the failures, and gives the exit status."""
+        for failure in self.failures:
+            print(failure, file=sys.stderr)
+        return 1 if self.failures else 0
+
+
+def parse_contest(parser: argparse.ArgumentParser) -> tuple[Contest, argparse.Namespace]:
+    """Adds the workloads' names and the options of a contest, and reads the command line."""
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: {' '.join(DEFAULT_WORKLOADS)}")
+    parser.add_argument("--threads", type=int, default=2, help="for each contestant (default: 2)")
+    parser.add_argument("--rounds", type=int, default=5, help="turns of each contestant (default: 5)")
+    parser.add_argument("--seconds", type=float, default=1.0, help="of timed runs in a turn (default: 1)")
+    arguments = parser.parse_args()
+    if min(arguments.threads, arguments.rounds, arguments.seconds) <= 0:
+        parser.error("--threads, --rounds and --seconds must be positive")
+    return Contest(arguments.threads, arguments.rounds, arguments.seconds), arguments
+
 
 def summarise(reports: list[Report]) -> Report:
     figures = ("median_ms", "first_ms", "rss_mb")
@@ -67,3 +86,11 @@ def speed_up(summaries: dict[str, Report]) -> float | None:
 
 def milliseconds(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}"
+
+
+def median_cells(summaries: dict[str, Report], names: Iterable[str]) -> list[str]:
+    return [milliseconds(summaries[name]["median_ms"]) if name in summaries else "failed" for name in names]
+
+
+def each(summaries: dict[str, Report], names: Iterable[str], figure: str, style: str) -> str:
+    return " / ".join(format(summaries[name][figure], style) if name in summaries else "-" for name in names)

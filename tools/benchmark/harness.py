@@ -3,8 +3,9 @@
 import json
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import onnx
 from numpy.typing import NDArray
@@ -68,3 +69,11 @@ def report_of(*command: str | Path) -> Report:
         raise CommandError(result.stderr.strip() or f"{command[0]} ended with status {result.returncode}")
     report: Report = json.loads(result.stdout)
     return report
+
+
+def exit_with(main: Callable[[], int | None]) -> NoReturn:
+    """A command's failure is its message, without a traceback."""
+    try:
+        sys.exit(main())
+    except CommandError as error:
+        sys.exit(str(error))

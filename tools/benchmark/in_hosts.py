@@ -4,9 +4,9 @@ import argparse
 import sys
 from pathlib import Path
 
-from compare import FAILED, describe_contest, each
-from contest import CONTESTANTS, Commands, Contest, milliseconds, speed_up
-from harness import DEFAULT_WORKLOADS, HERE, CommandError, report_of, workload_cases
+from compare import describe_contest
+from contest import CONTESTANTS, Commands, Contest, each, median_cells, parse_contest, speed_up
+from harness import DEFAULT_WORKLOADS, HERE, exit_with, report_of, workload_cases
 
 PEER: list[str | Path] = [sys.executable, HERE / "measure_peer.py"]
 TORCH: list[str | Path] = [HERE / "workloads", "--python", HERE / "measure_peer.py"]
@@ -33,9 +33,7 @@ def print_table(contest: Contest, is_torch: bool, cases: dict[str, Path]) -> Non
     for name, case in cases.items():
         summaries = contest.measure(case, contestants)
         ratio = speed_up(summaries) if is_torch else inside_over_alone(contest, case)
-        cells = [
-            milliseconds(summaries[one]["median_ms"]) if one in summaries else FAILED for one in contestants
-        ]
+        cells = median_cells(summaries, contestants)
         cells.append("unknown" if ratio is None else f"{ratio:.2f}")
         figures = ("first_ms", ",.0f"), ("rss_mb", ",.0f"), ("error", ".0e")
         cells += [each(summaries, contestants, *figure) for figure in figures]
@@ -44,28 +42,16 @@ def print_table(contest: Contest, is_torch: bool, cases: dict[str, Path]) -> Non
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="tools/bench --hosts", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: {' '.join(DEFAULT_WORKLOADS)}")
     parser.add_argument("--torch", action="store_true", help="under torch.compile instead")
-    parser.add_argument("--threads", type=int, default=2, help="for each contestant (default: 2)")
-    parser.add_argument("--rounds", type=int, default=5, help="turns of each contestant (default: 5)")
-    parser.add_argument("--seconds", type=float, default=1.0, help="of timed runs in a turn (default: 1)")
-    arguments = parser.parse_args()
-    if min(arguments.threads, arguments.rounds, arguments.seconds) <= 0:
-        parser.error("--threads, --rounds and --seconds must be positive")
+    contest, arguments = parse_contest(parser)
     cases = workload_cases(
         arguments.names or (["resnet18", "minilm_1x128"] if arguments.torch else DEFAULT_WORKLOADS)
     )
 
-    print(describe_contest(arguments.threads, arguments.rounds))
-    contest = Contest(arguments.threads, arguments.rounds, arguments.seconds, failures=[])
+    print(describe_contest(contest))
     print_table(contest, arguments.torch, cases)
-    for failure in contest.failures:
-        print(failure, file=sys.stderr)
-    return 1 if contest.failures else 0
+    return contest.conclude()
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except CommandError as error:
-        sys.exit(str(error))
+    exit_with(main)

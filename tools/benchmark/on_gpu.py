@@ -95,7 +95,7 @@ class Session:
         if importlib.util.find_spec("onnx") is None:
             print("bench: skipped, since onnx is not installed")
             return
-        from contest import Commands, Contest, milliseconds
+        from contest import Commands, Contest, median_cells
         from harness import DEFAULT_WORKLOADS
 
         where = [] if arguments.with_copies else ["--resident"]
@@ -127,11 +127,7 @@ class Session:
         for name in arguments.workload or DEFAULT_WORKLOADS:
             if (case := written(arguments.workloads, name)) is not None:
                 summaries = self.results[f"bench {name}"] = contest.measure(case, contestants)
-                cells = (
-                    milliseconds(summaries[one]["median_ms"]) if one in summaries else "failed"
-                    for one in contestants
-                )
-                print(f"| {name} |", " | ".join(cells), "|")
+                print(f"| {name} |", " | ".join(median_cells(summaries, contestants)), "|")
 
 
 def written(folder: Path, name: str) -> Path | None:

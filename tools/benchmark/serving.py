@@ -2,14 +2,13 @@
 
 import argparse
 import statistics
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
 from contest import CONTESTANTS, milliseconds
-from harness import CommandError, Report, Tensors, read_tensors, report_of, workload_cases
+from harness import Report, Tensors, exit_with, read_tensors, report_of, workload_cases
 from oracle import write_answers, write_question
 from published_models import embedding_model, padded_batches
 
@@ -77,7 +76,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except CommandError as error:
-        sys.exit(str(error))
+    exit_with(main)

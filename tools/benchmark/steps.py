@@ -1,12 +1,11 @@
 """Profile workloads on `cpu`, and hold each kind of step against the machine's peak and bandwidth."""
 
 import argparse
-import sys
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import BACKPLANE, ONLY_CPU, ROOF, CommandError, Report, report_of, workload_cases
+from harness import BACKPLANE, ONLY_CPU, ROOF, Report, exit_with, report_of, workload_cases
 
 COLUMNS = ["Count", "Time, ms", "Share", "GFLOP/s", "GB/s", "Of the roof"]
 LEAST_SHARE_SHOWN = 0.004
@@ -74,7 +73,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except CommandError as error:
-        sys.exit(str(error))
+    exit_with(main)

@@ -1,7 +1,6 @@
 """Time `wasm` beside `cpu` on workloads, or `cpu` beside `reference` on p-adic products."""
 
 import argparse
-import sys
 import tempfile
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import numpy as np
 import onnx.parser
 
 from contest import Commands, Contest, milliseconds
-from harness import BACKPLANE, TOLERANCE, workload_cases, write_tensors
+from harness import BACKPLANE, TOLERANCE, exit_with, workload_cases, write_tensors
 
 SIDE = 256
 RINGS = (5, 10), (3, 20)
@@ -53,9 +52,7 @@ def main() -> int:
     which.add_argument("--wasm", nargs="*", metavar="NAME", help="default: resnet18 minilm_1x128")
     which.add_argument("--exact", action="store_true")
     arguments = parser.parse_args()
-    contest = Contest(
-        threads=2, rounds=3, seconds=1, failures=[], tolerance=0 if arguments.exact else TOLERANCE
-    )
+    contest = Contest(threads=2, rounds=3, seconds=1, tolerance=0 if arguments.exact else TOLERANCE)
     if arguments.exact:
         with tempfile.TemporaryDirectory() as folder:
             print_table(
@@ -65,10 +62,8 @@ def main() -> int:
         print_table(
             contest, [*workload_cases(arguments.wasm or ["resnet18", "minilm_1x128"]).values()], "wasm", "cpu"
         )
-    for failure in contest.failures:
-        print(failure, file=sys.stderr)
-    return 1 if contest.failures else 0
+    return contest.conclude()
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    exit_with(main)
