@@ -20,8 +20,8 @@ RuntimeSetup setup_from(const bp_runtime_options& options, Loan& log_context) {
         fail(ErrorCode::invalid_argument, "isolation number ", options.isolation, " is not known");
     }
     if (options.isolation != 0) requested.isolation = static_cast<Isolation>(options.isolation);
-    if (options.time_limit_seconds != 0)
-        requested.time_limit_seconds = checked_time_limit(options.time_limit_seconds);
+    if (options.hang_limit_seconds != 0)
+        requested.hang_limit_seconds = checked_hang_limit(options.hang_limit_seconds);
     if (options.cache_limit_mb != 0) requested.cache_limit_mb = options.cache_limit_mb;
     if (options.no_cache != 0) requested.cache_limit_mb = 0;
     for (const bp_memory_cap& cap :
@@ -75,8 +75,8 @@ bp_code bp_runtime_create(const bp_runtime_options* options, bp_runtime** runtim
     Loan log_context(given.log_context);
     return give_handle(runtime, error, [&] {
         auto made = std::make_shared<Runtime>(setup_from(given, log_context));
-        if (given.time_limit_seconds > 0 && made->settings().isolation == Isolation::none)
-            made->logger().warning("a time limit has no effect without isolation");
+        if (given.hang_limit_seconds > 0 && made->settings().isolation == Isolation::none)
+            made->logger().warning("a hang limit has no effect without isolation");
         return made;
     });
 }

@@ -32,7 +32,8 @@ constexpr std::array signatures = std::to_array<Signature>({
     {0, "\xff\xfe", "is text in UTF-16. Save it as UTF-8."},
     {0, "\xfe\xff", "is text in UTF-16. Save it as UTF-8."},
     {0, BP_COMPILED_FILE_MAGIC,
-     "is a compiled file, which may hold machine code. If you trust it, load it as one."},
+     "is a compiled file, which may hold machine code. If you trust it, load it as one: for the command and "
+     "for Python, its name must end in .bpc."},
 });
 
 }  // namespace

@@ -92,8 +92,7 @@ void write_archive(const std::filesystem::path& file, const StoredValue& value, 
 
 }  // namespace
 
-StoredValue read_value_file(const std::filesystem::path& file, ValueForm form) {
-    const Weight content = map_file(file, "tensor file");
+StoredValue parse_value_file(const std::filesystem::path& file, const Weight& content, ValueForm form) {
     auto value =
         concerning(subject_of(file), [&] { return parse_value(content, form, ExternalData::beside(file)); });
     if (!value) {
@@ -106,6 +105,10 @@ StoredValue read_value_file(const std::filesystem::path& file, ValueForm form) {
              kind_text(needed), " is needed");
     }
     return std::move(*value);
+}
+
+StoredValue read_value_file(const std::filesystem::path& file, ValueForm form) {
+    return parse_value_file(file, map_file(file, "tensor file"), form);
 }
 
 NamedTensor read_tensor_file(const std::filesystem::path& file) {

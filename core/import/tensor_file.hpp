@@ -29,6 +29,7 @@ struct ValueForm {
 /// Goes by the content, not the extension. As a sequence, a .npz file gives all its arrays, whatever their
 /// types. The elements are row-major and may be mapped, so copy them before the file is overwritten.
 StoredValue read_value_file(const std::filesystem::path& file, ValueForm form);
+StoredValue parse_value_file(const std::filesystem::path& file, const Weight& content, ValueForm form);
 NamedTensor read_tensor_file(const std::filesystem::path& file);
 
 /// Writes the format that the extension names. The arrays of a sequence in a .npz file are arr_0, arr_1, ...

@@ -6,7 +6,7 @@ namespace backplane::core::isolation {
 
 struct ServerSettings {
     std::filesystem::path program;
-    std::optional<double> time_limit_seconds;  ///< If absent, each kind of call has its default.
+    std::optional<double> hang_limit_seconds;  ///< If absent, each kind of call has its default.
     Logger logger;
 };
 

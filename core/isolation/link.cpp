@@ -32,14 +32,14 @@ std::string signal_name(int signal) {
 
 }  // namespace
 
-/// Waits for the server's turns during one call, with an eye on the time limit and on cancellation.
+/// Waits for the server's turns during one call, with an eye on the hang limit and on cancellation.
 class Link::Vigil {
 public:
     Vigil(Link& link, const Channel& channel, std::string_view call, Pace pace, Cancellation cancellation)
         : link_(link),
           channel_(channel),
           call_(call),
-          limit_(link.time_limit_seconds_.value_or(pace == Pace::brief ? brief_limit_seconds
+          limit_(link.hang_limit_seconds_.value_or(pace == Pace::brief ? brief_limit_seconds
                                                                        : slow_limit_seconds)),
           cancellation_(cancellation) {
         channel_.mailbox().is_cancelled.store(0, std::memory_order_relaxed);
@@ -58,7 +58,7 @@ public:
             const Clock::time_point now = Clock::now();
             silence += std::min<Seconds>(now - std::exchange(before, now), 20 * nap);
             if (silence >= limit_) {
-                link_.lose(concatenate("hung in ", call_, ": it was silent for the time limit of ",
+                link_.lose(concatenate("hung in ", call_, ": it was silent for the hang limit of ",
                                        limit_.count(), " s. If it is only slow, raise the limit"));
             }
             look_for_cancellation(may_leave);
@@ -115,7 +115,7 @@ Link::Lease::~Lease() {
 
 Link::Link(std::string plugin, const ServerSettings& settings)
     : plugin_(std::move(plugin)),
-      time_limit_seconds_(settings.time_limit_seconds),
+      hang_limit_seconds_(settings.hang_limit_seconds),
       logger_(settings.logger),
       header_(make_header(heap_, settings.logger)),
       process_(spawn_server(settings.program, plugin_, heap_.take_file()), settings.logger) {}

@@ -102,7 +102,7 @@ private:
     [[noreturn]] void lose(std::string_view what_it_did);
 
     std::string plugin_;
-    std::optional<double> time_limit_seconds_;
+    std::optional<double> hang_limit_seconds_;
     Logger logger_;
     SharedHeap heap_;
     HeapHeader& header_;

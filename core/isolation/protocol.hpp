@@ -95,7 +95,7 @@ void describe_fields(RecordOf<PreparedState> auto& state, auto& field) {
 }
 
 enum class Pace : std::uint8_t {
-    brief,      ///< Has the short time limit.
+    brief,      ///< Has the short hang limit.
     slow,       ///< Has the long one.
     compiling,  ///< Slow, and touches none of the caller's buffers, so a caller who cancels need not wait.
 };

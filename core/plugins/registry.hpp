@@ -99,7 +99,7 @@ public:
                                                           std::string_view architecture);
 
 private:
-    /// Has the child processes look at the same time, so that several hung drivers cost one time limit.
+    /// Has the child processes look at the same time, so that several hung drivers cost one hang limit.
     void discover_in_children();
     /// Null if no plugin has this name.
     [[nodiscard]] DeviceSource* source_named(std::string_view name) const;

@@ -45,9 +45,9 @@ double number_in(const std::string& text, std::string_view unit) {
     return number;
 }
 
-std::optional<double> time_limit_from(const std::string& text) {
+std::optional<double> hang_limit_from(const std::string& text) {
     if (text.empty()) return std::nullopt;
-    return checked_time_limit(number_in(text, "seconds"));
+    return checked_hang_limit(number_in(text, "seconds"));
 }
 
 std::uint64_t checked_megabytes(double count) {
@@ -98,7 +98,7 @@ RequestedSettings from_variables(const Environment& environment) {
     };
     settings.log_level = parsed("BACKPLANE_LOG_LEVEL", level_from);
     settings.isolation = parsed("BACKPLANE_ISOLATION", isolation_from);
-    settings.time_limit_seconds = parsed("BACKPLANE_TIME_LIMIT", time_limit_from);
+    settings.hang_limit_seconds = parsed("BACKPLANE_HANG_LIMIT", hang_limit_from);
     settings.cache_limit_mb = parsed("BACKPLANE_CACHE_LIMIT_MB", megabytes_from);
     settings.memory_caps = parsed("BACKPLANE_MEMORY_CAP_MB", caps_from);
     return settings;
@@ -108,7 +108,7 @@ RequestedSettings from_file(const Path& path, const Environment& environment) {
     const JsonFile file("settings file", path);
     file.expect_only(
         std::to_array<std::string_view>({"plugin_paths", "deny", "cache_folder", "cache_limit_mb",
-                                         "log_level", "isolation", "time_limit_seconds", "memory_cap_mb"}));
+                                         "log_level", "isolation", "hang_limit_seconds", "memory_cap_mb"}));
     const auto located = [&](const std::string& given) {
         const Path home = environment("HOME");
         if (given.starts_with("~/") && home.is_absolute()) return home / given.substr(2);
@@ -122,7 +122,7 @@ RequestedSettings from_file(const Path& path, const Environment& environment) {
     settings.cache_folder = located(file.text("cache_folder"));
     const std::string level = file.text("log_level");
     const std::string isolation = file.text("isolation");
-    const std::optional<double> seconds = file.number("time_limit_seconds");
+    const std::optional<double> seconds = file.number("hang_limit_seconds");
     const std::optional<double> megabytes = file.number("cache_limit_mb");
     const JsonFile::Numbers caps = file.numbers("memory_cap_mb");
     try {
@@ -130,7 +130,7 @@ RequestedSettings from_file(const Path& path, const Environment& environment) {
         if (megabytes) settings.cache_limit_mb = checked_megabytes(*megabytes);
         settings.log_level = level_from(level);
         settings.isolation = isolation_from(isolation);
-        if (seconds) settings.time_limit_seconds = checked_time_limit(*seconds);
+        if (seconds) settings.hang_limit_seconds = checked_hang_limit(*seconds);
     } catch (const Error& error) {
         file.reject(error.what());
     }
@@ -164,7 +164,7 @@ void fill_in(RequestedSettings& settings, const RequestedSettings& weaker) {
     if (!settings.log_level) settings.log_level = weaker.log_level;
     if (settings.settings_file.empty()) settings.settings_file = weaker.settings_file;
     if (!settings.isolation) settings.isolation = weaker.isolation;
-    if (!settings.time_limit_seconds) settings.time_limit_seconds = weaker.time_limit_seconds;
+    if (!settings.hang_limit_seconds) settings.hang_limit_seconds = weaker.hang_limit_seconds;
     if (!settings.cache_limit_mb) settings.cache_limit_mb = weaker.cache_limit_mb;
     settings.memory_caps.insert(weaker.memory_caps.begin(), weaker.memory_caps.end());
 }
@@ -176,9 +176,9 @@ std::string process_variable(const char* name) {
     return value != nullptr ? value : "";
 }
 
-double checked_time_limit(double seconds) {
+double checked_hang_limit(double seconds) {
     if (std::isfinite(seconds) && seconds > 0) return seconds;
-    fail(ErrorCode::invalid_argument, "the time limit is ", seconds,
+    fail(ErrorCode::invalid_argument, "the hang limit is ", seconds,
          ", but must be a positive number of seconds");
 }
 
@@ -206,7 +206,7 @@ HostSettings resolve_settings(const RequestedSettings& caller, const Environment
     if (!file.empty()) fill_in(asked, from_file(file, environment));
     fill_in(asked, fallback);
 
-    HostSettings settings{{}, {}, {}, *asked.log_level, *asked.isolation, asked.time_limit_seconds};
+    HostSettings settings{{}, {}, {}, *asked.log_level, *asked.isolation, asked.hang_limit_seconds};
     settings.cache_limit_bytes = checked_megabytes(static_cast<double>(*asked.cache_limit_mb)) * 1'000'000;
     settings.memory_caps = asked.memory_caps;
     for (const std::string& list : asked.deny)

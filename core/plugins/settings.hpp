@@ -24,7 +24,7 @@ struct RequestedSettings {
     std::optional<LogLevel> log_level;
     std::filesystem::path settings_file;
     std::optional<Isolation> isolation;
-    std::optional<double> time_limit_seconds;
+    std::optional<double> hang_limit_seconds;
     std::optional<std::uint64_t> cache_limit_mb;
     MemoryCaps memory_caps;
 };
@@ -36,7 +36,7 @@ struct HostSettings {
     std::filesystem::path cache_folder;  ///< Empty if none was asked for and there is no home folder.
     LogLevel log_level = LogLevel::warning;
     Isolation isolation = Isolation::none;
-    std::optional<double> time_limit_seconds;  ///< If absent, each kind of call has its default.
+    std::optional<double> hang_limit_seconds;  ///< If absent, each kind of call has its default.
     std::uint64_t cache_limit_bytes = 0;       ///< With 0, nothing is cached.
     MemoryCaps memory_caps = {};
 };
@@ -48,7 +48,7 @@ using Environment = std::function<std::string(const char* name)>;
 std::string process_variable(const char* name);
 
 /// Returns `seconds` if it is a positive number, and throws if not.
-double checked_time_limit(double seconds);
+double checked_hang_limit(double seconds);
 
 /// Throws if the name is empty, or has a cap already.
 void add_memory_cap(MemoryCaps& caps, std::string_view device, std::uint64_t bytes);

@@ -15,7 +15,7 @@ std::vector<BuiltIn> with_reference(std::vector<BuiltIn> built_ins) {
 }
 
 ChildLoader child_loader(const HostSettings& settings, const Logger& logger) {
-    const isolation::ServerSettings server{isolation::installed_server(), settings.time_limit_seconds,
+    const isolation::ServerSettings server{isolation::installed_server(), settings.hang_limit_seconds,
                                            logger};
     return [server](const Manifest& manifest) { return isolation::load_in_child(manifest, server); };
 }

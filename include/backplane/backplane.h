@@ -84,7 +84,7 @@ typedef struct bp_runtime_options {
     const bp_executor* executor;
     bp_isolation isolation;
     /* A child process counts as hung after this long in one call without an answer or a progress report. */
-    double time_limit_seconds;
+    double hang_limit_seconds;
     /* The most that the cache folder may hold, in millions of bytes. */
     uint64_t cache_limit_mb;
     int32_t no_cache; /* Kernels are neither looked up nor kept. */
@@ -549,7 +549,8 @@ BP_API bp_code bp_context_start(bp_context* context, bp_completion completion, v
 BP_API bp_code bp_context_poll(const bp_context* context, int32_t* done, const bp_sink* error);
 /* Waits for the latest started run and returns its outcome. */
 BP_API bp_code bp_context_wait(bp_context* context, const bp_sink* error);
-/* Asks the run in progress, if any, to end with BP_CANCELLED. Any thread may call it at any time. */
+/* Asks the run in progress, if any, to end with BP_CANCELLED. Any thread may call it at any time, and
+   so may a signal handler. */
 BP_API bp_code bp_context_cancel(bp_context* context, const bp_sink* error);
 
 #ifdef __cplusplus

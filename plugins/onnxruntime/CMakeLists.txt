@@ -12,7 +12,7 @@ target_compile_definitions(backplane_onnxruntime PRIVATE ORT_API_MANUAL_INIT)
 
 # Like the plugins that it loads, it stays loaded.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-target_link_options(backplane_onnxruntime PRIVATE -static-libstdc++ -static-libgcc
-    LINKER:--gc-sections LINKER:--no-undefined LINKER:-z,nodelete LINKER:--version-script=${exports})
+_backplane_link_self_contained(backplane_onnxruntime)
+target_link_options(backplane_onnxruntime PRIVATE LINKER:-z,nodelete LINKER:--version-script=${exports})
 set_target_properties(backplane_onnxruntime PROPERTIES
     EXPORT_NAME onnxruntime BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN" LINK_DEPENDS ${exports})

@@ -51,11 +51,11 @@ Model load_context_node(const Ort::ConstGraph& graph, const Ort::ConstNode& node
     const auto content =
         std::make_shared<const std::string>(attribute_or<std::string>(node, "ep_cache_context", ""));
     if (attribute_or<std::int64_t>(node, "embed_mode", 1) != 0)
-        return Model::parse(std::as_bytes(std::span(*content)), content, {});
+        return Model::parse_compiled(std::as_bytes(std::span(*content)), content);
     const Path file = Path(*content).lexically_normal();
     if (file.empty() || file.has_root_path() || *file.begin() == "..")
         fail(ErrorCode::invalid_model, "the compiled file '", *content, "' is outside the model's folder");
-    return Model::load(either_model(graph.GetModelPath(), options.model_path).parent_path() / file);
+    return Model::load_compiled(either_model(graph.GetModelPath(), options.model_path).parent_path() / file);
 }
 
 WrittenContext write_context_node(const Session& session, const Ort::ConstGraph& graph, const Model& model,

@@ -15,7 +15,7 @@ inline void expect_alignment(std::uint64_t alignment) {
 }
 
 /// Fails unless `size` bytes, from `offset` on, fit a buffer of `room`.
-inline void expect_room(std::uint64_t size, std::uint64_t room, std::uint64_t offset = 0) {
+inline void expect_room_at(std::uint64_t offset, std::uint64_t size, std::uint64_t room) {
     if (offset > room || size > room - offset)
         fail(ErrorCode::invalid_argument, offset + size, " bytes do not fit a buffer of ", room);
 }

@@ -18,7 +18,7 @@ constexpr std::size_t most_graphs = 4;
 Locator locator_for(const FixedTensors& fixed, const Faults& faults, const Execution& execution) {
     return [&](const Place& place) {
         const auto checked = [&](const DeviceBuffer& buffer, std::uint64_t offset) {
-            expect_room(place.bytes, buffer.size, offset);
+            expect_room_at(offset, place.bytes, buffer.size);
             return address_of(buffer) + offset;
         };
         switch (place.base) {

@@ -80,7 +80,7 @@ private:
 
 /// Part of a buffer.
 inline DeviceBuffer range_of(DeviceBuffer buffer, std::uint64_t offset, std::uint64_t size) {
-    expect_room(size, buffer.size, offset);
+    expect_room_at(offset, size, buffer.size);
     buffer.offset += offset;
     buffer.size = size;
     return buffer;

@@ -187,6 +187,10 @@ class CommandTest(unittest.TestCase):
                     self.pb(f"{name}/test_data_set_{number}/{kind}_{position}.pb", array)
         return self.folder / name
 
+    def swap_model(self, case, compiled):
+        (case / "model.onnx").unlink()
+        (self.folder / compiled).replace(case / "model.bpc")
+
     def layer_case(self, name="layer"):
         x = floats([[1, 2, 3], [4, 5, -6]])
         return self.case(name, LAYER, ([x], [layer(x)]))

@@ -152,7 +152,7 @@ class CompiledFiles(CommandTest):
         graph = """g (float[past, 2] old, float[1, 2] x) => (float[total, 2] all) {
             all = Concat <axis = 0> (old, x) }"""
         case = self.case("grows", graph, ([floats([[1, 2]]), floats([[3, 4]])], [floats([[1, 2], [3, 4]])]))
-        self.compile(case / "model.onnx", "--carry").replace(case / "model.onnx")
+        self.swap_model(case, self.compile(case / "model.onnx", "--carry"))
         self.assertEqual(self.report("bench", case, "--runs", "5")["error"], 0)
 
     def test_it_holds_external_data(self):
@@ -215,7 +215,7 @@ class CompiledFiles(CommandTest):
         self.assert_error([*words, "reference"], "cannot serialise")
         self.assert_error([*words, "sim:big", "--plugin-path", SIM], "only for its own device")
         self.assert_error(
-            ["compile", "model.onnx", "--target", "cpu", "-o", "model.onnx"], "the model itself"
+            ["compile", "model.onnx", "--target", "cpu", "-o", "model.onnx"], "must end in .bpc"
         )
         self.assert_error(["compile", "model.onnx", "--target", "cpu", "-o", "absent/m.bpc"], "cannot write")
         self.assertEqual(list(self.folder.glob("model.bpc*")), [])

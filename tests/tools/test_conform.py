@@ -127,7 +127,7 @@ class CrashesAndHangs(ConformTest):
             "hang_in_execute": "hung: no answer in 2 s",
         }.items():
             with self.subTest(fault):
-                words = self.words(fault, "--time-limit", "2", *filters(ADD, "memory/zero_size"))
+                words = self.words(fault, "--hang-limit", "2", *filters(ADD, "memory/zero_size"))
                 first, second = self.report(*words, status=1)["checks"]
                 self.assertEqual((first["result"], second["result"]), ("wrong", "passed"))
                 self.assertIn(message, first["message"])
@@ -138,7 +138,7 @@ class CrashesAndHangs(ConformTest):
                 self.assertIn("signal 11", self.failures(fault, "--filter", ADD)[0]["message"])
 
     def test_it_gives_up_on_a_device_that_keeps_hanging(self):
-        words = self.words("hang_in_execute", "--time-limit", "1.5", *filters("operations/add", "threads"))
+        words = self.words("hang_in_execute", "--hang-limit", "1.5", *filters("operations/add", "threads"))
         report = self.report(*words, status=1)
         self.assertEqual((report["wrong"], report["passed"]), (3, 0))
         self.assertEqual(report["not_run"], report["skipped"])
@@ -147,7 +147,7 @@ class CrashesAndHangs(ConformTest):
 
     def test_a_device_that_cannot_be_found_or_started_is_one_error(self):
         self.assert_error(self.words("crash_in_discovery"), "signal 11")
-        self.assert_error(self.words("hang_in_initialize", "--time-limit", "0.3"), "hung", "--time-limit")
+        self.assert_error(self.words("hang_in_initialize", "--hang-limit", "0.3"), "hung", "--hang-limit")
 
     def test_a_hung_worker_ends_with_the_command(self):
         words = self.words("hang_in_execute", "--filter", ADD, plugin=self.copy_of_plugin("mine"))
@@ -184,9 +184,9 @@ class CrashesAndHangs(ConformTest):
             "hang_in_execute": "hung",
         }.items():
             with self.subTest(fault):
-                (wrong,) = self.failures(fault, "--isolate", "--time-limit", "3", "--filter", ADD)
+                (wrong,) = self.failures(fault, "--isolate", "--hang-limit", "3", "--filter", ADD)
                 self.assertIn(message, wrong["message"])
-                self.assertIn(" --isolate --time-limit 3 ", wrong["replay"])
+                self.assertIn(" --isolate --hang-limit 3 ", wrong["replay"])
 
     def test_in_process_a_crash_is_the_commands_own(self):
         self.call(*self.words("crash_in_execute", "--in-process", "--filter", ADD), status=-11)
@@ -312,7 +312,7 @@ class Choosing(ConformTest):
         (self.folder / "empty").mkdir()
         self.assert_error(["conform"], "--device", "--plugin", status=2)
         self.assert_error(["conform", "--device", "cpu", "--plugin", FLAWED], "excludes", status=2)
-        self.assert_error(["conform", "--device", "cpu", "--time-limit", "0"], "--time-limit", status=2)
+        self.assert_error(["conform", "--device", "cpu", "--hang-limit", "0"], "--hang-limit", status=2)
         self.assert_error(["conform", "--device", "cpu", *filters(ADD, "mem")], "no check matches 'mem'")
         self.assert_error(["conform", "--device", "cpu", "--filter", "dot"], "Try 'operations/dot'")
         self.assert_error(["conform", "--device", "nothing"], "no device 'nothing'")

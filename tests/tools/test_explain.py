@@ -28,9 +28,9 @@ class Explain(CommandTest):
         )
 
     def test_settings_that_would_do_nothing_are_warnings(self):
-        warnings = self.call("explain", self.model(), "--plugin-path", "absent", "--time-limit", "2").stderr
+        warnings = self.call("explain", self.model(), "--plugin-path", "absent", "--hang-limit", "2").stderr
         self.assertIn("absent' does not exist", warnings)
-        self.assertIn("a time limit has no effect without isolation", warnings)
+        self.assertIn("a hang limit has no effect without isolation", warnings)
 
     def test_a_pinned_node_runs_on_its_device(self):
         report = self.report("explain", self.model(), "--device", "cpu", "--pin", "bias=reference")

@@ -131,7 +131,7 @@ class OnStandIns(SweepTest):
         self.assertEqual(result.stderr, "")
         for degenerate in sorted(case.glob("test_data_set_*"))[1:]:
             shutil.rmtree(degenerate)
-        (self.folder / "gcn.bpc").replace(case / "model.onnx")
+        self.swap_model(case, "gcn.bpc")
         self.use_gpu_stand_in("hip", "no_compiler")
         self.assertEqual(
             self.report("check", case, "--no-fallback", "--no-cache", "--atol=1e-5")["passed"], 1

@@ -56,8 +56,8 @@ class Listing(CommandTest):
         self.assertIn("exited with status 7 in discover_devices", reasons["exits_in_discovery"])
         self.assertEqual(log, "Welcome to the driver!\n")
 
-    def test_drivers_that_hang_meet_the_time_limit(self):
-        settings = self.write("settings.json", b'{"time_limit_seconds": 2}')
+    def test_drivers_that_hang_meet_the_hang_limit(self):
+        settings = self.write("settings.json", b'{"hang_limit_seconds": 2}')
         ids, reasons, _ = self.devices("hanging", "--settings", settings)
         self.assertIn("cpu:0", ids)
         self.assertRegex(reasons["hangs_on_load"], "hung in load: .* 2 s")
@@ -150,12 +150,12 @@ class Running(CommandTest):
         for option, cause in [
             ("in_compile=crash", "crashed in compile with SIGSEGV"),
             ("in_execute=crash", "crashed in execute with SIGSEGV"),
-            ("in_compile=hang", "hung in compile: it was silent for the time limit of 2 s"),
-            ("in_execute=hang", "hung in execute: it was silent for the time limit of 2 s"),
+            ("in_compile=hang", "hung in compile: it was silent for the hang limit of 2 s"),
+            ("in_execute=hang", "hung in execute: it was silent for the hang limit of 2 s"),
             ("in_execute=scribble", "gave a malformed answer in execute"),
         ]:
             with self.subTest(option):
-                log = self.call(*self.misbehaving(option), "--isolate", "--time-limit=2", status=1).stderr
+                log = self.call(*self.misbehaving(option), "--isolate", "--hang-limit=2", status=1).stderr
                 self.assertRegex(log, rf"warning: unruly: about to .*\nerror: .*the plugin 'unruly' {cause}")
 
     def test_a_crash_while_closing_is_a_warning(self):
@@ -195,11 +195,11 @@ class Running(CommandTest):
     def test_wrong_settings_are_named(self):
         for content, fragment in [
             ({"isolation": "some"}, "none, discovery or full"),
-            ({"time_limit_seconds": 0}, "positive"),
-            ({"time_limit_seconds": "5"}, "must be a number"),
+            ({"hang_limit_seconds": 0}, "positive"),
+            ({"hang_limit_seconds": "5"}, "must be a number"),
         ]:
             file = self.write("settings.json", json.dumps(content).encode())
             self.assert_error(["devices", "--settings", file], "settings.json", fragment)
         for value in "soon", "5s", "nan", "-1":
-            self.environment["BACKPLANE_TIME_LIMIT"] = value
-            self.assert_error(["devices"], "BACKPLANE_TIME_LIMIT", value)
+            self.environment["BACKPLANE_HANG_LIMIT"] = value
+            self.assert_error(["devices"], "BACKPLANE_HANG_LIMIT", value)

@@ -173,7 +173,16 @@ class SeveralDevices(CommandTest):
                 self.assertRegex(result.stderr, r"\Awarning: .*from sim:0 .*no instruction matches mul\)\n\Z")
                 self.assertEqual(self.devices_of(*words, *isolation), ["sim:2", "cpu:0", "cpu:0"])
         self.assert_error(
-            ["compile", "chain/model.onnx", "--target", "sim", "-o", "out", "--option", "broken_compiler=0"],
+            [
+                "compile",
+                "chain/model.onnx",
+                "--target",
+                "sim",
+                "-o",
+                "x.bpc",
+                "--option",
+                "broken_compiler=0",
+            ],
             "no instruction matches mul",
         )
 

@@ -180,7 +180,7 @@ class SeveralDevices(OnXla):
             "-o",
             "x.bpc",
         )
-        (self.folder / "x.bpc").replace(case / "model.onnx")
+        self.swap_model(case, "x.bpc")
         self.assertIn(
             "for other devices", self.call("check", case, "--device", "tpu:2", "--atol=2e-5").stderr
         )
@@ -253,7 +253,7 @@ class Compiling(OnXla):
         self.assert_error([*words, "--target", "tpu:v5e:2x2"], "no topology 'v5e:2x2'")
         self.use_xla(as_tpu=True)
         self.call(*words, "--target", "tpu:v5e:2x2")
-        (self.folder / "model.bpc").replace(case / "model.onnx")
+        self.swap_model(case, "model.bpc")
         self.assertEqual(self.compilations(case, "--no-cache"), 0)
         self.use_xla()
         self.assertIn("this device is a cpu", self.call("check", case, status=1).stdout)

@@ -15,7 +15,7 @@ add_executable(backplane_cli
 target_link_libraries(backplane_cli PRIVATE
     Backplane::backplane CLI11::CLI11 indicators::indicators fmt::fmt-header-only nlohmann_json::nlohmann_json
     Threads::Threads)
-target_link_options(backplane_cli PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections)
+_backplane_link_self_contained(backplane_cli)
 
 include(PluginTemplate.cmake)
 

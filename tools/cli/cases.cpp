@@ -38,10 +38,17 @@ std::vector<fs::path> numbered_entries(const fs::path& folder, std::string_view 
 /// Either half is enough, so that a damaged case is reported and not passed over.
 bool is_case(const fs::path& folder) {
     std::error_code ignored;
-    return fs::exists(folder / case_model, ignored) || fs::exists(folder / "test_data_set_0", ignored);
+    return fs::exists(model_of(folder), ignored) || fs::exists(folder / "test_data_set_0", ignored);
 }
 
 }  // namespace
+
+fs::path model_of(const fs::path& case_folder) {
+    const fs::path onnx = case_folder / "model.onnx";
+    const fs::path compiled = case_folder / "model.bpc";
+    std::error_code ignored;
+    return !fs::exists(onnx, ignored) && fs::exists(compiled, ignored) ? compiled : onnx;
+}
 
 std::vector<fs::path> find_cases(const fs::path& folder) {
     if (is_case(folder)) return {folder};
@@ -52,8 +59,8 @@ std::vector<fs::path> find_cases(const fs::path& folder) {
         if (is_case(entry)) cases.push_back(entry);
     }
     if (cases.empty()) {
-        fail(ErrorCode::not_found, "there are no cases in '", folder.string(), "'. A case is a folder with ",
-             case_model, " and test_data_set_0");
+        fail(ErrorCode::not_found, "there are no cases in '", folder.string(),
+             "'. A case is a folder with model.onnx and test_data_set_0");
     }
     std::ranges::sort(cases);
     return cases;
@@ -70,7 +77,7 @@ Subject find_subject(const fs::path& given, const RandomArguments& random) {
     if (cases.size() > 1) {
         fail(ErrorCode::invalid_argument, "'", given.string(), "' holds ", cases.size(), " cases. Name one");
     }
-    Subject subject{cases.front() / case_model, find_data_sets(cases.front())};
+    Subject subject{model_of(cases.front()), find_data_sets(cases.front())};
     if (!subject.data_sets.empty() && !random.dimensions.empty()) {
         fail(ErrorCode::invalid_argument, "--dim is for random inputs, but a case has its own. Name '",
              subject.model.string(), "' instead");

@@ -6,7 +6,8 @@
 
 namespace backplane::cli {
 
-inline constexpr const char* case_model = "model.onnx";
+/// Its model.onnx, or else a model.bpc that stands in its place.
+std::filesystem::path model_of(const std::filesystem::path& case_folder);
 
 /// `folder` itself if it is a case, or else the cases in it, by name. Finding none is an error.
 std::vector<std::filesystem::path> find_cases(const std::filesystem::path& folder);

@@ -4,6 +4,7 @@
 #include "commands.hpp"
 #include "inputs.hpp"
 #include "json.hpp"
+#include "model_files.hpp"
 #include "session.hpp"
 #include "terminal.hpp"
 
@@ -87,7 +88,7 @@ CaseReport check_case(const Session& session, const SharedArguments& shared, con
                       Tolerance tolerance) {
     CaseReport report{case_name(folder)};
     try {
-        const Model model = Model::load(folder / case_model).link(session.runtime());
+        const Model model = load_model(model_of(folder)).link(session.runtime());
         const std::vector<fs::path> data_sets = find_data_sets(folder);
         if (data_sets.empty()) fail(ErrorCode::not_found, "there is no test_data_set_0 to check against");
         const Signature signature = model.signature();

@@ -1,6 +1,7 @@
 #include "commands.hpp"
 #include "json.hpp"
 #include "kernel_table.hpp"
+#include "model_files.hpp"
 #include "session.hpp"
 #include "terminal.hpp"
 #include "text_file.hpp"
@@ -45,6 +46,8 @@ CompileReport write_sources(const std::vector<KernelReport>& kernels, const Comp
 
 /// `--output` names any of the files, what their names begin with, or their folder.
 CompileReport write_exported(const ExportedFiles& exported, const CompileArguments& arguments) {
+    if (exported.files.empty())
+        fail(ErrorCode::invalid_argument, "'", arguments.output, "' must end in .bpc to be a compiled file");
     std::filesystem::path stem = arguments.output;
     if (std::error_code ignored; std::filesystem::is_directory(stem, ignored)) {
         stem /= std::filesystem::path(arguments.model).stem();
@@ -84,17 +87,14 @@ bool compile(const SharedArguments& shared, const CompileArguments& arguments) {
         options.debug = true;
         options.provider_options["emit"] = arguments.emit;
     }
-    Model model = Model::load(arguments.model);
+    Model model = load_model(arguments.model);
     if (arguments.carry) model = model.link(session.runtime()).carrying();
-    const bool may_export = arguments.emit.empty() && !arguments.output.ends_with(".bpc");
+    const bool exports = arguments.emit.empty() && !names_compiled_file(arguments.output);
     CompileReport report;
     session.watch([&](const Monitor& monitor) {
         const Runtime& runtime = session.runtime();
-        const ExportedFiles exported =
-            may_export ? export_model(runtime, model, target, options, monitor) : ExportedFiles();
-        report = exported.files.empty()
-                     ? write_compiled(precompile(runtime, model, target, options, monitor), arguments)
-                     : write_exported(exported, arguments);
+        report = exports ? write_exported(export_model(runtime, model, target, options, monitor), arguments)
+                         : write_compiled(precompile(runtime, model, target, options, monitor), arguments);
     });
     session.progress().hide();
     if (shared.json) {

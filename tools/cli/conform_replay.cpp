@@ -25,7 +25,7 @@ Replay::Replay(const SharedArguments& shared, const ConformArguments& arguments,
     add_path("--cache-dir", runtime.cache_folder);
     if (runtime.threads != 0) add("--threads", std::to_string(runtime.threads));
     if (runtime.isolation == Isolation::full) command_ += " --isolate";
-    if (runtime.time_limit_seconds > 0) add("--time-limit", fmt::to_string(runtime.time_limit_seconds));
+    if (runtime.hang_limit_seconds > 0) add("--hang-limit", fmt::to_string(runtime.hang_limit_seconds));
 
     const CompilationOptions& options = shared.compilation;
     if (options.optimization_level != CompilationOptions().optimization_level) {

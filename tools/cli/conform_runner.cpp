@@ -15,7 +15,7 @@ namespace {
 using enum ConformanceResult;
 using Checks = std::span<const ConformanceCheck>;
 
-constexpr double default_time_limit = 60;
+constexpr double default_hang_limit = 60;
 /// With no check passed in between.
 constexpr int most_hangs = 3;
 
@@ -56,10 +56,10 @@ public:
         if (!arguments.plugin.empty())
             runtime.plugin_paths.insert(runtime.plugin_paths.begin(), arguments.plugin);
         runtime.isolation = runtime.isolation.value_or(Isolation::none);
-        if (runtime.time_limit_seconds > 0) time_limit_ = runtime.time_limit_seconds;
+        if (runtime.hang_limit_seconds > 0) hang_limit_ = runtime.hang_limit_seconds;
         // Under --isolate too, it is the worker's limit that finds a hang.
         if (!arguments.in_process)
-            runtime.time_limit_seconds = runtime.isolation == Isolation::none ? 0 : 2 * time_limit_;
+            runtime.hang_limit_seconds = runtime.isolation == Isolation::none ? 0 : 2 * hang_limit_;
     }
 
     ConformReport run_here() {
@@ -123,14 +123,14 @@ private:
             send(device.listed_operations);
         });
         const auto receive = [&] {
-            if (std::optional<Worker::Message> message = worker.receive(time_limit_)) return *message;
+            if (std::optional<Worker::Message> message = worker.receive(hang_limit_)) return *message;
             fail(ErrorCode::device_lost, "while finding and starting '", arguments_.device, arguments_.plugin,
                  "', the process ", worker.ending().description);
         };
         const Worker::Message found = receive();
         CheckedDevice device{found.at(0), found.at(1), static_cast<Realization>(std::stoi(found.at(2))),
                              receive(), receive()};
-        worker.receive(time_limit_);  // Lets it shut down. How that goes is for the checks to find.
+        worker.receive(hang_limit_);  // Lets it shut down. How that goes is for the checks to find.
         return device;
     }
 
@@ -159,13 +159,13 @@ private:
         for (std::size_t next = first; next < end && (results.empty() || !results.back().is(wrong)); ++next) {
             show(progress, next);
             const Stopwatch stopwatch;
-            const std::optional<Worker::Message> answer = worker.receive(time_limit_);
+            const std::optional<Worker::Message> answer = worker.receive(hang_limit_);
             ConformanceOutcome outcome{wrong, "the process " + worker.ending().description};
             if (answer) outcome = {static_cast<ConformanceResult>(std::stoi(answer->at(0))), answer->at(1)};
             if (outcome.result == passed) hangs_ = 0;
             results.push_back({checks_[next], outcome, stopwatch.milliseconds()});
         }
-        worker.receive(time_limit_);
+        worker.receive(hang_limit_);
         const Worker::Ending& ending = worker.ending();
         if (!ending.is_clean && !results.back().is(wrong)) {
             results.back().outcome = {wrong,
@@ -194,7 +194,7 @@ private:
     SharedArguments shared_;
     const ConformArguments& arguments_;
     Checks checks_;
-    double time_limit_ = default_time_limit;
+    double hang_limit_ = default_hang_limit;
     int hangs_ = 0;
     ConformReport report_;
 };

@@ -152,7 +152,7 @@ std::optional<Worker::Message> Worker::receive(double seconds) {
         if (received_.size() > had) continue;
         if (!ending && std::chrono::duration<double>(Clock::now() - start).count() > seconds) {
             ending = {.is_hang = true,
-                      .description = concatenate("hung: no answer in ", seconds, " s (--time-limit)")};
+                      .description = concatenate("hung: no answer in ", seconds, " s (--hang-limit)")};
         }
         if (!ending) continue;
         stop();

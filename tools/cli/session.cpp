@@ -7,6 +7,7 @@
 #include <backplane/api/operators.hpp>
 
 #include "interruption.hpp"
+#include "model_files.hpp"
 #include "terminal.hpp"
 
 namespace backplane::cli {
@@ -45,7 +46,7 @@ void Session::require(const std::vector<std::string>& lists) const {
 
 Model Session::load(const std::filesystem::path& file) {
     progress_.show("reading " + file.filename().string());
-    return Model::load(file).link(runtime_);
+    return load_model(file).link(runtime_);
 }
 
 CompiledModel Session::compile(const Model& model) {

@@ -80,7 +80,7 @@ void add_settings(CLI::App& command, SharedArguments& shared) {
     add_log_level(command, runtime);
     command.add_flag_callback(
         "--isolate", [&] { runtime.isolation = Isolation::full; }, "Run plugins in child processes");
-    add_seconds(command, "--time-limit", runtime.time_limit_seconds,
+    add_seconds(command, "--hang-limit", runtime.hang_limit_seconds,
                 "A child process that is silent for this long counts as hung", least_seconds);
 }
 

@@ -27,7 +27,7 @@ struct RuntimeOptions {
     std::size_t threads = 0;
     const bp_executor* executor = nullptr;
     std::optional<Isolation> isolation;
-    double time_limit_seconds = 0;  ///< For one call into a child process.
+    double hang_limit_seconds = 0;  ///< For one call into a child process.
     std::uint64_t cache_limit_mb = 0;
     bool no_cache = false;
     std::map<std::string, std::uint64_t> memory_caps;  ///< From a device's name to bytes.
@@ -148,7 +148,7 @@ private:
             .threads = options.threads,
             .executor = options.executor,
             .isolation = options.isolation ? static_cast<bp_isolation>(*options.isolation) : 0,
-            .time_limit_seconds = options.time_limit_seconds,
+            .hang_limit_seconds = options.hang_limit_seconds,
             .cache_limit_mb = options.cache_limit_mb,
             .no_cache = options.no_cache ? 1 : 0,
             .memory_caps = caps.data(),

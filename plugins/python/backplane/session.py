@@ -179,6 +179,8 @@ class Session:
 
     def save(self, path: PathLike, target: str, sizes: Sizes | None = None) -> None:
         """Writes a compiled file for a target such as "cpu" or "cuda:sm_90"."""
+        if not _names_compiled_file(path):
+            raise InvalidArgumentError(f"'{os.fsdecode(path)}' must end in .bpc to be a compiled file")
         if self._constants:
             raise UnsupportedError("a compiled file cannot hold the session's constants")
         try:
@@ -303,9 +305,20 @@ def explain(model: ModelSource, device: str = "auto", **arguments: Any) -> Expla
     return Session(model, device, **arguments).explain()
 
 
+class _CompiledBytes(bytes):
+    """From a pickle, which is trusted as a compiled file is."""
+
+
+def _names_compiled_file(path: PathLike) -> bool:
+    """A compiled file holds machine code, so no file is taken for one by its content."""
+    return os.fsdecode(path).endswith(".bpc")
+
+
 def _load(model: ModelSource) -> _native.Model:
     if isinstance(model, str | os.PathLike):
-        return _native.Model.load(model)
+        return (_native.Model.load_compiled if _names_compiled_file(model) else _native.Model.load)(model)
+    if isinstance(model, _CompiledBytes):
+        return _native.Model.parse_compiled(bytes(model))
     if isinstance(model, bytes | bytearray | memoryview):
         return _native.Model.parse(bytes(model))
     if hasattr(model, "SerializeToString"):
@@ -327,7 +340,7 @@ class _Unrestored(Session):
 
 def _restored(model: bytes, settings: tuple[Any, ...], arguments: dict[str, Any]) -> Session:
     try:
-        return Session(model, runtime=runtime_with(*settings), **arguments)
+        return Session(_CompiledBytes(model), runtime=runtime_with(*settings), **arguments)
     except Error as failure:
         return _Unrestored(failure)
 

@@ -19,14 +19,14 @@ std::vector<SymbolRange> ranges_from(const Ranges& given) {
     return ranges;
 }
 
-Model parse(const nb::bytes& bytes) {
+Model parse(const nb::bytes& bytes, bool is_compiled) {
     const std::span content(static_cast<const std::byte*>(bytes.data()), bytes.size());
     const std::shared_ptr<const void> owner(bytes.inc_ref().ptr(), [](PyObject* object) {
         const nb::gil_scoped_acquire lock;
         Py_DECREF(object);
     });
     const LibraryCall call;
-    return Model::parse(content, owner, {});
+    return is_compiled ? Model::parse_compiled(content, owner) : Model::parse(content, owner, {});
 }
 
 nb::bytes serialize(const Model& model) {
@@ -100,7 +100,9 @@ void add_models(nb::module_& module) {
 
     nb::class_<Model>(module, "Model")
         .def_static("load", &Model::load, Unlocked())
-        .def_static("parse", parse)
+        .def_static("load_compiled", &Model::load_compiled, Unlocked())
+        .def_static("parse", [](const nb::bytes& bytes) { return parse(bytes, false); })
+        .def_static("parse_compiled", [](const nb::bytes& bytes) { return parse(bytes, true); })
         .def("serialize", serialize)
         .def("save", &Model::save, Unlocked())
         .def("link", &Model::link, Unlocked())

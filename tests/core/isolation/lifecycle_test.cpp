@@ -50,13 +50,13 @@ Model sum() {
 }
 
 struct Isolated {
-    explicit Isolated(Isolation isolation = Isolation::full, double time_limit_seconds = 0)
+    explicit Isolated(Isolation isolation = Isolation::full, double hang_limit_seconds = 0)
         : runtime({.plugin_paths = {BACKPLANE_STAND_INS "/isolation/unruly"},
                    .denied = {"cpu"},
                    .log_level = LogLevel::warning,
                    .log = [this](LogLevel, std::string_view) { ++warnings; },
                    .isolation = isolation,
-                   .time_limit_seconds = time_limit_seconds}) {}
+                   .hang_limit_seconds = hang_limit_seconds}) {}
 
     [[nodiscard]] CompiledModel compile(Settings actions = {}, const Monitor& monitor = {}) const {
         return {runtime, sum(), {"unruly:0", true}, {.provider_options = std::move(actions)}, monitor};
@@ -160,7 +160,7 @@ TEST_CASE_METHOD(Isolated, "an idle server is never woken") {
     CHECK(activity() == settled);
 }
 
-TEST_CASE("progress reaches the caller, and keeps a compilation alive beyond the time limit") {
+TEST_CASE("progress reaches the caller, and keeps a compilation alive beyond the hang limit") {
     const Isolated host(Isolation::full, 2);
     std::size_t reports = 0;
     const Monitor monitor{.progress = [&](std::string_view stage, std::size_t done, std::size_t total) {
