@@ -64,8 +64,17 @@ std::uint64_t scalar_bits(const Node& constant) {
 }
 
 AccessMap::AccessMap(const Graph& graph)
-    : graph_(graph), producers_(producers_of(graph)), index_arithmetic_(graph.values.size(), 0) {
-    for (const Node& node : graph.nodes) index_arithmetic_[node.output()] = count_index_arithmetic(node);
+    : graph_(graph),
+      producers_(producers_of(graph)),
+      index_arithmetic_(graph.values.size(), 0),
+      is_output_(graph.values.size(), false),
+      shows_constant_(graph.values.size(), false) {
+    for (const ValueId output : graph.outputs) is_output_[output] = true;
+    for (const Node& node : graph.nodes) {
+        index_arithmetic_[node.output()] = count_index_arithmetic(node);
+        shows_constant_[node.output()] =
+            node.op == Op::constant || (is_view(node) && shows_constant(node.inputs[0]));
+    }
 }
 
 int AccessMap::count_index_arithmetic(const Node& node) const {

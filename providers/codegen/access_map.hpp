@@ -29,6 +29,9 @@ public:
     [[nodiscard]] bool is_constant(ValueId value) const {
         return producer(value) != nullptr && producer(value)->op == Op::constant;
     }
+    [[nodiscard]] bool is_output(ValueId value) const { return is_output_[value]; }
+    /// Whether it is a constant, or a view of one through any number of others.
+    [[nodiscard]] bool shows_constant(ValueId value) const { return shows_constant_[value]; }
 
     /// Whether each element is one of the first operand's, at a place that no tensor's contents decide.
     /// That includes a gather whose indices are arithmetic on positions, such as a sliding window.
@@ -55,6 +58,8 @@ private:
     std::vector<const Node*> producers_;
     /// For a value that is arithmetic on positions, how many operations it takes; otherwise 0.
     std::vector<int> index_arithmetic_;
+    std::vector<bool> is_output_;
+    std::vector<bool> shows_constant_;
 };
 
 /// Whether a tensor's contents decide which element it is.

@@ -7,7 +7,7 @@
 namespace backplane::codegen {
 namespace {
 
-/// Bounds the recursion. What lies deeper is permuted as it is.
+/// Bounds the recursions. What lies deeper is permuted as it is, or checked where it is used.
 constexpr int deepest = 64;
 
 Dim elements_before(const Shape& shape, std::size_t axis) {
@@ -41,6 +41,7 @@ ValueId EdgeOrder::sorted(ValueId value, std::size_t axis) {
     const std::optional<ValueId> redone =
         depth_ <= deepest && node.op != Op::other ? redo(node, axis) : std::nullopt;
     --depth_;
+    newly_sorted_.emplace(value, axis);
     return sorted_[{value, axis}] = redone ? *redone : take(build_, value, axis, order_, Trust::permutation);
 }
 
@@ -106,13 +107,14 @@ std::optional<ValueId> EdgeOrder::redo_gather(Node node, std::size_t axis) {
 }
 
 /// Gives `indices` itself unless they are views of a list.
-ValueId EdgeOrder::checked(ValueId indices, const Dim& extent) {
+ValueId EdgeOrder::checked(ValueId indices, const Dim& extent, int views_crossed) {
+    if (views_crossed > deepest) return indices;
     if (const auto known = checked_[indices].find(extent); known != checked_[indices].end())
         return known->second;
     ValueId result = indices;
     if (Node node = build_.producer(indices); rearranges(node.op) && node.op != Op::slice) {
         const ValueId source = node.inputs[0];
-        node.inputs[0] = checked(source, extent);
+        node.inputs[0] = checked(source, extent, views_crossed + 1);
         if (node.inputs[0] != source) result = build_.append(std::move(node)).front();
     } else if (is_list(indices)) {
         result = checked_indices(build_, indices, extent);

@@ -21,22 +21,21 @@ public:
     /// The edges lie along `axis`.
     ValueId sorted(ValueId value, std::size_t axis);
 
-    /// By value and axis: all that has been sorted.
-    [[nodiscard]] const std::map<std::pair<ValueId, std::size_t>, ValueId>& results() const {
-        return sorted_;
-    }
+    /// The values, each with its axis, that have been sorted since the last call.
+    std::set<std::pair<ValueId, std::size_t>> take_newly_sorted() { return std::exchange(newly_sorted_, {}); }
 
 private:
     std::optional<ValueId> redo(Node node, std::size_t axis);
     std::optional<ValueId> redo_gather(Node node, std::size_t axis);
     [[nodiscard]] std::optional<std::size_t> source_axis(const Node& node, std::size_t axis) const;
     [[nodiscard]] bool is_list(ValueId value) const;
-    ValueId checked(ValueId indices, const Dim& extent);
+    ValueId checked(ValueId indices, const Dim& extent, int views_crossed = 0);
 
     TracingBuilder& build_;
     ValueId order_;
     int depth_ = 0;
     std::map<std::pair<ValueId, std::size_t>, ValueId> sorted_;
+    std::set<std::pair<ValueId, std::size_t>> newly_sorted_;
     std::map<ValueId, std::map<Dim, ValueId, StructuralLess>> checked_;
 };
 

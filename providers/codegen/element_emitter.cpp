@@ -67,7 +67,7 @@ Value ElementEmitter::local_buffer(DataType element, const Dim& count) {
 
 Value ElementEmitter::load(const Access& element) {
     const TensorType& type = map_.graph().type(element.value);
-    if (map_.is_constant(element.value) && type.element_count() == 1) {
+    if (bakes_single_numbers_ && map_.is_constant(element.value) && type.element_count() == 1) {
         const std::uint64_t bits = scalar_bits(*map_.producer(element.value));
         return code_.bits(held_as(type.element),
                           type.element == DataType::boolean ? std::min<std::uint64_t>(bits, 1) : bits);

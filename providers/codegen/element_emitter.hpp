@@ -35,6 +35,8 @@ public:
     void address_data(const Node& node, const Coordinates& at,
                       const std::function<void(const Coordinates&)>& body);
 
+    /// Has constants of one element loaded like any other. Otherwise they become part of the code.
+    void load_single_numbers() { bakes_single_numbers_ = false; }
     /// Asks for a copy of a constant in another order, unless it is already in use.
     void reorder_constant(ValueId value, AxisOrder order);
     /// Keeps only `count` elements of a value, from offset `first` on, in the thread's working memory.
@@ -71,6 +73,7 @@ private:
     const Layouts& layouts_;
     ir::Builder& code_;
     Cursor& cursor_;
+    bool bakes_single_numbers_ = true;
     std::vector<Known> known_;
     std::map<ValueId, AxisOrder> reordered_;
     std::map<ValueId, Dim> window_starts_;

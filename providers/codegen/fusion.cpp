@@ -18,6 +18,7 @@ namespace {
 constexpr int deepest_group = 96;
 constexpr std::size_t largest_group = 384;  // Nodes, and parts of concatenations.
 constexpr std::size_t largest_coordinate = 64;
+constexpr int most_copies = 8;
 /// With this many elements to an edge, computing them again is quicker than storing them.
 constexpr std::int64_t least_recomputed_features = 16;
 
@@ -37,11 +38,33 @@ struct Demand {
     bool staged = false;  ///< For a tile of a staged product, which is converted as it is copied.
     bool of_logits = false;
     bool is_conditional = false;  ///< Below a `pad` or `concat`, so that `at` may lie outside the value.
+    /// Each operand of a `pad` or `concat` is a branch, and branches share no code. So the copies of an
+    /// element's code multiply along a chain of them.
+    std::size_t branch = 0;
+    int copies = 1;
 
     [[nodiscard]] bool is_too_remote() const {
-        return depth > deepest_group || std::ranges::any_of(at, [](const Dim& dim) {
+        return depth > deepest_group || copies > most_copies || std::ranges::any_of(at, [](const Dim& dim) {
                    return is_larger_than(dim, largest_coordinate);
                });
+    }
+};
+
+/// The distinct demands for one value, in the order in which they came.
+struct Demands {
+    std::vector<Demand> all;
+    std::multimap<std::size_t, std::size_t> by_group;  ///< Positions in `all`.
+
+    Demand* find_equal(const Demand& demand) {
+        for (auto [entry, end] = by_group.equal_range(demand.group); entry != end; ++entry) {
+            if (all[entry->second].at == demand.at) return &all[entry->second];
+        }
+        return nullptr;
+    }
+
+    void add(const Demand& demand) {
+        by_group.emplace(demand.group, all.size());
+        all.push_back(demand);
     }
 };
 
@@ -122,7 +145,7 @@ private:
     void place(const Node& node) {
         if (node.op == Op::constant) return;
         const ValueId value = node.output();
-        const std::vector<Demand> demands = std::move(demands_[value]);
+        const std::vector<Demand> demands = std::exchange(demands_[value], {}).all;
         if (!plan_.stored[value] && (demands.empty() || can_inline(node, demands))) {
             for (const Demand& demand : demands) absorb(node, demand);
             return;
@@ -335,7 +358,8 @@ private:
         Demand passed = demand;
         ++passed.depth;
         passed.reduced = false;
-        passed.is_conditional |= node.op == Op::pad || node.op == Op::concat;
+        const bool branches = node.op == Op::pad || node.op == Op::concat;
+        passed.is_conditional |= branches;
         if (node.op == Op::reshape || node.op == Op::transpose || is_crop(node)) {
             if (passed.path) passed.path->push_back(&node);
         } else if (!is_pointwise(node.op)) {
@@ -347,6 +371,9 @@ private:
             passed.at = std::move(operand.at);
             passed.repeated = demand.repeated || repeats_operand(node, number);
             passed.terms = reduces_segments && number == 1 ? operand.value : demand.terms;
+            if (branches) passed.branch = ++branch_count_;
+            // The border is reached from a test for the whole vector, and from one for each lane.
+            if (node.op == Op::pad && number == 1) passed.copies *= 2;
             add_demand(operand.value, passed);
             ++number;
         }
@@ -364,16 +391,22 @@ private:
 
     void add_demand(ValueId value, const Demand& demand) {
         if (plan_.stored[value]) return;
-        for (Demand& known : demands_[value]) {
-            if (known.group != demand.group || known.at != demand.at) continue;
-            if (!known.path) known.path = demand.path;
-            if (!known.terms) known.terms = demand.terms;
-            if (!known.depth_indices) known.depth_indices = demand.depth_indices;
-            known.staged = known.staged && demand.staged;
-            known.depth = std::max(known.depth, demand.depth);
+        Demand* known = demands_[value].find_equal(demand);
+        if (known == nullptr) {
+            demands_[value].add(demand);
             return;
         }
-        demands_[value].push_back(demand);
+        if (!known->path) known->path = demand.path;
+        if (!known->terms) known->terms = demand.terms;
+        if (!known->depth_indices) known->depth_indices = demand.depth_indices;
+        known->staged = known->staged && demand.staged;
+        known->depth = std::max(known->depth, demand.depth);
+        if (known->branch == demand.branch) {
+            known->copies = std::max(known->copies, demand.copies);
+        } else {
+            known->copies += demand.copies;
+            known->branch = ++branch_count_;
+        }
     }
 
     const AccessMap& map_;
@@ -381,7 +414,8 @@ private:
     bool fuse_;
     std::vector<bool> is_weight_;
     FusionPlan plan_;
-    std::vector<std::vector<Demand>> demands_;
+    std::vector<Demands> demands_;  ///< By value.
+    std::size_t branch_count_ = 0;
     std::vector<std::size_t> sizes_;      ///< By group.
     std::vector<Coordinates> positions_;  ///< By group: the indices over its frame.
     /// By value: the latest reduction from which it is computed pointwise, if any.

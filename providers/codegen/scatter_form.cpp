@@ -30,13 +30,10 @@ public:
 
 private:
     void follow_views(Access element) {
-        const Graph& graph = map_.graph();
         for (int steps = 0; steps < most_steps_back; ++steps) {
             const Node* node = map_.producer(element.value);
             // An output is read from memory, where an empty one has no element.
-            if (node == nullptr || !map_.is_view(*node) ||
-                std::ranges::count(graph.outputs, element.value) != 0)
-                break;
+            if (node == nullptr || !map_.is_view(*node) || map_.is_output(element.value)) break;
             element = map_.operands_at(*node, element.at).front();
         }
         text += concatenate('%', element.value, list_text(element.at), ' ');

@@ -50,7 +50,10 @@ public:
     using Forms = std::map<std::size_t, ScatterForm>;
 
     Lowering(Graph& graph, const Forms& forms)
-        : nodes_(std::exchange(graph.nodes, {})), build_(graph), forms_(forms) {}
+        : nodes_(std::exchange(graph.nodes, {})),
+          inputs_(graph.inputs.begin(), graph.inputs.end()),
+          build_(graph),
+          forms_(forms) {}
 
     /// Takes the twins that an earlier run over the same graph gave.
     std::map<ValueId, Twin> run(const std::map<ValueId, Twin>& twins) && {
@@ -67,8 +70,8 @@ public:
             }
             build_.apply(Op::reshape, {lower(position)}, {{"shape", build_.shape(node.output())}});
             graph.nodes.back().outputs = node.outputs;
-            for (const auto& [original, twin] : sorting_for(position).edges.results())
-                found.emplace(original.first, Twin{position, original.second});
+            for (const auto& [value, axis] : sorting_for(position).edges.take_newly_sorted())
+                found.emplace(value, Twin{position, axis});
         }
         return found;
     }
@@ -77,8 +80,7 @@ private:
     /// A reduction over the edges takes them in any order, so they need not be computed twice.
     void reuse_twin(Node& reduction, const Twin& twin) {
         const auto is_ready = [&](ValueId index) {
-            return !build_.producer(index).outputs.empty() ||
-                   std::ranges::count(build_.graph().inputs, index) != 0;
+            return !build_.producer(index).outputs.empty() || inputs_.contains(index);
         };
         if (std::ranges::count(reduction.integers("axes"), static_cast<std::int64_t>(twin.axis)) == 0 ||
             !std::ranges::all_of(std::span(nodes_[twin.scatter].inputs).subspan(2), is_ready))
@@ -224,6 +226,7 @@ private:
     }
 
     std::vector<Node> nodes_;
+    std::set<ValueId> inputs_;
     TracingBuilder build_;
     const Forms& forms_;
     std::map<std::string, Sorting> sortings_;

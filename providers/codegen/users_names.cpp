@@ -22,10 +22,7 @@ std::vector<Origin> origins_of(const AccessMap& map, std::span<const Group* cons
     std::vector<const Node*> nodes;
     for (const Group* group : groups) nodes.insert(nodes.end(), group->nodes.begin(), group->nodes.end());
     for (const Node* node : nodes) {
-        const Node* source = node;
-        while (source != nullptr && map.is_view(*source)) source = map.producer(source->inputs[0]);
-        if (source != nullptr && source->op == Op::constant && node->output() != groups.back()->root)
-            continue;
+        if (map.shows_constant(node->output()) && node->output() != groups.back()->root) continue;
         for (const Origin& origin : node->origins) {
             if (seen.insert(origin).second) origins.push_back(origin);
         }

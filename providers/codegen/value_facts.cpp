@@ -201,7 +201,8 @@ Integers equal_blocks_of(TracingBuilder& build, ValueId value) {
 
 std::optional<Node> repeated_constant(TracingBuilder& build, ValueId value) {
     Node node = build.producer(value);
-    while (rearranges(node.op)) node = build.producer(node.inputs[0]);
+    for (int visits = 0; visits < most_visits && rearranges(node.op); ++visits)
+        node = build.producer(node.inputs[0]);
     if (node.op != Op::constant || build.type(node.output()).element_count() != 1) return std::nullopt;
     return node;
 }

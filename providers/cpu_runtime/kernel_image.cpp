@@ -28,11 +28,12 @@ constexpr std::uint64_t format_version = 1;
 
 KernelImage compile_image(const Graph& subgraph, const InstructionSet& instruction_set,
                           const CompilationOptions& options, const Services& services) {
-    KernelImage image{.program = codegen::cpu::generate_program(
-                          subgraph, tuning_for(instruction_set, options), options.aggressive),
-                      .subgraph_values = subgraph.values.size(),
-                      .needs = instruction_set.needs,
-                      .level = options.optimization_level};
+    KernelImage image{
+        .program = codegen::cpu::generate_program(subgraph, tuning_for(instruction_set, options),
+                                                  options.aggressive, services.cancellation),
+        .subgraph_values = subgraph.values.size(),
+        .needs = instruction_set.needs,
+        .level = options.optimization_level};
     const std::vector<std::string> functions = std::exchange(image.program.functions, {});
     for (std::size_t i = 0; options.debug && i < functions.size(); ++i)
         image.source +=

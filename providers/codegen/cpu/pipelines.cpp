@@ -16,6 +16,8 @@ constexpr std::int64_t attention_strip_rows = 48;
 /// With fewer, threads would wait for each other's last one.
 constexpr std::int64_t least_strips = 8;
 constexpr std::int64_t least_tiles_per_strip = 2;
+/// Bounds the size of one function.
+constexpr std::size_t longest_pipeline = 8;
 
 bool writes_rows_of_last_axis(const Group& group) {
     return group.kind == Kind::loops && group.anchor == nullptr &&
@@ -83,8 +85,10 @@ private:
         if (!multiplies_activations(&first)) return std::nullopt;
         Pipeline pipeline{.groups = {&first}, .divides_batches = true};
         const Group* next = successor(first);
-        for (; next != nullptr && writes_rows_of_last_axis(*next); next = successor(*next))
+        for (; next != nullptr && writes_rows_of_last_axis(*next); next = successor(*next)) {
             pipeline.groups.push_back(next);
+            if (pipeline.groups.size() == longest_pipeline) return std::nullopt;
+        }
         if (!multiplies_activations(next)) return std::nullopt;
         pipeline.groups.push_back(next);
 

@@ -17,6 +17,12 @@ ValueId ProductBuilder::pack(ValueId right, std::size_t batch_axes, std::int64_t
     return transpose(reshape(padded, split), moving_axis(split.size(), split.size() - 2, batch_axes));
 }
 
+ValueId ProductBuilder::packed_once(ValueId right, std::size_t batch_axes, std::int64_t width) {
+    const std::tuple key{right, batch_axes, width};
+    if (!packed_.contains(key)) packed_.emplace(key, pack(right, batch_axes, width));
+    return packed_.at(key);
+}
+
 ValueId ProductBuilder::multiply(ValueId left, const Panels& panels, const ProductForm& form,
                                  std::int64_t tile_rows, const Dim& columns) {
     const std::size_t depth_axes = rank(panels.value) - form.batch_axes - 2;
@@ -42,7 +48,7 @@ ValueId ProductBuilder::contract(ValueId left, ValueId right, const ProductForm&
     const Tile tile = choose_tile(rows, product(std::span(factor).last(depth_axes)), columns, room);
     std::optional<Panels> panels =
         form.keeps_encoding ? pack_encoded(*this, right, tile.width) : std::nullopt;
-    if (!panels) panels = {pack(right, form.batch_axes, tile.width)};
+    if (!panels) panels = {packed_once(right, form.batch_axes, tile.width)};
     return multiply(left, *panels, form, tile.rows, columns);
 }
 

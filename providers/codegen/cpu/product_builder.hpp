@@ -37,8 +37,12 @@ public:
     ValueId contract_on_matrix_unit(ValueId left, ValueId right, DataType result);
 
 private:
+    /// The same for every product that has this right operand, as in an unrolled recurrent network.
+    ValueId packed_once(ValueId right, std::size_t batch_axes, std::int64_t width);
+
     Machine machine_;
     std::map<ValueId, ValueId> padded_rows_;  ///< Several products often share their left operand.
+    std::map<std::tuple<ValueId, std::size_t, std::int64_t>, ValueId> packed_;
 };
 
 }  // namespace backplane::codegen::cpu

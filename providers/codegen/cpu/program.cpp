@@ -19,6 +19,8 @@ namespace {
 
 /// With narrower rows, one thread applies the updates in about the time that sorting them takes.
 constexpr std::int64_t least_features_to_sort = 4;
+/// Beyond this many, functions load their single numbers, so that steps which differ only in those share one.
+constexpr std::size_t most_functions_with_numbers = 1024;
 
 Workload schedule(const Workbench& bench) {
     switch (bench.group.kind) {
@@ -105,7 +107,8 @@ void assign_phases(Program& program, const AccessMap& map) {
 
 }  // namespace
 
-Program generate_program(Graph subgraph, const Tuning& tuning, bool aggressive) {
+Program generate_program(Graph subgraph, const Tuning& tuning, bool aggressive,
+                         const Cancellation& cancellation) {
     Program program{std::move(subgraph), {}, {}, {}};
     const auto [symbols, users_names] = rename_symbols(program.graph);
     program.symbols = symbols;
@@ -117,6 +120,7 @@ Program generate_program(Graph subgraph, const Tuning& tuning, bool aggressive) 
     }
     split_wide_concats(program.graph);
     program.relied_on = lower_contractions(program.graph, tuning);
+    cancellation.throw_if_requested();
     const AccessMap map(program.graph);
     const FusionPlan plan = plan_fusion(map, tuning.fuses());
     const FusionPlan unfused = plan_fusion(map, false);
@@ -125,6 +129,7 @@ Program generate_program(Graph subgraph, const Tuning& tuning, bool aggressive) 
     for (const Value& value : program.graph.values) layouts.push_back(row_major(value.type.rank()));
     std::unordered_map<std::string, std::size_t> function_numbers;
     for (const Pipeline& pipeline : plan_pipelines(map, plan, tuning, layouts)) {
+        cancellation.throw_if_requested();
         const Group& group = *pipeline.groups.back();
         const bool is_empty = group.kind == Group::Kind::scatter
                                   ? product(group.frame) == 0
@@ -133,12 +138,14 @@ Program generate_program(Graph subgraph, const Tuning& tuning, bool aggressive) 
         ir::Builder code(tuning.machine.abilities);
         Cursor cursor(code);
         ElementEmitter elements(map, plan, layouts, code, cursor);
+        if (function_numbers.size() >= most_functions_with_numbers) elements.load_single_numbers();
         Workload workload = schedule(pipeline, {map, plan, group, tuning, layouts, code, cursor, elements,
                                                 code.scalar("first_task"), code.scalar("end_task")});
 
-        const auto [function, is_new] = function_numbers.emplace(
-            print_llvm(std::move(code).finish(), aggressive), program.functions.size());
-        if (is_new) program.functions.push_back(function->first);
+        const auto function =
+            function_numbers
+                .try_emplace(print_llvm(std::move(code).finish(), aggressive), function_numbers.size())
+                .first;
         Step& step = program.steps.emplace_back(Step{function->second,
                                                      elements.operands(),
                                                      {},
@@ -154,6 +161,11 @@ Program generate_program(Graph subgraph, const Tuning& tuning, bool aggressive) 
         step.work = work_of(map, plan, pipeline.groups);
         step.saving = saving_of(program.graph, pipeline, plan, unfused);
         step.saving.bytes = substitute(step.saving.bytes, users_names);
+    }
+    program.functions.resize(function_numbers.size());
+    while (!function_numbers.empty()) {
+        auto function = function_numbers.extract(function_numbers.begin());
+        program.functions[function.mapped()] = std::move(function.key());
     }
     assign_phases(program, map);
     return program;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <backplane/sdk/services.hpp>
+
 #include "codegen/cpu/tuning.hpp"
 #include "codegen/operand.hpp"
 #include "codegen/phase.hpp"
@@ -37,6 +39,7 @@ struct Program {
 };
 
 /// Schedules a subgraph of primitives, and of convolutions for which `is_tiled_convolution` holds.
-Program generate_program(Graph subgraph, const Tuning& tuning, bool aggressive);
+Program generate_program(Graph subgraph, const Tuning& tuning, bool aggressive,
+                         const Cancellation& cancellation = Cancellation());
 
 }  // namespace backplane::codegen::cpu

@@ -57,7 +57,7 @@ struct Epilogue {
 };
 
 bool is_the_callers(const AccessMap& map, ValueId value) {
-    return map.producer(value) == nullptr || std::ranges::count(map.graph().outputs, value) != 0;
+    return map.producer(value) == nullptr || map.is_output(value);
 }
 
 bool is_zero(const AccessMap& map, ValueId value) {

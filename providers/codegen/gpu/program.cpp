@@ -105,12 +105,13 @@ void propagate_phases(Program& program) {
 void assign_phases(Program& program, const FusionPlan& plan) {
     for (Step& step : program.steps) step.phase = earliest_phase(program.graph, step);
     propagate_phases(program);
+    std::set<ValueId> for_sizes;
+    for (const Step& step : program.steps) {
+        if (step.phase == Phase::sizing) for_sizes.insert(step.written.begin(), step.written.end());
+    }
     // Every caller keeps such results for itself, which only sorting a fixed graph's edges is worth.
     const bool sorts_early = std::ranges::any_of(plan.groups, [&](const Group& group) {
-        return group.kind == Group::Kind::grouping &&
-               std::ranges::any_of(program.steps, [&](const Step& step) {
-                   return step.phase == Phase::sizing && std::ranges::count(step.written, group.root) != 0;
-               });
+        return group.kind == Group::Kind::grouping && for_sizes.contains(group.root);
     });
     for (Step& step : program.steps) {
         if (!sorts_early && step.phase == Phase::sizing) step.phase = Phase::run;
