@@ -2,7 +2,7 @@ find_path(BACKPLANE_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 backplane_add_library(backplane_codegen
     SOURCES
-        access_map.cpp arithmetic.cpp cursor.cpp edge_order.cpp element_emitter.cpp fusion.cpp
+        access_map.cpp arithmetic.cpp cursor.cpp edge_order.cpp element_emitter.cpp footprint.cpp fusion.cpp
         halves.cpp indexing.cpp llvm_intrinsics.cpp llvm_printer.cpp loop_ir.cpp loop_order.cpp math.cpp
         ranking.cpp saved_program.cpp savings.cpp scatter_form.cpp segment_lowering.cpp subnormals.cpp
         users_names.cpp value_facts.cpp view_sinking.cpp whole_reductions.cpp wide_concats.cpp windows.cpp

@@ -105,11 +105,6 @@ Value lane_by_lane(Op op, Value x, Value y) {
     return code.load(both, {code.index(0), lanes});
 }
 
-/// As lavapipe's `floor` does, on more lanes than the processor's registers have.
-bool may_lose_sign_of_zero(Value x) {
-    return x.builder->abilities().runs_on_many_threads && !x.builder->abilities().has_math_library;
-}
-
 Value float_function(Op op, const std::vector<Value>& operands) {
     const Value x = operands.front();
     const Value y = operands.back();
@@ -125,13 +120,13 @@ Value float_function(Op op, const std::vector<Value>& operands) {
     if (is_vectorised || !abilities.has_math_library) result = without_library(op, x, y);
     if (!result && flushes(x)) result = emit_gradual(op, x, y);
     if (!result) result = x.builder->compute(op, operands);
-    if (op != Op::floor || !may_lose_sign_of_zero(x)) return *result;
+    if (op != Op::floor || abilities.rounds_reliably) return *result;
     return x.builder->bitcast(bits_of(*result) | sign_of(x), x.type.element);
 }
 
 bool is_one_instruction(Op op, Value x) {
     constexpr std::array simple{Op::add, Op::sub, Op::mul, Op::floor};
-    if (op == Op::floor && may_lose_sign_of_zero(x)) return false;
+    if (op == Op::floor && !x.builder->abilities().rounds_reliably) return false;
     return !flushes(x) && std::ranges::count(simple, op) != 0;
 }
 

@@ -61,10 +61,9 @@ inline ir::Value has_sign(ir::Value x) {
     return !equal(sign, sign.like(0));
 }
 
-/// Ties to even. In f64, and in any shader, a sum does it, since lavapipe's own instruction is wrong on more
-/// lanes than the processor's registers have.
+/// Ties to even. In f64, and where the target's own instruction may be wrong, a sum does it.
 inline ir::Value nearest_whole(ir::Value x) {
-    if (x.type.element == DataType::f32 && !x.builder->abilities().runs_on_many_threads)
+    if (x.type.element == DataType::f32 && x.builder->abilities().rounds_reliably)
         return x.builder->compute(Op::round, {x});
     const ir::Value least_without_fraction = x.like(x.type.element == DataType::f32 ? 0x1p23 : 0x1p52);
     const ir::Value whole = (magnitude(x) + least_without_fraction) - least_without_fraction;

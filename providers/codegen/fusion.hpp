@@ -63,16 +63,6 @@ inline Coordinates logit_position(const Graph& graph, const Node& attention) {
 /// Without `fuse`, only views and the products that a reduction sums stay out of memory.
 FusionPlan plan_fusion(const AccessMap& map, bool fuse);
 
-/// What a group touches while its loops are at one position of its frame.
-struct Footprint {
-    Coordinates position;            ///< One index per axis of the frame.
-    Access root;                     ///< There is none where one of its conditions is negative.
-    std::vector<Access> loads;       ///< Of stored values; without a contraction's panels.
-    std::vector<Dim> other_indices;  ///< Expressions that are tested or used as numbers.
-};
-
-Footprint footprint_of(const AccessMap& map, const FusionPlan& plan, const Group& group);
-
 /// Follows views that are not stored, down to a value that is stored or is no view.
 Access look_through_views(const AccessMap& map, const FusionPlan& plan, Access access);
 

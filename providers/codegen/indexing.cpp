@@ -71,6 +71,11 @@ Coordinates reshape_coordinates(const Coordinates& at, const Shape& from, const 
     return result;
 }
 
+Coordinates without_axes(Coordinates at, std::span<const std::int64_t> axes) {
+    for (const std::int64_t axis : axes) at[static_cast<std::size_t>(axis)] = 0;
+    return at;
+}
+
 AxisOrder row_major(std::size_t rank) {
     AxisOrder order(rank);
     std::iota(order.begin(), order.end(), 0);

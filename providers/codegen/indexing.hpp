@@ -31,6 +31,9 @@ Coordinates delinearize(const Dim& position, std::span<const Dim> shape);
 /// Where the element at `at` in shape `from` is after reshaping to `to`.
 Coordinates reshape_coordinates(const Coordinates& at, const Shape& from, const Shape& to);
 
+/// `at` with 0 along these axes, as in the result of a reduction over them.
+Coordinates without_axes(Coordinates at, std::span<const std::int64_t> axes);
+
 AxisOrder row_major(std::size_t rank);
 std::vector<Dim> permute(std::span<const Dim> items, const AxisOrder& order);
 

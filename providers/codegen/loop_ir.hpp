@@ -150,8 +150,11 @@ struct Abilities {
     bool flushes_f32 = false;
     bool flushes_f64 = false;
     DataType index = DataType::i64;  ///< Of counters and offsets.
-    bool has_ieee_arithmetic =
-        false;  ///< Even without a library, `div`, `sqrt` and `round` are as good as C's.
+    /// Even without a library, `div`, `sqrt` and `round` are as good as C's.
+    bool has_ieee_arithmetic = false;
+    /// If not, `round` may be wrong and `floor` may lose the sign of zero. Lavapipe's do both, on more lanes
+    /// than the processor's registers have.
+    bool rounds_reliably = true;
 };
 
 class Builder {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "codegen/element_emitter.hpp"
+#include "codegen/footprint.hpp"
 
 // Loops follow memory, and new tensors are laid out as their loops run. That alone makes activations
 // channels-last between convolutions, and spares attention its transposes.

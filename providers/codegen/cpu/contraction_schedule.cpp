@@ -1,4 +1,5 @@
 #include "codegen/contraction.hpp"
+#include "codegen/cpu/anchored_schedule.hpp"
 #include "codegen/cpu/matrix_sums.hpp"
 #include "codegen/cpu/panel_source.hpp"
 #include "codegen/cpu/tile_choice.hpp"
@@ -35,14 +36,10 @@ struct Tiling {
     }
 };
 
-class ContractionSchedule {
+class ContractionSchedule : private AnchoredSchedule {
 public:
     explicit ContractionSchedule(const Workbench& bench)
-        : bench_(bench),
-          node_(*bench.group.anchor),
-          cursor_(bench.cursor),
-          elements_(bench.elements),
-          footprint_(footprint_of(bench.map, bench.plan, bench.group)),
+        : AnchoredSchedule(bench),
           sums_(bench, footprint_.position),
           lanes_(bench.tuning.machine.f32_lanes()),
           height_(Contraction::of(node_).tile_rows),
@@ -202,23 +199,15 @@ private:
         const Dim first_vector = panel * vectors;
         cursor_.loop("row", height_, 0, height, [&](const Dim& row) {
             cursor_.place(rows_, cursor_.hold("row", row_count_, first_row + row));
-            cursor_.vector_loop(
-                columns_, lanes_, first_vector, min(first_vector + vectors, ceil_div(columns_, lanes_)),
-                [&](const Dim& vector, const Dim& column) {
-                    cursor_.place({footprint_.position.back()}, column);
-                    elements_.scoped([&] {
-                        elements_.define(node_.output(), sums_.read(row, vector - first_vector));
-                        elements_.store(footprint_.root, elements_.compute(footprint_.root));
-                    });
-                });
+            cursor_.vector_loop(columns_, lanes_, first_vector,
+                                min(first_vector + vectors, ceil_div(columns_, lanes_)),
+                                [&](const Dim& vector, const Dim& column) {
+                                    cursor_.place({footprint_.position.back()}, column);
+                                    write_root(sums_.read(row, vector - first_vector));
+                                });
         });
     }
 
-    const Workbench& bench_;
-    const Node& node_;
-    Cursor& cursor_;
-    ElementEmitter& elements_;
-    Footprint footprint_;
     TileSums sums_;
     int lanes_;
     std::int64_t height_;

@@ -144,8 +144,9 @@ private:
         if (!bench_.tuning.unrolls()) return native;
         const auto needed = std::bit_ceil(static_cast<std::uint64_t>(typical_value(loop.extent())));
         if (loop.extent().is_constant() && std::cmp_less(needed, native)) return static_cast<int>(needed);
+        const int most_lanes = bench_.tuning.machine.most_lanes;
         // Each further vector means another walk along the segment.
-        for (int lanes = std::min(most_segment_vectors * native, bench_.tuning.machine.most_lanes);
+        for (int lanes = std::min(most_segment_vectors * native, most_lanes);
              group_.reduces_segments && lanes > native; lanes /= 2) {
             if (std::cmp_less_equal(lanes, needed) && scattered_accesses(loop, lanes) == 0) return lanes;
         }
@@ -154,7 +155,7 @@ private:
             const bool fits =
                 floor_mod(loop.extent(), lanes) == 0 ||
                 (lanes == 2 * native && typical_value(loop.extent()) >= std::int64_t{4} * lanes);
-            if (pays && fits && scattered_accesses(loop, lanes) == 0) return lanes;
+            if (lanes <= most_lanes && pays && fits && scattered_accesses(loop, lanes) == 0) return lanes;
         }
         return native;
     }

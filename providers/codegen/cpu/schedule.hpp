@@ -2,6 +2,7 @@
 
 #include "codegen/cpu/tuning.hpp"
 #include "codegen/element_emitter.hpp"
+#include "codegen/footprint.hpp"
 
 namespace backplane::codegen::cpu {
 

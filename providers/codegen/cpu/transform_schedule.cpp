@@ -1,4 +1,4 @@
-#include "codegen/cpu/schedule.hpp"
+#include "codegen/cpu/anchored_schedule.hpp"
 #include "codegen/tile_transform.hpp"
 
 // A vector of channels at a time, a tile's columns are transformed into a local array, and then its rows.
@@ -9,7 +9,7 @@ namespace {
 using ir::Value;
 
 /// Whole cache lines are written, since a tile's elements may lie far apart.
-constexpr int lanes = 16;
+constexpr int lanes_of_cache_line = 16;
 
 Value weighted_sum(const std::vector<double>& weights, const std::vector<Value>& terms) {
     // Starting with a weight of 1 saves a multiplication.
@@ -25,18 +25,15 @@ Value weighted_sum(const std::vector<double>& weights, const std::vector<Value>&
     return sum;
 }
 
-class TransformSchedule {
+class TransformSchedule : private AnchoredSchedule {
 public:
     explicit TransformSchedule(const Workbench& bench)
-        : bench_(bench),
-          node_(*bench.group.anchor),
-          cursor_(bench.cursor),
-          elements_(bench.elements),
-          footprint_(footprint_of(bench.map, bench.plan, bench.group)),
+        : AnchoredSchedule(bench),
           matrix_(TileTransform::of(node_).matrix),
           inputs_(std::ssize(matrix_.front())),
           outputs_(std::ssize(matrix_)),
-          halfway_(bench.code.array("halfway", DataType::f32, inputs_ * outputs_ * lanes)) {}
+          lanes_(std::min(lanes_of_cache_line, bench.tuning.machine.most_lanes)),
+          halfway_(bench.code.array("halfway", DataType::f32, inputs_ * outputs_ * lanes_)) {}
 
     Workload write() {
         const Coordinates& position = footprint_.position;
@@ -49,7 +46,7 @@ public:
         const Dim& channels = bench_.group.frame.back();
         const Dim tasks = bench_.for_each_row(tiles, [&] {
             cursor_.vector_loop(
-                channels, lanes, 0, ceil_div(channels, lanes), [&](const Dim&, const Dim& channel) {
+                channels, lanes_, 0, ceil_div(channels, lanes_), [&](const Dim&, const Dim& channel) {
                     cursor_.place({position.back()}, channel);
                     cursor_.loop("column", inputs_, [&](const Dim& column) { write_column(column); });
                     cursor_.loop("row", outputs_, [&](const Dim& row) { write_row(row); });
@@ -61,17 +58,17 @@ public:
 
 private:
     ir::Address halfway_address(const Dim& row, const Dim& column) {
-        return {cursor_.value(((row * inputs_) + column) * lanes), lanes};
+        return {cursor_.value(((row * inputs_) + column) * lanes_), lanes_};
     }
 
     void write_column(const Dim& column) {
         std::vector<Value> terms;
         Coordinates at = footprint_.position;
         at[1] = column;
-        elements_.scoped([&] {
+        bench_.elements.scoped([&] {
             for (std::int64_t row = 0; row < inputs_; ++row) {
                 at[0] = row;
-                terms.push_back(elements_.evaluate({node_.inputs[0], at, {}}));
+                terms.push_back(bench_.elements.evaluate({node_.inputs[0], at, {}}));
             }
         });
         for (std::int64_t row = 0; row < outputs_; ++row)
@@ -96,20 +93,13 @@ private:
                           [&] { write_element(sum, conditions.subspan(1)); });
             return;
         }
-        elements_.scoped([&] {
-            elements_.define(node_.output(), sum);
-            elements_.store(footprint_.root, elements_.compute(footprint_.root));
-        });
+        write_root(sum);
     }
 
-    const Workbench& bench_;
-    const Node& node_;
-    Cursor& cursor_;
-    ElementEmitter& elements_;
-    Footprint footprint_;
     std::vector<std::vector<double>> matrix_;
     std::int64_t inputs_;
     std::int64_t outputs_;
+    int lanes_;
     Value halfway_;
 };
 

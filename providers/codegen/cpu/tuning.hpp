@@ -16,7 +16,7 @@ struct Machine {
     ir::Abilities abilities = {};
     std::optional<ir::ByteSigns> byte_products = {};  ///< If set, bytes are multiplied four to a lane.
     bool has_matrix_unit = false;                     ///< See `ir::MatrixStep`.
-    int most_lanes = 1024;                            ///< Of a value that takes several registers.
+    int most_lanes = 1024;  ///< Of any value: a power of two, and a register or more.
 
     [[nodiscard]] int f32_lanes() const { return vector_bytes / 4; }
 };

@@ -1,6 +1,7 @@
 #include "codegen/gpu/library_products.hpp"
 
 #include "codegen/contraction.hpp"
+#include "codegen/footprint.hpp"
 #include "codegen/gpu/lowering.hpp"
 #include "codegen/gpu/matrix_view.hpp"
 #include "codegen/gpu/tiles.hpp"

@@ -53,7 +53,8 @@ struct Tuning {
                 .runs_on_many_threads = true,
                 .flushes_f32 = flushes_f32,
                 .flushes_f64 = flushes_f64,
-                .index = index};
+                .index = index,
+                .rounds_reliably = target.has_math_library};
     }
 };
 

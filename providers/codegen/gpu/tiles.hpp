@@ -1,5 +1,6 @@
 #pragma once
 
+#include "codegen/footprint.hpp"
 #include "codegen/gpu/workbench.hpp"
 
 // The pieces of a tiled product. A workgroup copies a slice of the depth of each operand to shared memory,
