@@ -20,7 +20,7 @@ backplane_add_library(backplane_gpu_codegen
     SOURCES
         gpu/attention_schedule.cpp gpu/c_printer.cpp gpu/cleanup.cpp gpu/cuda_cpp.cpp gpu/glsl.cpp
         gpu/fixed_tensors.cpp gpu/launch_plan.cpp gpu/library_products.cpp gpu/matrix_units.cpp gpu/matrix_view.cpp
-        gpu/opencl_c.cpp gpu/report.cpp
+        gpu/opencl_c.cpp gpu/report.cpp gpu/saved_program.cpp
         gpu/long_rows.cpp gpu/loop_schedule.cpp gpu/product_schedule.cpp gpu/products.cpp gpu/program.cpp
         gpu/scan_schedule.cpp gpu/sort_schedule.cpp gpu/support.cpp gpu/team.cpp gpu/tiles.cpp gpu/workbench.cpp
     PUBLIC backplane_codegen

@@ -56,7 +56,12 @@ private:
     }
 };
 
-/// It never reads beyond its bytes, but takes their meaning on trust.
+inline void expect_well_formed(bool holds) {
+    if (!holds) fail(ErrorCode::invalid_argument, "the kernel's bytes are malformed");
+}
+
+/// It never reads beyond its bytes, and allocates in proportion to them. Enumerators and indices are the
+/// caller's to check.
 class ArchiveReader {
 public:
     explicit ArchiveReader(std::span<const std::byte> bytes) : rest_(bytes) {}
@@ -68,8 +73,17 @@ public:
         return value;
     }
     void fill_each(auto&... values) { (fill(values), ...); }
+    void expect_end() const { expect_well_formed(rest_.empty()); }
 
 private:
+    /// Bounds the recursion, here and in all that reads an expression.
+    static constexpr int deepest_expression = 200;
+
+    void fill(bool& value) {
+        const auto byte = read<std::uint8_t>();
+        expect_well_formed(byte <= 1);
+        value = byte != 0;
+    }
     template <typename T>
     void fill(T& value) {
         if constexpr (std::is_scalar_v<T>) {
@@ -85,7 +99,7 @@ private:
     }
     template <typename T>
     void fill(std::optional<T>& value) {
-        if (read<std::uint8_t>() != 0) fill(value.emplace());
+        if (read<bool>()) fill(value.emplace());
     }
     template <typename Key, typename T>
     void fill(std::map<Key, T>& entries) {
@@ -95,10 +109,16 @@ private:
         dim = read<std::int64_t>();
         for (const Dim::Term& term : read<std::vector<Dim::Term>>()) dim = dim + Dim(term);
     }
-    void fill(Dim::Term& term) { fill_each(term.coefficient, term.factors); }
+    void fill(Dim::Term& term) {
+        fill_each(term.coefficient, term.factors);
+        expect_well_formed(!term.factors.empty());
+    }
     void fill(Dim::Factor& factor) {
         Dim::Atom atom{};
+        expect_well_formed(++depth_ <= deepest_expression);
         fill_each(atom.kind, atom.name, atom.left, atom.right);
+        --depth_;
+        expect_well_formed(atom.kind <= Dim::Atom::Kind::max);
         factor = std::make_shared<const Dim::Atom>(std::move(atom));
     }
 
@@ -108,6 +128,7 @@ private:
     }
 
     std::span<const std::byte> rest_;
+    int depth_ = 0;
 };
 
 }  // namespace backplane::codegen

@@ -19,6 +19,9 @@ struct Operand {
     ValueId value = 0;
     AxisOrder order;
     Dim bytes;
+
+    /// If not, it is working memory, and `value` means nothing.
+    [[nodiscard]] bool has_value() const { return kind == Kind::tensor || kind == Kind::reordered_constant; }
 };
 
 /// Written by a function that meets an index out of range. It then carries on without that element.

@@ -27,22 +27,52 @@ SavedGraph save_graph(const Graph& graph, std::size_t subgraph_values, const std
     return saved;
 }
 
-Graph restore_graph(SavedGraph saved, const Graph& subgraph) {
+RestoredGraph::RestoredGraph(SavedGraph saved, const Graph& subgraph)
+    : graph_{.values = std::vector<Value>(subgraph.values.size()),
+             .inputs = subgraph.inputs,
+             .outputs = subgraph.outputs} {
     if (saved.subgraph_values != subgraph.values.size())
         fail(ErrorCode::invalid_argument, "the kernel is of another subgraph");
-    Graph graph{.values = std::vector<Value>(saved.value_count),
-                .inputs = subgraph.inputs,
-                .outputs = subgraph.outputs};
     const std::vector<const Node*> producers = producers_of(subgraph);
     for (SavedValue& value : saved.used) {
-        graph.values.at(value.id).type = std::move(value.type);
-        Weight weight = value.elements.empty() ? nullptr : copy_to_weight<char>(value.elements);
-        if (value.id < producers.size() && producers[value.id] != nullptr)
-            weight = producers[value.id]->weight;
-        if (weight)
-            graph.nodes.push_back({.op = Op::constant, .outputs = {value.id}, .weight = std::move(weight)});
+        expect_well_formed(value.id < saved.value_count && find_data_type(value.type.element) != nullptr);
+        ValueId id = value.id;
+        Weight weight;
+        if (id < saved.subgraph_values) {
+            // Symbols have been renamed.
+            expect_well_formed(!subgraph.type(id).is_static() || value.type == subgraph.type(id));
+            if (producers[id] != nullptr) weight = producers[id]->weight;
+        } else {
+            id = graph_.add_value({});
+            if (!value.elements.empty()) weight = copy_to_weight<char>(value.elements);
+        }
+        expect_well_formed(numbers_.emplace(value.id, id).second);
+        graph_.values[id].type = std::move(value.type);
+        if (!weight) continue;
+        const TensorType& type = graph_.type(id);
+        expect_well_formed(type.is_static() && type.byte_size() == std::ssize(weight->bytes()));
+        constants_.insert(id);
+        graph_.nodes.push_back({.op = Op::constant, .outputs = {id}, .weight = std::move(weight)});
     }
-    return graph;
+}
+
+void RestoredGraph::renumber(ValueId& value) const {
+    const auto found = numbers_.find(value);
+    expect_well_formed(found != numbers_.end());
+    value = found->second;
+}
+
+void RestoredGraph::renumber(Operand& operand) const {
+    expect_well_formed(operand.kind <= Operand::Kind::fault);
+    if (!operand.has_value()) return;
+    renumber(operand.value);
+    if (operand.kind == Operand::Kind::tensor) {
+        expect_well_formed(operand.order.empty());
+    } else {
+        expect_well_formed(
+            constants_.contains(operand.value) && !operand.order.empty() &&
+            std::ranges::is_permutation(operand.order, row_major(graph_.type(operand.value).rank())));
+    }
 }
 
 std::vector<std::byte> seal(ArchiveWriter archive) {
@@ -57,7 +87,7 @@ ArchiveReader unseal(std::span<const std::byte> bytes, std::uint64_t version) {
         fail(ErrorCode::invalid_argument, "the kernel's bytes are damaged");
     ArchiveReader archive(content);
     if (archive.read<std::uint64_t>() != version)
-        fail(ErrorCode::unsupported, "the kernel is of another version of this plugin");
+        fail(ErrorCode::incompatible_version, "the kernel is of another version of this plugin");
     return archive;
 }
 

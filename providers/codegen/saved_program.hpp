@@ -28,8 +28,7 @@ std::set<ValueId> values_in_use(const std::vector<Step>& steps) {
     std::set<ValueId> used;
     for (const Step& step : steps) {
         for (const Operand& operand : step.operands) {
-            if (operand.kind == Operand::Kind::tensor || operand.kind == Operand::Kind::reordered_constant)
-                used.insert(operand.value);
+            if (operand.has_value()) used.insert(operand.value);
         }
     }
     return used;
@@ -39,12 +38,29 @@ std::set<ValueId> values_in_use(const std::vector<Step>& steps) {
 void keep_only_constants(Graph& graph, const std::set<ValueId>& used);
 
 SavedGraph save_graph(const Graph& graph, std::size_t subgraph_values, const std::set<ValueId>& used);
-Graph restore_graph(SavedGraph saved, const Graph& subgraph);
+
+/// A `SavedGraph` with the subgraph's weights. The generator's own values are numbered anew, without gaps, so
+/// that no saved number decides how much is allocated.
+class RestoredGraph {
+public:
+    RestoredGraph(SavedGraph saved, const Graph& subgraph);
+
+    /// These give what a saved step refers to its new number. They fail unless the graph has it.
+    void renumber(ValueId& value) const;
+    void renumber(Operand& operand) const;
+
+    [[nodiscard]] Graph finish() && { return std::move(graph_); }
+
+private:
+    Graph graph_;
+    std::map<ValueId, ValueId> numbers_;  ///< By saved number.
+    std::set<ValueId> constants_;
+};
 
 std::uint64_t checksum_of(std::span<const std::byte> bytes);
 /// Adds a checksum to an archive that begins with the version of its format.
 std::vector<std::byte> seal(ArchiveWriter archive);
-/// Checks both, and reads on after the version.
+/// Checks both, and reads on after the version. Another one is `ErrorCode::incompatible_version`.
 ArchiveReader unseal(std::span<const std::byte> bytes, std::uint64_t version);
 
 template <>

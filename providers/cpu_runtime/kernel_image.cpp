@@ -24,6 +24,28 @@ namespace {
 /// It changes with the bytes, and with what a step's function expects of its caller.
 constexpr std::uint64_t format_version = 1;
 
+void restore_steps(KernelImage& image, const codegen::RestoredGraph& graph) {
+    const std::set<std::string> symbols(image.program.symbols.begin(), image.program.symbols.end());
+    for (codegen::cpu::Step& step : image.program.steps) {
+        codegen::expect_well_formed(step.function < image.objects.size() &&
+                                    step.phase <= codegen::Phase::run);
+        for (const std::string& symbol : step.symbols) codegen::expect_well_formed(symbols.contains(symbol));
+        for (codegen::Operand& operand : step.operands) graph.renumber(operand);
+        graph.renumber(step.result);
+    }
+}
+
+void check_weights(std::span<const codegen::WeightRange> relied_on, const Graph& subgraph) {
+    const std::vector<const Node*> producers = producers_of(subgraph);
+    for (const auto& [constant, range] : relied_on) {
+        const Node* node = constant < producers.size() ? producers[constant] : nullptr;
+        if (node == nullptr || node->op != Op::constant)
+            fail(ErrorCode::invalid_argument, "the kernel is of another subgraph");
+        if (!range.contains(codegen::measure_bytes(*node)))
+            fail(ErrorCode::unsupported, "the kernel is for weights of a narrower range");
+    }
+}
+
 }  // namespace
 
 KernelImage compile_image(const Graph& subgraph, const InstructionSet& instruction_set,
@@ -45,27 +67,25 @@ KernelImage compile_image(const Graph& subgraph, const InstructionSet& instructi
 
 std::vector<std::byte> serialize_image(const KernelImage& image) {
     const codegen::cpu::Program& program = image.program;
+    std::set<ValueId> used = codegen::values_in_use(program.steps);
+    for (const codegen::cpu::Step& step : program.steps) used.insert(step.result);
     codegen::ArchiveWriter archive;
-    archive.write_each(
-        format_version, image.needs, image.level,
-        codegen::save_graph(program.graph, image.subgraph_values, codegen::values_in_use(program.steps)),
-        program.symbols, program.steps, image.objects, program.relied_on);
+    archive.write_each(format_version, image.needs, image.level,
+                       codegen::save_graph(program.graph, image.subgraph_values, used), program.symbols,
+                       program.steps, image.objects, program.relied_on);
     return codegen::seal(std::move(archive));
 }
 
 KernelImage deserialize_image(std::span<const std::byte> bytes, const Graph& subgraph) {
     codegen::ArchiveReader archive = codegen::unseal(bytes, format_version);
-    KernelImage image;
-    codegen::SavedGraph graph;
-    archive.fill_each(image.needs, image.level, graph, image.program.symbols, image.program.steps,
-                      image.objects, image.program.relied_on);
-    image.subgraph_values = graph.subgraph_values;
-    image.program.graph = restore_graph(std::move(graph), subgraph);
-    const std::vector<const Node*> producers = producers_of(subgraph);
-    for (const auto& [constant, range] : image.program.relied_on) {
-        if (!range.contains(codegen::measure_bytes(*producers.at(constant))))
-            fail(ErrorCode::unsupported, "the kernel is for weights of a narrower range");
-    }
+    KernelImage image{.subgraph_values = subgraph.values.size()};
+    archive.fill_each(image.needs, image.level);
+    codegen::RestoredGraph graph(archive.read<codegen::SavedGraph>(), subgraph);
+    archive.fill_each(image.program.symbols, image.program.steps, image.objects, image.program.relied_on);
+    archive.expect_end();
+    restore_steps(image, graph);
+    image.program.graph = std::move(graph).finish();
+    check_weights(image.program.relied_on, subgraph);
     return image;
 }
 

@@ -23,6 +23,7 @@ KernelImage compile_image(const Graph& subgraph, const InstructionSet& instructi
 
 /// Leaves out the subgraph's weights.
 std::vector<std::byte> serialize_image(const KernelImage& image);
+/// Checks all but the machine code.
 KernelImage deserialize_image(std::span<const std::byte> bytes, const Graph& subgraph);
 
 }  // namespace backplane::cpu_runtime

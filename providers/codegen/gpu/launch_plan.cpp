@@ -16,6 +16,8 @@ void add_launches(std::vector<Launch>& launches, const Step& step, SymbolValues 
         return;
     }
     const std::int64_t length = evaluate(step.merges_up_to, symbols);
+    // The runs must not overflow as they double.
+    if (length > INT64_MAX / 8) fail(ErrorCode::unsupported, "a row of ", length, " is too long to sort");
     for (std::int64_t run = sort_block, half = 0; run < length || half == 1; run *= 2, half = 1 - half) {
         symbols[std::string(merged_run_symbol)] = std::min(run, length);
         symbols[std::string(merged_half_symbol)] = half;
