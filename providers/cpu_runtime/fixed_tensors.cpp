@@ -1,6 +1,6 @@
 #include "cpu_runtime/fixed_tensors.hpp"
 
-#include <backplane/sdk/owned_buffer.hpp>
+#include "cpu_runtime/packing.hpp"
 
 namespace backplane::cpu_runtime {
 namespace {
@@ -34,35 +34,40 @@ void copy_in_order(const std::byte* from, std::byte* to, const TensorType& type,
     copy(copy, order, from);
 }
 
-std::byte* FixedTensors::Allocations::allocate(std::uint64_t size) {
-    buffers.reserve(buffers.size() + 1);
-    return host_address(buffers.emplace_back(memory.allocate(size, cache_line)));
-}
-
-FixedTensors::Allocations::~Allocations() {
-    for (const DeviceBuffer& buffer : buffers) memory.free(buffer);
-}
-
 FixedTensors::FixedTensors(const Program& program, const LoadedCode& code, DeviceMemory& memory,
                            const Services& services)
-    : phase_(Phase::setup), allocations_{memory, {}} {
-    place_weights(program);
-    place_results(program);
-    reorder_constants(program);
-    run_steps(program, code, services);
+    : phase_(Phase::setup), memory_(memory) {
+    const std::set<ValueId> kept = read_later(program);
     const bool is_read_in_place = memory.space() == BP_MEMORY_HOST;
-    std::erase_if(weights_, [&, needed = read_later(program)](const auto& entry) {
-        return !is_read_in_place || !needed.contains(entry.first);
-    });
+    // Weights that only the setup reads are copied to a device as their steps come.
+    std::set<Key> copies;
+    for (const Node& node : program.graph.nodes) {
+        if (node.op != Op::constant) continue;
+        const Key plain{node.output(), {}};
+        weights_[node.output()] = node.weight;
+        if (is_read_in_place) {
+            addresses_[plain] = const_cast<std::byte*>(node.weight->bytes().data());
+        } else if (kept.contains(node.output())) {
+            copies.insert(plain);
+        }
+    }
+    for (const Step& step : program.steps) {
+        for (const Operand& operand : step.operands) {
+            if (operand.kind == Operand::Kind::reordered_constant)
+                copies.emplace(operand.value, operand.order);
+        }
+    }
+    place_lasting(program, kept, copies);
+    for (const Key& copy : copies) copy_weight(program, copy);
+    run_steps(program, code, services);
+    std::erase_if(weights_,
+                  [&](const auto& entry) { return !is_read_in_place || !kept.contains(entry.first); });
 }
 
 FixedTensors::FixedTensors(const FixedTensors& earlier, SymbolValues symbols, const Program& program,
                            const LoadedCode& code, DeviceMemory& memory, const Services& services)
-    : phase_(Phase::sizing),
-      symbols_(std::move(symbols)),
-      allocations_{memory, {}},
-      addresses_(earlier.addresses_) {
-    place_results(program);
+    : phase_(Phase::sizing), symbols_(std::move(symbols)), memory_(memory), addresses_(earlier.addresses_) {
+    place_lasting(program, read_later(program), {});
     run_steps(program, code, services);
 }
 
@@ -76,49 +81,34 @@ std::set<ValueId> FixedTensors::read_later(const Program& program) const {
     return values;
 }
 
-std::uint64_t FixedTensors::bytes_of(const Program& program, ValueId value) const {
-    return static_cast<std::uint64_t>(evaluate(program.graph.type(value).byte_size(), symbols_));
+std::int64_t FixedTensors::bytes_of(const Program& program, ValueId value) const {
+    return evaluate(program.graph.type(value).byte_size(), symbols_);
 }
 
-/// Those that only the setup reads are copied to a device as their steps come.
-void FixedTensors::place_weights(const Program& program) {
-    const std::set<ValueId> kept = read_later(program);
-    for (const Node& node : program.graph.nodes) {
-        if (node.op != Op::constant) continue;
-        const std::span<const std::byte> bytes = node.weight->bytes();
-        weights_[node.output()] = node.weight;
-        if (allocations_.memory.space() == BP_MEMORY_HOST) {
-            addresses_[{node.output(), {}}] = const_cast<std::byte*>(bytes.data());
-        } else if (kept.contains(node.output())) {
-            std::byte* copy = allocations_.allocate(bytes.size());
-            std::ranges::copy(bytes, copy);
-            addresses_[{node.output(), {}}] = copy;
-            node.weight->release_pages();
-        }
-    }
-}
-
-void FixedTensors::place_results(const Program& program) {
-    const std::set<ValueId> kept = read_later(program);
-    std::map<ValueId, std::uint64_t> offsets;
-    std::uint64_t size = 0;
+void FixedTensors::place_lasting(const Program& program, const std::set<ValueId>& kept,
+                                 const std::set<Key>& copies) {
+    Packing packing(cache_line);
+    std::map<Key, std::uint64_t> offsets;
+    const auto place = [&](const Key& key) {
+        if (!offsets.contains(key)) offsets.emplace(key, packing.add(bytes_of(program, key.first)));
+    };
     for (const Step& step : program.steps) {
-        if (step.phase == phase_ && kept.contains(step.result) && offsets.emplace(step.result, size).second)
-            size += (bytes_of(program, step.result) + cache_line - 1) / cache_line * cache_line;
+        if (step.phase == phase_ && kept.contains(step.result)) place({step.result, {}});
     }
-    std::byte* start = allocations_.allocate(size);
-    for (const auto& [value, offset] : offsets) addresses_[{value, {}}] = start + offset;
+    std::ranges::for_each(copies, place);
+    std::byte* start = host_address(lasting_.emplace(memory_, packing.size(), cache_line).get());
+    for (const auto& [key, offset] : offsets) addresses_[key] = start + offset;
 }
 
-void FixedTensors::reorder_constants(const Program& program) {
-    for (const Step& step : program.steps) {
-        for (const Operand& operand : step.operands) {
-            if (operand.kind != Operand::Kind::reordered_constant || find(operand) != nullptr) continue;
-            const auto bytes = weights_.at(operand.value)->bytes();
-            std::byte* copy = allocations_.allocate(bytes.size());
-            copy_in_order(bytes.data(), copy, program.graph.type(operand.value), operand.order);
-            addresses_[{operand.value, operand.order}] = copy;
-        }
+void FixedTensors::copy_weight(const Program& program, const Key& copy) {
+    const auto& [value, order] = copy;
+    const Weight& weight = weights_.at(value);
+    auto* place = static_cast<std::byte*>(addresses_.at(copy));
+    if (order.empty()) {
+        std::ranges::copy(weight->bytes(), place);
+        weight->release_pages();
+    } else {
+        copy_in_order(weight->bytes().data(), place, program.graph.type(value), order);
     }
 }
 
@@ -126,13 +116,15 @@ void FixedTensors::run_steps(const Program& program, const LoadedCode& code, con
     const std::size_t threads = services.executor.threads();
     std::map<ValueId, const Step*> last_readers;
     for (const Step& step : program.steps) {
-        for (const Operand& operand : step.operands) last_readers[operand.value] = &step;
+        for (const Operand& operand : step.operands) {
+            if (operand.has_value()) last_readers[operand.value] = &step;
+        }
     }
     // For the tensors that only steps of this phase read.
     std::map<ValueId, OwnedBuffer> passing;
     const auto place_in_passing = [&](ValueId value) {
-        const auto made =
-            passing.try_emplace(value, allocations_.memory, bytes_of(program, value), cache_line).first;
+        const auto bytes = static_cast<std::uint64_t>(bytes_of(program, value));
+        const auto made = passing.try_emplace(value, memory_, bytes, cache_line).first;
         std::byte* address = host_address(made->second.get());
         addresses_[{value, {}}] = address;
         if (weights_.contains(value)) std::ranges::copy(weights_.at(value)->bytes(), address);
@@ -148,11 +140,11 @@ void FixedTensors::run_steps(const Program& program, const LoadedCode& code, con
             buffers.push_back(find(operand));
         }
         const SizedStep sized(step, code, symbols_, threads);
-        const OwnedBuffer local_memory(allocations_.memory, sized.local_bytes * sized.threads, cache_line);
-        StepRunner({&sized, 1}, threads)
-            .run(sized, buffers, host_address(local_memory.get()), services.executor);
+        const OwnedBuffer local_memory(memory_, sized.local_bytes * sized.threads, cache_line);
+        StepRunner({&sized, 1}, threads).run(sized, buffers, host_address(local_memory.get()), services);
         // Giving pages back step by step keeps the peak near one copy of the weights.
         for (const Operand& operand : step.operands) {
+            if (!operand.has_value()) continue;
             if (const auto weight = weights_.find(operand.value); weight != weights_.end())
                 weight->second->release_pages();
             if (last_readers.at(operand.value) == &step && passing.erase(operand.value) != 0)
@@ -162,15 +154,9 @@ void FixedTensors::run_steps(const Program& program, const LoadedCode& code, con
 }
 
 void* FixedTensors::find(const Operand& operand) const {
-    if (operand.kind == Operand::Kind::local || operand.kind == Operand::Kind::fault) return nullptr;
+    if (!operand.has_value()) return nullptr;
     const auto found = addresses_.find({operand.value, operand.order});
     return found == addresses_.end() ? nullptr : found->second;
-}
-
-std::uint64_t FixedTensors::owned_bytes() const {
-    std::uint64_t total = 0;
-    for (const DeviceBuffer& buffer : allocations_.buffers) total += buffer.size;
-    return total;
 }
 
 }  // namespace backplane::cpu_runtime

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <backplane/sdk/memory.hpp>
+#include <backplane/sdk/owned_buffer.hpp>
 
 #include "cpu_runtime/step_runner.hpp"
 
@@ -23,31 +23,26 @@ public:
 
     /// Null if the operand is not one of them.
     [[nodiscard]] void* find(const codegen::Operand& operand) const;
-    [[nodiscard]] std::uint64_t owned_bytes() const;
+    [[nodiscard]] std::uint64_t owned_bytes() const { return lasting_ ? lasting_->get().size : 0; }
 
 private:
-    /// Frees the memory even if the constructor throws.
-    struct Allocations {
-        DeviceMemory& memory;
-        std::vector<DeviceBuffer> buffers;
-
-        std::byte* allocate(std::uint64_t size);
-        ~Allocations();
-    };
+    /// A value and, for a reordered constant, its order.
+    using Key = std::pair<ValueId, codegen::AxisOrder>;
 
     [[nodiscard]] std::set<ValueId> read_later(const codegen::cpu::Program& program) const;
-    [[nodiscard]] std::uint64_t bytes_of(const codegen::cpu::Program& program, ValueId value) const;
-    void place_weights(const codegen::cpu::Program& program);
-    void place_results(const codegen::cpu::Program& program);
-    void reorder_constants(const codegen::cpu::Program& program);
+    [[nodiscard]] std::int64_t bytes_of(const codegen::cpu::Program& program, ValueId value) const;
+    /// Gives memory to the results of this phase that are `kept`, and to the `copies` of weights.
+    void place_lasting(const codegen::cpu::Program& program, const std::set<ValueId>& kept,
+                       const std::set<Key>& copies);
+    void copy_weight(const codegen::cpu::Program& program, const Key& copy);
     void run_steps(const codegen::cpu::Program& program, const LoadedCode& code, const Services& services);
 
     codegen::Phase phase_;
     SymbolValues symbols_;
-    Allocations allocations_;
+    DeviceMemory& memory_;
+    std::optional<OwnedBuffer> lasting_;  ///< One block for all, however many they are.
     std::map<ValueId, Weight> weights_;
-    /// By value and, for a reordered constant, its order.
-    std::map<std::pair<ValueId, codegen::AxisOrder>, void*> addresses_;
+    std::map<Key, void*> addresses_;
 };
 
 }  // namespace backplane::cpu_runtime

@@ -151,16 +151,16 @@ std::unique_ptr<KernelState> CpuKernel::prepare(std::span<const std::int64_t> sy
 void CpuKernel::execute(const Execution& execution) {
     if (execution.state == nullptr) fail(ErrorCode::invalid_argument, "the kernel was not prepared");
     auto& plan = static_cast<Plan&>(*execution.state);
+    execution.services.cancellation.throw_if_requested();
     const bool is_profiled = profiler_.is_recording();
     for (std::size_t i = plan.profiles.size(); is_profiled && i < plan.steps.size(); ++i)
         plan.profiles.push_back(codegen::profile_of(info_.steps[i], plan.steps[i].step->work, plan.symbols));
     if (is_profiled) plan.times.assign(plan.steps.size() + 1, Clock::now());
     for (std::size_t i = 0; i < plan.steps.size(); ++i) {
-        execution.services.cancellation.throw_if_requested();
         std::ranges::transform(plan.places[i], plan.buffers.begin(),
                                [&](const Place& place) { return place.address(execution); });
         plan.runner.run(plan.steps[i], plan.buffers, host_address(execution.scratch) + plan.local_offsets[i],
-                        execution.services.executor);
+                        execution.services);
         if (is_profiled) plan.times[i + 1] = Clock::now();
     }
     // Between steps, the profiler's tables would have left the cache each time.

@@ -17,6 +17,8 @@ struct SizedStep {
     const LoadedCode* code;
     std::vector<std::int64_t> scalars;
     std::int64_t tasks;
+    std::int64_t cycles;          ///< A guess.
+    std::int64_t tasks_per_poll;  ///< A thread looks for cancellation after this many.
     std::size_t threads = 1;
     std::vector<std::uint64_t> local_offsets;   ///< By operand, within one thread's working memory.
     std::optional<std::uint64_t> fault_offset;  ///< Likewise, if it checks indices.
@@ -30,9 +32,9 @@ public:
 
     /// `buffers` has an entry for each operand, of which those for tensors and constants are read.
     /// `local_memory` has `threads * local_bytes` of the device's memory. Throws if an index was out of
-    /// range.
+    /// range, or on cancellation, which it looks for about every million cycles of work.
     void run(const SizedStep& step, std::span<void* const> buffers, std::byte* local_memory,
-             const Executor& executor);
+             const Services& services);
 
 private:
     struct alignas(128) Thread {
@@ -42,6 +44,7 @@ private:
 
     std::vector<Thread> threads_;
     TaskShares shares_;
+    std::int64_t cycles_since_poll_ = 0;
 };
 
 }  // namespace backplane::cpu_runtime
