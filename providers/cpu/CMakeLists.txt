@@ -1,9 +1,9 @@
 include(${PROJECT_SOURCE_DIR}/cmake/BackplanePlugin.cmake)
 
-llvm_map_components_to_libnames(llvm_libraries nativecodegen orcjit)
+llvm_map_components_to_libnames(llvm_libraries jitlink nativecodegen)
 
 backplane_add_library(backplane_cpu_provider
-    SOURCES jit.cpp processor.cpp provider.cpp sensors.cpp
+    SOURCES code_pages.cpp jit.cpp processor.cpp provider.cpp sensors.cpp
     PUBLIC backplane_cpu_runtime backplane_provider_common
     PRIVATE ${llvm_libraries})
 

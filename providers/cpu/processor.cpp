@@ -1,7 +1,6 @@
 #include "cpu/processor.hpp"
 
 #include <fstream>
-#include <mutex>
 #include <sstream>
 
 #include <llvm/ADT/StringMap.h>
@@ -15,6 +14,8 @@
 #include <unistd.h>
 
 #include <backplane/graph/tensor_type.hpp>
+
+#include "cpu_runtime/llvm_guard.hpp"
 
 namespace backplane::cpu {
 namespace {
@@ -106,8 +107,8 @@ void start_back_end() {
 }
 
 InstructionSet instruction_set_of(const Candidate& candidate) {
-    static std::once_flag started;
-    std::call_once(started, start_back_end);
+    static cpu_runtime::LlvmStart back_end;
+    back_end.once(start_back_end);
     InstructionSet set{std::string(candidate.name),
                        {.vector_bytes = candidate.vector_bytes,
                         .vector_registers = candidate.vector_registers,

@@ -9,7 +9,7 @@
 
 namespace backplane::cpu_runtime {
 
-/// One for each module from `print_llvm`.
+/// One for each module from `print_llvm`. If LLVM gives up it throws, and later calls still work.
 std::vector<ObjectFile> compile_modules(std::span<const std::string> modules,
                                         const InstructionSet& instruction_set, int level,
                                         const Services& services);

@@ -1,16 +1,20 @@
 #include "wasm/toolchain.hpp"
 
+#include <csignal>
 #include <filesystem>
 #include <fstream>
 #include <mutex>
 #include <shared_mutex>
-#include <sstream>
 
+#include <lld/Common/CommonLinkerContext.h>
 #include <lld/Common/Driver.h>
+#include <llvm/Support/CrashRecoveryContext.h>
 #include <llvm/Support/Signals.h>
 #include <llvm/Support/TargetSelect.h>
 
 #include <backplane/c_options.hpp>
+
+#include "cpu_runtime/llvm_guard.hpp"
 
 LLD_HAS_DRIVER(wasm)
 
@@ -24,7 +28,6 @@ constexpr int most_lanes = 16;
 
 /// lld keeps its state in globals, and resets those options of LLVM's that compiling reads.
 std::shared_mutex llvm_globals;
-bool is_linker_usable = true;
 
 /// lld reads and writes only files.
 class TemporaryFolder {
@@ -41,8 +44,10 @@ public:
     TemporaryFolder(const TemporaryFolder&) = delete;
     TemporaryFolder& operator=(const TemporaryFolder&) = delete;
     ~TemporaryFolder() {
-        std::error_code ignored;
-        fs::remove_all(path_, ignored);
+        try {
+            fs::remove_all(path_);
+        } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the folder is left behind.
+        }
     }
 
     [[nodiscard]] std::string file(const std::string& name) const { return path_ / name; }
@@ -51,17 +56,55 @@ private:
     fs::path path_;
 };
 
+/// After a fatal error lld ends the process, unless crash recovery is on. For that it needs none of the
+/// signal handlers, which would displace the host's and Wasmtime's.
+void recover_from_fatal_errors() {
+    constexpr std::array signals{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP};
+    std::array<struct sigaction, signals.size()> handlers{};
+    for (std::size_t i = 0; i < signals.size(); ++i) sigaction(signals.at(i), nullptr, &handlers.at(i));
+    llvm::CrashRecoveryContext::Enable();
+    for (std::size_t i = 0; i < signals.size(); ++i) sigaction(signals.at(i), &handlers.at(i), nullptr);
+}
+
+void start_toolchain() {
+    LLVMInitializeWebAssemblyTargetInfo();
+    LLVMInitializeWebAssemblyTarget();
+    LLVMInitializeWebAssemblyTargetMC();
+    LLVMInitializeWebAssemblyAsmPrinter();
+    recover_from_fatal_errors();
+}
+
+void clean_up_after_linker() {
+    llvm::sys::unregisterHandlers();  // Writing a file has put LLVM's signal handlers in place of the host's.
+    // Only a link that was cut short leaves its context. That may be half updated, so it is leaked, and the
+    // next link makes its own.
+    if (lld::hasContext() && lld::errorHandler().cleanupCallback) lld::errorHandler().cleanupCallback();
+}
+
 void run_linker(const std::vector<std::string>& words) {
     const std::scoped_lock lock(llvm_globals);
-    if (!is_linker_usable) fail(ErrorCode::compile_failed, "the linker cannot run again after its failure");
     std::string messages;
     llvm::raw_string_ostream stream(messages);
-    const lld::Result result =
-        lld::lldMain(COptions::pointers_to(words), stream, stream, {{lld::Wasm, &lld::wasm::link}});
-    llvm::sys::unregisterHandlers();  // Writing a file has put LLVM's signal handlers in place of the host's.
-    is_linker_usable = result.canRunAgain;
-    if (result.retCode != 0)
+    int status = 0;
+    try {
+        status = lld::lldMain(COptions::pointers_to(words), stream, stream, {{lld::Wasm, &lld::wasm::link}})
+                     .retCode;
+    } catch (...) {
+        clean_up_after_linker();
+        throw;
+    }
+    clean_up_after_linker();
+    if (status != 0)
         fail(ErrorCode::compile_failed, "linking failed: ", messages.substr(0, messages.find('\n')));
+}
+
+std::string read_file(const std::string& path) {
+    std::error_code failure;
+    const std::uintmax_t size = fs::file_size(path, failure);
+    std::string bytes(failure ? 0 : size, '\0');
+    if (failure || !std::ifstream(path, std::ios::binary).read(bytes.data(), std::ssize(bytes)))
+        fail(ErrorCode::io_failed, "cannot read '", path, "'");
+    return bytes;
 }
 
 }  // namespace
@@ -70,13 +113,8 @@ cpu_runtime::InstructionSet instruction_set_named(std::string_view name) {
     if (name != "simd128" && name != "relaxed")
         fail(ErrorCode::invalid_argument, "there is no architecture '", name,
              "'. There are simd128 and relaxed");
-    static std::once_flag started;
-    std::call_once(started, [] {
-        LLVMInitializeWebAssemblyTargetInfo();
-        LLVMInitializeWebAssemblyTarget();
-        LLVMInitializeWebAssemblyTargetMC();
-        LLVMInitializeWebAssemblyAsmPrinter();
-    });
+    static cpu_runtime::LlvmStart toolchain;
+    toolchain.once(start_toolchain);
     // No atomic instruction is generated, but a shared memory needs the feature.
     return {.name = std::string(name),
             .machine = {.abilities = {.has_math_library = false, .has_ieee_arithmetic = true},
@@ -124,7 +162,7 @@ std::string link_module(std::span<const cpu_runtime::ObjectFile> objects, Memory
         words.insert(words.end(), {path, "--export=" + name});
     }
     run_linker(words);
-    return (std::ostringstream() << std::ifstream(output, std::ios::binary).rdbuf()).str();
+    return read_file(output);
 }
 
 }  // namespace backplane::wasm
