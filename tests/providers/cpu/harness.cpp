@@ -156,11 +156,12 @@ Compiled::Compiled(CustomHardwareProvider& provider, Graph original, const Compi
     kernel = provider.compile(graph, options, {Executor(&divided), Cancellation()});
 }
 
-std::vector<Bytes> Compiled::run(const std::vector<Bytes>& inputs, const SymbolValues& symbols) const {
+std::vector<Bytes> Compiled::run(const std::vector<Bytes>& inputs, const SymbolValues& symbols,
+                                 Cancellation cancellation) const {
     for (const Dim& requirement : graph.requirements) REQUIRE(evaluate(requirement, symbols) >= 0);
     std::vector<std::int64_t> sizes;
     for (const std::string& name : symbols_of(graph)) sizes.push_back(symbols.at(name));
-    const Services services{Executor(&divided), Cancellation()};
+    const Services services{Executor(&divided), cancellation};
     const std::unique_ptr<KernelState> state = kernel->prepare(sizes, services);
 
     std::vector<std::unique_ptr<GuardedBuffer>> memory;

@@ -58,8 +58,8 @@ public:
     Compiled(CustomHardwareProvider& provider, Graph graph, const CompilationOptions& options = {});
 
     /// Every buffer ends at an inaccessible page, and has a checked pattern before it.
-    [[nodiscard]] std::vector<Bytes> run(const std::vector<Bytes>& inputs,
-                                         const SymbolValues& symbols = {}) const;
+    [[nodiscard]] std::vector<Bytes> run(const std::vector<Bytes>& inputs, const SymbolValues& symbols = {},
+                                         Cancellation cancellation = Cancellation()) const;
     [[nodiscard]] KernelInfo info() const { return kernel->info(); }
 
     Graph graph;

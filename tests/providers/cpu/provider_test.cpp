@@ -18,6 +18,16 @@ Graph dense_layer() {
     return sketch.graph();
 }
 
+/// Asks for cancellation once it has been polled `patience` times.
+struct Polls {
+    int patience;
+    int count = 0;
+    bp_cancellation table{sizeof(bp_cancellation), this, [](void* self) -> std::int32_t {
+                              auto& polls = *static_cast<Polls*>(self);
+                              return ++polls.count > polls.patience ? 1 : 0;
+                          }};
+};
+
 }  // namespace
 
 TEST_CASE("each optimisation level generates different code") {
@@ -118,6 +128,30 @@ TEST_CASE("compiling can be cancelled") {
     CpuProvider provider;
     CHECK_THROWS_WITH(provider.compile(dense_layer(), {}, {Executor(), Cancellation(&requested)}),
                       ContainsSubstring("cancelled"));
+}
+
+TEST_CASE("a run can be cancelled in the middle of a long step") {
+    Sketch sketch;
+    sketch.give(sketch.apply(Op::dot, {sketch.tensor({1024, 512}), sketch.weight({512, 512})}));
+    CpuProvider provider;
+    const Compiled compiled(provider, sketch.graph());
+    REQUIRE(compiled.info().steps.size() == 1);
+    Polls polls{.patience = 3};
+    CHECK_THROWS_WITH(compiled.run(random_inputs(compiled.graph, {}), {}, Cancellation(&polls.table)),
+                      ContainsSubstring("cancelled"));
+}
+
+TEST_CASE("a run of small steps looks for cancellation once") {
+    Sketch sketch;
+    ValueId x = sketch.tensor({4});
+    for (int step = 0; step < 20; ++step) x = sketch.add(x, x);
+    sketch.give(x);
+    CpuProvider provider;
+    const Compiled compiled(provider, sketch.graph(), at_level(0));
+    REQUIRE(compiled.info().steps.size() == 20);
+    Polls polls{.patience = 100};
+    std::ignore = compiled.run(random_inputs(compiled.graph, {}), {}, Cancellation(&polls.table));
+    CHECK(polls.count == 1);
 }
 
 TEST_CASE("overlapping profiling sessions each count the runs that they saw") {

@@ -7,6 +7,7 @@
 
 #include <backplane/sdk/owned_buffer.hpp>
 
+#include "providers/cpu/expected_leaks.hpp"
 #include "wasm/toolchain.hpp"
 
 namespace backplane::wasm {
@@ -52,6 +53,20 @@ TEST_CASE_METHOD(Machine, "code cannot call anything of the host's") {
         cpu_runtime::compile_modules({&function, 1}, instruction_set_named("simd128"), 0, {});
     CHECK_THROWS_WITH(load_into_sandbox(engine, memory, objects),
                       ContainsSubstring("undefined symbol: getpid"));
+}
+
+TEST_CASE("a fatal error of the linker is an error, and it links again afterwards") {
+    const std::string function = "define void @kernel(ptr %buffers, ptr %scalars) { ret void }";
+    const auto objects =
+        cpu_runtime::compile_modules({&function, 1}, instruction_set_named("simd128"), 2, {});
+    const std::string module = link_module(objects, Memory::own);
+    {
+        [[maybe_unused]] const testing::ExpectedLeaks leaks;
+        CHECK_THROWS_WITH(link_module({&module, 1}, Memory::own),
+                          ContainsSubstring("not a relocatable wasm file"));
+    }
+    const bool is_as_before = link_module(objects, Memory::own) == module;
+    CHECK(is_as_before);
 }
 
 TEST_CASE_METHOD(Machine, "the memory ends at 4 GiB, and what is freed is used again") {
