@@ -1,6 +1,7 @@
 #include "codegen/gpu/library_products.hpp"
 
 #include "codegen/contraction.hpp"
+#include "codegen/footprint.hpp"
 #include "codegen/gpu/lowering.hpp"
 #include "codegen/gpu/matrix_view.hpp"
 #include "codegen/gpu/tiles.hpp"
@@ -57,7 +58,7 @@ struct Epilogue {
 };
 
 bool is_the_callers(const AccessMap& map, ValueId value) {
-    return map.producer(value) == nullptr || std::ranges::count(map.graph().outputs, value) != 0;
+    return map.producer(value) == nullptr || map.is_output(value);
 }
 
 bool is_zero(const AccessMap& map, ValueId value) {
