@@ -2,27 +2,27 @@
 
 #include <ranges>
 
-#include <nlohmann/json.hpp>
-
 #include "page_parts.hpp"
+#include "profiler/json_text.hpp"
 
 namespace backplane::core {
 namespace {
 
-using Json = nlohmann::json;
-
 /// An attention kernel covers dozens of nodes, and a trace repeats them for each call.
 constexpr std::size_t most_nodes_in_an_event = 16;
 
-std::string text_of(const Json& json) {
-    return json.dump(-1, ' ', true, Json::error_handler_t::replace);
+Json list_of(auto&& items) {
+    Json list = Json::list();
+    for (const auto& item : items) list.add(item);
+    return list;
 }
 
 Json json_of(const Field& field) {
     if (const auto* container = std::get_if<Field::Container>(&field.value)) {
-        Json json = *container == Field::Container::list ? Json::array() : Json::object();
+        const bool is_list = *container == Field::Container::list;
+        Json json = is_list ? Json::list() : Json::object();
         for (const Field& child : field.children)
-            (json.is_array() ? json.emplace_back() : json[child.key]) = json_of(child);
+            is_list ? json.add(json_of(child)) : json.add(child.key, json_of(child));
         return json;
     }
     return std::visit([](const auto& scalar) { return Json(scalar); }, field.value);
@@ -62,42 +62,49 @@ std::map<std::string, const Series*> series_of(const DeviceHistory& history) {
 Json event_of(const Slice& slice) {
     const OperationProfile& operation = *slice.operation;
     Json arguments = Json::object();
-    if (!operation.description.empty()) arguments["description"] = operation.description;
-    for (const std::string& node : operation.nodes | std::views::take(most_nodes_in_an_event))
-        arguments["nodes"].push_back(node);
+    if (!operation.description.empty()) arguments.add("description", operation.description);
+    if (!operation.nodes.empty())
+        arguments.add("nodes", list_of(operation.nodes | std::views::take(most_nodes_in_an_event)));
     if (operation.nodes.size() > most_nodes_in_an_event)
-        arguments["more_nodes"] = operation.nodes.size() - most_nodes_in_an_event;
+        arguments.add("more_nodes", operation.nodes.size() - most_nodes_in_an_event);
     const bool names_a_node = !operation.nodes.empty() && operation.nodes.front() != operation.name;
-    return {{"ph", "X"},
-            {"name", names_a_node ? operation.name + ' ' + operation.nodes.front() : operation.name},
-            {"cat", name_of(operation.kind)},
-            {"ts", microseconds(slice.start_ns)},
-            {"dur", microseconds(slice.end_ns - slice.start_ns)},
-            {"args", std::move(arguments)}};
+    return Json::object(
+        {{"ph", "X"},
+         {"name", names_a_node ? operation.name + ' ' + operation.nodes.front() : operation.name},
+         {"cat", name_of(operation.kind)},
+         {"ts", microseconds(slice.start_ns)},
+         {"dur", microseconds(slice.end_ns - slice.start_ns)},
+         {"args", std::move(arguments)}});
 }
 
 /// Each slice is [the position of its operation, its start, its duration, its depth].
 Json page_data_of(const Track& track, SampleTime start) {
-    Json data{{"device", track.device.device},
-              {"dropped_events", track.timeline.dropped_events},
-              {"operations", Json::array()},
-              {"lanes", Json::array()}};
+    Json operations = Json::list();
     for (const OperationProfile& operation : track.summary.operations) {
-        data["operations"].push_back({{"name", operation.name},
-                                      {"kind", name_of(operation.kind)},
-                                      {"description", operation.description},
-                                      {"nodes", operation.nodes}});
+        operations.add(Json::object({{"name", operation.name},
+                                     {"kind", name_of(operation.kind)},
+                                     {"description", operation.description},
+                                     {"nodes", list_of(operation.nodes)}}));
     }
+    Json lanes = Json::list();
     for (const std::vector<Slice>& lane : lanes_of(track, start)) {
-        Json& slices = data["lanes"].emplace_back(Json::array());
-        for (const Slice& slice : lane)
-            slices.push_back({slice.operation - track.summary.operations.data(), microseconds(slice.start_ns),
-                              microseconds(slice.end_ns - slice.start_ns), slice.depth});
+        Json slices = Json::list();
+        for (const Slice& slice : lane) {
+            slices.add(
+                Json::list({slice.operation - track.summary.operations.data(), microseconds(slice.start_ns),
+                            microseconds(slice.end_ns - slice.start_ns), slice.depth}));
+        }
+        lanes.add(slices);
     }
+    Json data = Json::object({{"device", track.device.device},
+                              {"dropped_events", track.timeline.dropped_events},
+                              {"operations", std::move(operations)},
+                              {"lanes", std::move(lanes)}});
     for (const auto& [name, series] : series_of(track.history)) {
-        Json& points = data[name] = Json::array();
+        Json points = Json::list();
         for (const auto& [time, value] : series->points())
-            points.push_back({microseconds_since(start, time), value});
+            points.add(Json::list({microseconds_since(start, time), value}));
+        data.add(name, points);
     }
     return data;
 }
@@ -112,12 +119,13 @@ std::string render_trace(const Recording& recording) {
     for (const Track* track : tracks_of(recording)) {
         const std::size_t process = ++numbers;
         const auto add = [&](Json event, std::size_t thread) {
-            event["pid"] = process;
-            event["tid"] = thread;
-            events += (events.empty() ? "\n" : ",\n") + text_of(event);
+            event.add("pid", process);
+            event.add("tid", thread);
+            events += (events.empty() ? "\n" : ",\n") + event.text();
         };
         const auto give_name = [&](const char* what, const std::string& name, std::size_t thread) {
-            add({{"ph", "M"}, {"name", what}, {"args", {{"name", name}}}}, thread);
+            add(Json::object({{"ph", "M"}, {"name", what}, {"args", Json::object({{"name", name}})}}),
+                thread);
         };
         give_name("process_name", track->device.device, process);
         for (std::size_t callers = 0; const std::vector<Slice>& lane : lanes_of(*track, recording.start)) {
@@ -126,26 +134,27 @@ std::string render_trace(const Recording& recording) {
         }
         for (const auto& [name, series] : series_of(track->history)) {
             for (const auto& [time, value] : series->points())
-                add({{"ph", "C"},
-                     {"name", name},
-                     {"ts", microseconds_since(recording.start, time)},
-                     {"args", {{"value", value}}}},
+                add(Json::object({{"ph", "C"},
+                                  {"name", name},
+                                  {"ts", microseconds_since(recording.start, time)},
+                                  {"args", Json::object({{"value", value}})}}),
                     process);
         }
         dropped += track->timeline.dropped_events;
     }
-    const Json about{{"session", recording.session}, {"dropped_events", dropped}};
+    const Json about = Json::object({{"session", recording.session}, {"dropped_events", dropped}});
     return concatenate(R"({"traceEvents": [)", events, "\n], ", R"("displayTimeUnit": "ms", "otherData": )",
-                       text_of(about), "}\n");
+                       about.text(), "}\n");
 }
 
 std::string render_page(const Recording& recording) {
-    Json data{{"profile", json_of(summarize(recording))}};
-    for (const Track* track : tracks_of(recording))
-        data["tracks"].push_back(page_data_of(*track, recording.start));
+    Json tracks = Json::list();
+    for (const Track* track : tracks_of(recording)) tracks.add(page_data_of(*track, recording.start));
+    const Json data =
+        Json::object({{"profile", json_of(summarize(recording))}, {"tracks", std::move(tracks)}});
     // Without this character, no name can end the element that holds it.
     std::string text;
-    for (const char character : text_of(data)) {
+    for (const char character : data.text()) {
         if (character == '<') {
             text += "\\u003c";
         } else {

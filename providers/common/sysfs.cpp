@@ -4,6 +4,9 @@
 #include <cerrno>
 #include <charconv>
 #include <fstream>
+#include <memory>
+
+#include <dirent.h>
 
 #include "common/sensing.hpp"
 
@@ -32,11 +35,12 @@ fs::path in_sysfs(const fs::path& relative) {
 }
 
 std::vector<fs::path> entries_of(const fs::path& folder) {
+    // The standard iterator ends the process if it runs out of memory.
+    const std::unique_ptr<DIR, int (*)(DIR*)> stream(opendir(folder.c_str()), closedir);
     std::vector<fs::path> entries;
-    std::error_code failure;
-    for (fs::directory_iterator entry(folder, failure); !failure && entry != fs::directory_iterator();
-         entry.increment(failure))
-        entries.push_back(entry->path());
+    while (const dirent* entry = stream ? readdir(stream.get()) : nullptr) {
+        if (entry->d_name[0] != '.') entries.push_back(folder / entry->d_name);
+    }
     std::ranges::sort(entries);
     return entries;
 }

@@ -31,7 +31,7 @@ public:
         if (options.provider_options.contains(isa_key))
             fail(ErrorCode::invalid_argument,
                  "the target says the instruction set, so leave out the option 'isa'");
-        return std::make_unique<cpu_runtime::KernelForFile>(
+        return std::make_unique<cpu_runtime::ImageForFile>(
             "cpu", compile_image(subgraph, target_, options, services));
     }
 

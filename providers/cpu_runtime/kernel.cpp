@@ -171,12 +171,7 @@ void CpuKernel::execute(const Execution& execution) {
     }
 }
 
-void KernelForFile::execute(const Execution& /*execution*/) {
-    fail(ErrorCode::unsupported, "a kernel for a target can only be saved");
-}
-
-KernelInfo KernelForFile::info() const {
-    return describe(name_, image_);
-}
+ImageForFile::ImageForFile(const std::string& name, KernelImage image)
+    : KernelForFile(describe(name, image), serialize_image(image)), image_(std::move(image)) {}
 
 }  // namespace backplane::cpu_runtime

@@ -3,6 +3,7 @@
 #include <backplane/sdk/host_timer_profiler.hpp>
 #include <backplane/sdk/kernel.hpp>
 
+#include "common/kernel_for_file.hpp"
 #include "cpu_runtime/fixed_tensors.hpp"
 #include "cpu_runtime/kernel_image.hpp"
 
@@ -33,19 +34,14 @@ private:
 };
 
 /// A kernel for a compiled file. It may be for another processor, so none of its code is run.
-class KernelForFile : public CustomKernel {
+class ImageForFile : public KernelForFile {
 public:
-    KernelForFile(std::string name, KernelImage image) : name_(std::move(name)), image_(std::move(image)) {}
-
-    void execute(const Execution& execution) override;
-    [[nodiscard]] KernelInfo info() const override;
-    [[nodiscard]] std::vector<std::byte> serialize() const override { return serialize_image(image_); }
+    ImageForFile(const std::string& name, KernelImage image);
 
 protected:
     [[nodiscard]] const KernelImage& image() const { return image_; }
 
 private:
-    std::string name_;
     KernelImage image_;
 };
 

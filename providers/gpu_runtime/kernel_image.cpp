@@ -78,6 +78,7 @@ KernelImage deserialize_image(std::span<const std::byte> bytes, const Graph& sub
     KernelImage image{.subgraph_values = subgraph.values.size()};
     archive.fill_each(image.architecture, image.level, image.replays, image.binaries);
     image.program = codegen::gpu::read_program(archive, subgraph);
+    codegen::expect_well_formed(image.binaries.size() == image.program.shaders.size());
     return image;
 }
 

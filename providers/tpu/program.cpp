@@ -68,7 +68,9 @@ std::string Program::restore(std::span<const std::byte> bytes, const std::string
         fail(ErrorCode::unsupported, "the kernel is of another lowering");
     if (archive.read<Integers>() != devices)
         fail(ErrorCode::unsupported, "the kernel is for other devices of this kind");
-    return archive.read<std::string>();
+    auto executable = archive.read<std::string>();
+    archive.expect_end();
+    return executable;
 }
 
 KernelInfo Program::describe(const std::string& name, const Executable* executable) const {

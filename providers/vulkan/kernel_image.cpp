@@ -66,6 +66,7 @@ KernelImage deserialize_image(std::span<const std::byte> bytes, const Graph& sub
     if (image.target != signature_of(target))
         fail(ErrorCode::unsupported, "the kernel is for a device with other features");
     image.program = codegen::gpu::read_program(archive, subgraph);
+    codegen::expect_well_formed(image.code.shaders.size() == image.program.shaders.size());
     return image;
 }
 

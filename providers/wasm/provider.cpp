@@ -81,10 +81,10 @@ private:
     std::atomic<std::uint64_t> kernels_made_ = 0;
 };
 
-class ExportableKernel final : public cpu_runtime::KernelForFile {
+class ExportableKernel final : public cpu_runtime::ImageForFile {
 public:
     ExportableKernel(KernelImage compiled, const Graph& subgraph)
-        : KernelForFile("wasm", std::move(compiled)),
+        : ImageForFile("wasm", std::move(compiled)),
           outline_{subgraph.values, {}, subgraph.inputs, subgraph.outputs, {}},
           symbols_(symbols_of(subgraph)) {}
 

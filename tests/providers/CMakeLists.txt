@@ -22,17 +22,17 @@ set_tests_properties("vulkan: embedding" PROPERTIES
     ENVIRONMENT "BACKPLANE_CACHE_LIMIT_MB=0;MESA_SHADER_CACHE_DISABLE=true"
     FAIL_REGULAR_EXPRESSION "Validation (Error|Warning)")
 
-backplane_add_tests(gpu_runtime
+backplane_add_tests(gpu_runtime NEEDS_DRIVER
     SOURCES gpu_runtime/embedding_test.cpp gpu_runtime/kernel_image_test.cpp
     LIBRARIES Backplane::backplane backplane_gpu_runtime backplane_stand_ins)
 target_compile_definitions(gpu_runtime_tests PRIVATE VENDORS="${PROJECT_BINARY_DIR}/vendors")
 add_dependencies(gpu_runtime_tests backplane_cuda backplane_hip backplane_level_zero)
 
-backplane_add_tests(tpu
+backplane_add_tests(tpu NEEDS_DRIVER
     SOURCES tpu/embedding_test.cpp tpu/library_test.cpp tpu/options_test.cpp
     LIBRARIES Backplane::backplane backplane_tpu_provider backplane_stand_ins)
 target_compile_definitions(tpu_tests PRIVATE XLA_CPU_PLUGIN="${PROJECT_BINARY_DIR}/xla/xla_cpu_pjrt.so")
 add_dependencies(tpu_tests backplane_tpu)
 
-backplane_add_tests(wasm SOURCES wasm/sandbox_test.cpp LIBRARIES backplane_wasm_provider)
+backplane_add_tests(wasm NEEDS_DRIVER SOURCES wasm/sandbox_test.cpp LIBRARIES backplane_wasm_provider)
 target_compile_definitions(wasm_tests PRIVATE WASMTIME="${PROJECT_BINARY_DIR}/vendors/libwasmtime.so")

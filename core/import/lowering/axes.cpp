@@ -2,6 +2,7 @@
 
 #include "import/lowering/structured.hpp"
 #include "import/messages.hpp"
+#include "support/limits.hpp"
 
 namespace backplane::core::lowering {
 
@@ -12,6 +13,7 @@ std::size_t resolve_axis(std::int64_t axis, std::size_t rank) {
 }
 
 Axes resolve_axes(const Integers& axes, std::size_t rank) {
+    expect_few_axes(axes.size());
     Axes resolved;
     for (const std::int64_t axis : axes) {
         expect(!contains(resolved, resolve_axis(axis, rank)), "axis ", axis, " is listed twice");

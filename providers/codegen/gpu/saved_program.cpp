@@ -69,6 +69,7 @@ Program read_program(ArchiveReader& archive, const Graph& subgraph) {
     RestoredGraph graph(archive.read<SavedGraph>(), subgraph);
     archive.fill_each(program.symbols, program.shaders, program.steps, program.narrow_counts,
                       program.indexed_axes);
+    archive.expect_end();
     for (const Shader& shader : program.shaders)
         expect_well_formed(shader.threads > 0 && shader.threads <= most_threads);
     for (Step& step : program.steps) restore_step(step, graph, program.shaders.size());
