@@ -26,6 +26,6 @@ endfunction()
 
 foreach(folder stand_ins include/graph include/sdk core/interpreter core/passes core/import core/plugins
         core/isolation core/partition core/conformance core/profiler core/runtime core/api endurance fuzz providers
-        plugins tools hosts benchmark)
+        plugins tools hosts benchmark compatibility docs)
     add_subdirectory(${folder})
 endforeach()

@@ -6,7 +6,7 @@ if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release)
 endif()
 
-find_package(Backplane 0.1 CONFIG REQUIRED)
+find_package(Backplane 1.0 CONFIG REQUIRED)
 if(NOT CMAKE_INSTALL_PREFIX)
     set(CMAKE_INSTALL_PREFIX ${Backplane_PREFIX})
 endif()

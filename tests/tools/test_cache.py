@@ -1,9 +1,10 @@
 import os
 import shutil
+import signal
 import stat
 import subprocess
-import unittest
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import onnx
@@ -109,6 +110,52 @@ class Cache(CommandTest):
         self.environment["BACKPLANE_CACHE_LIMIT_MB"] = "-1"
         self.assert_error(["cache", "stats"], "BACKPLANE_CACHE_LIMIT_MB", "whole number")
 
+    def with_disk(self, condition):
+        preloaded = f"{os.environ['TEST_BUILD_FOLDER']}/tests/stand_ins/libstand_in_failing_disk.so"
+        return mock.patch.dict(self.environment, LD_PRELOAD=preloaded, STAND_IN_DISK=condition)
+
+    def test_a_full_or_read_only_disk_costs_one_warning_and_is_still_read(self):
+        case = self.layer_case()
+        self.bench(case)
+        kept = self.entries()
+        for condition, cause in ("full", "No space left"), ("read_only", "Read-only"):
+            with self.subTest(condition), self.with_disk(condition):
+                self.assertEqual(self.bench(case), (0, 1))
+                warnings = self.call("check", case, "-O1").stderr
+                self.assertRegex(warnings, r"\Awarning: .*cached only in memory.*\n\Z")
+                self.assertIn(cause, warnings)
+                self.assertEqual(self.entries(), kept)
+
+    def test_a_limit_on_the_size_of_files_ends_no_process(self):
+        words = ["-c", 'ulimit -f 0 && exec "$@"', "sh", COMMAND, "check", self.layer_case()]
+        self.assertIn("cached only in memory", self.call(*words, program="sh").stderr)
+
+    def test_what_a_killed_process_has_half_written_is_not_read(self):
+        case = self.layer_case()
+        with self.with_disk("kill"):
+            self.call("check", case, status=-signal.SIGKILL)
+        self.assertEqual(len(self.entries()), 1)
+        self.assertEqual([self.bench(case), self.bench(case)], [(1, 0), (0, 1)])
+        self.assertEqual(self.report("cache", "stats")["damaged_entries"], 0)
+        self.call("cache", "clear")
+        self.assertEqual(self.entries(), [])
+
+    def test_eight_processes_fill_it_beyond_its_limit(self):
+        """Each goes through the same models from another start, and evicts while the others read."""
+        self.environment["BACKPLANE_CACHE_LIMIT_MB"] = "1"
+        x = floats([1, 2, 3, 4])
+        cases = [self.case(f"by {n}", SCALED.format(1, n), ([x], [x * n])) for n in range(2, 18)]
+        self.call("check", cases[0])
+        for number in range(100):
+            self.write(self.entries()[0].with_name(f"old {number}"), bytes(10_000))
+        orders = [cases[start:] + cases[:start] for start in range(0, 16, 2)]
+        pipes = {"env": self.environment, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        runs = [subprocess.Popen([COMMAND, "check", *order, "--json"], **pipes) for order in orders]
+        self.assertEqual([strict_json(run.communicate()[0])["passed"] for run in runs], [16] * 8)
+        stats = self.report("cache", "stats")
+        self.assertEqual(stats["damaged_entries"], 0)
+        self.assertLessEqual(stats["bytes"], stats["limit_bytes"])
+
     def test_many_processes_share_it(self):
         words = [COMMAND, "check", self.layer_case(), "--json"]
         runs = [subprocess.Popen(words, env=self.environment, stdout=subprocess.PIPE) for _ in range(8)]
@@ -184,14 +231,10 @@ class CompiledFiles(CommandTest):
         self.assertEqual([self.compilations(file, *plugin, "--dim", f"n={n}") for n in (5, 6)], [0, 1])
         self.assert_error(["run", file], "no device 'sim'")
 
-    @unittest.skipUnless(os.uname().machine == "x86_64", "the file is for x86-64")
-    def test_a_file_of_format_1_still_runs(self):
-        """It is LAYER for cpu:sse2, as the first release wrote it. Never write it anew."""
-        file = Path(__file__).parents[1] / "cases/format_1.bpc"
-        self.assert_runs_the_layer(file)
-        # A kernel's layout must not change without its version.
-        warning = self.call("run", file).stderr
-        self.assertTrue("cannot be restored" not in warning or "another version" in warning, warning)
+    def test_a_file_is_not_taken_for_a_compiled_one_by_its_content(self):
+        disguised = self.compile(self.model()).rename(self.folder / "harmless.onnx")
+        self.assert_error(["run", disguised], "may hold machine code", "must end in .bpc")
+        self.assert_error(["run", self.model(name="plain.bpc")], "is not a compiled file")
 
     def test_a_bad_file_says_what_is_wrong(self):
         whole = self.compile(self.model()).read_bytes()

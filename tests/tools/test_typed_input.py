@@ -2,6 +2,7 @@
 
 import json
 import os
+from pathlib import Path
 
 import numpy as np
 
@@ -41,6 +42,12 @@ class Misspellings(CommandTest):
             with self.subTest(words[0]):
                 self.assert_error(words, f"Did you mean '{meant}'?")
 
+    def test_a_setting_and_a_device(self):
+        self.assert_error(
+            ["devices", "--settings", self.write("s.json", b'{"log_levl": "off"}')], "'log_level'?"
+        )
+        self.assert_error(["run", self.model(), "--device", "refrence"], "Did you mean 'reference'?")
+
     def test_a_devices_option(self):
         file = self.write("options.json", b'{"most_node": 1}')
         words = ["explain", self.model(), "--plugin-path", NPU, "--device", "npu_example"]
@@ -71,6 +78,19 @@ class Files(CommandTest):
                 self.words("{}".encode(encoding)), "my options é.json", "UTF-16. Save it as UTF-8"
             )
         self.assert_error(self.words('{"é": 1}'.encode("cp1252")), "not JSON in UTF-8", "line 1")
+
+    def test_settings_and_manifests_from_windows_load_or_name_the_cause(self):
+        manifest = Path(NPU, "backplane_npu_example.json").read_text().replace("\n", "\r\n")
+        self.write("plug ins/backplane_npu_example.so", Path(NPU, "backplane_npu_example.so").read_bytes())
+        settings = '{\r\n  "plugin_paths": ["plug ins"]\r\n}\r\n'
+        words = ["devices", "--settings", "settings.json", "--require", "npu_example"]
+        for of_settings, of_manifest in ("utf-8-sig",) * 2, ("utf-16", "utf-8"), ("utf-8", "utf-16"):
+            with self.subTest(settings=of_settings, manifest=of_manifest):
+                self.write("settings.json", settings.encode(of_settings))
+                self.write("plug ins/backplane_npu_example.json", manifest.encode(of_manifest))
+                is_read = of_settings == of_manifest
+                errors = self.call(*words, status=0 if is_read else 1).stderr
+                self.assertTrue(is_read or "UTF-16" in errors, errors)
 
     def test_an_options_file_that_cannot_be_read_has_the_reason(self):
         for file, reason in ("absent.json", "No such file"), (".", "Is a directory"):

@@ -15,6 +15,8 @@ ROOT = Path(__file__).resolve().parents[2]
 SOURCES = (".c", ".cpp")
 HEADERS = (".h", ".hpp")
 NEEDS_INTEL_HEADERS = ROOT / "tests/stand_ins/level_zero"
+# A copy that may never be edited.
+FROZEN_HEADERS = "tests/compatibility/v1/include/"
 
 
 def output_of(*command: str | Path) -> str:
@@ -23,7 +25,8 @@ def output_of(*command: str | Path) -> str:
 
 def project_files() -> list[Path]:
     names = output_of("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0")
-    return sorted({ROOT / name for name in names if (ROOT / name).is_file()})
+    files = {ROOT / name for name in names if not name.startswith(FROZEN_HEADERS)}
+    return sorted(filter(Path.is_file, files))
 
 
 def is_shell_script(file: Path) -> bool:

@@ -7,6 +7,7 @@
 // Defined in from_c.c. They return the line of the first check that fails, or 0.
 extern "C" int check_a_run_from_c();
 extern "C" int check_misuse_from_c();
+#include "temporary_folder.hpp"
 
 namespace backplane::testing {
 namespace {
@@ -23,17 +24,6 @@ std::string negation_onnx() {
                               field(11, field(1, "x") + type) + field(12, field(1, "y") + type);
     return "\x08\x08" + field(7, graph) + field(8, "\x10\x11");
 }
-
-struct Folder {
-    std::filesystem::path path =
-        std::filesystem::temp_directory_path() / concatenate("backplane-api-", getpid());
-
-    Folder() { std::filesystem::create_directories(path); }
-    ~Folder() {
-        std::error_code ignored;
-        std::filesystem::remove_all(path, ignored);
-    }
-};
 
 TEST_CASE("the API works from C") {
     CHECK(check_a_run_from_c() == 0);
@@ -56,7 +46,7 @@ TEST_CASE("a value shares its tensors, and refuses those that do not suit its ki
     CHECK(bp_value_get_tensor(sequence.get(), 2, &beyond, nullptr) == BP_INVALID_ARGUMENT);
 }
 
-TEST_CASE_METHOD(Folder, "an empty sequence is saved as one, and differs from an absent optional") {
+TEST_CASE_METHOD(TemporaryFolder, "an empty sequence is saved as one, and differs from an absent optional") {
     const Port port{.name = "s", .sequence = true, .optional = GENERATE(false, true)};
     for (const char* name : {"s.pb", "s.npz"}) {
         PortValue::sequence({}).save(path / name, port);
@@ -67,7 +57,7 @@ TEST_CASE_METHOD(Folder, "an empty sequence is saved as one, and differs from an
     CHECK_THROWS_WITH(PortValue::nothing().save(path / "s.npz", port), ContainsSubstring("only the .pb"));
 }
 
-TEST_CASE_METHOD(Folder, "the C example runs a model file on a tensor file") {
+TEST_CASE_METHOD(TemporaryFolder, "the C example runs a model file on a tensor file") {
     std::ofstream(path / "neg.onnx", std::ios::binary) << negation_onnx();
     row({1, -2}).save(path / "x.npy");
     const std::string command = concatenate("cd ", path, " && '" RUN_MODEL "' neg.onnx x x.npy y y.pb");

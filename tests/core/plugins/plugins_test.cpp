@@ -10,6 +10,7 @@
 using namespace backplane;
 using namespace backplane::core;
 using Catch::Matchers::ContainsSubstring;
+#include "temporary_folder.hpp"
 
 namespace {
 
@@ -19,19 +20,8 @@ using Names = std::vector<std::string>;
 const Path stand_ins = BACKPLANE_STAND_INS;
 const Path c_example = BACKPLANE_C_EXAMPLE;
 
-struct Folder {
-    Folder() {
-        std::string name = std::filesystem::temp_directory_path() / "backplane-XXXXXX";
-        REQUIRE(mkdtemp(name.data()) != nullptr);
-        path = name;
-    }
-    ~Folder() {
-        std::error_code ignored;
-        std::filesystem::remove_all(path, ignored);
-    }
+struct Folder : testing::TemporaryFolder {
     void write(const char* name, std::string_view text) const { std::ofstream(path / name) << text; }
-
-    Path path;
 };
 
 struct Listed final : HardwareDiscovery {

@@ -14,6 +14,7 @@
 #include "core/runtime/allocations.hpp"
 #include "runtime/processors.hpp"
 #include "runtime/thread_pool.hpp"
+#include "temporary_folder.hpp"
 
 namespace backplane::core {
 namespace {
@@ -110,12 +111,9 @@ TEST_CASE("parallel work allocates nothing") {
 }
 
 struct FakeRoot {
-    fs::path root = fs::temp_directory_path() / concatenate("backplane-cgroup-", getpid());
+    testing::TemporaryFolder folder;
+    fs::path root = folder.path;
 
-    ~FakeRoot() {
-        std::error_code ignored;
-        fs::remove_all(root, ignored);
-    }
     void write(const fs::path& file, const std::string& text) const {
         fs::create_directories((root / file).parent_path());
         std::ofstream(root / file) << text << '\n';

@@ -1,4 +1,5 @@
 #include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
 
 #include <backplane/c_options.hpp>
 #include <backplane/graph/flat_reader.hpp>
@@ -118,11 +119,14 @@ TEST_CASE("options that an older peer lacks have their defaults") {
 
 TEST_CASE("buffers share an arena only when their lifetimes are apart") {
     CHECK(plan_arena(std::vector<Lifetime>{{100, 0, 1}, {100, 1, 2}, {100, 2, 3}}, 64).size == 256);
+    // Thousands are placed in another way.
+    const std::size_t count = GENERATE(60, 5000);
     std::vector<Lifetime> buffers;
-    buffers.reserve(60);
-    for (std::size_t i = 0; i < 60; ++i)
-        buffers.push_back({1 + (i * 7919 % 1000), i % 17, (i % 17) + (i % 5)});
+    buffers.reserve(count);
+    for (std::size_t i = 0; i < count; ++i)
+        buffers.push_back({1 + (i * 7919 % 1000), i * 7 % (count / 3), (i * 7 % (count / 3)) + (i % 5)});
     const ArenaPlan plan = plan_arena(buffers, 64);
+    CHECK(plan.size < 20 * 1024);
     for (std::size_t i = 0; i < buffers.size(); ++i) {
         CHECK((plan.offsets[i] % 64 == 0 && plan.offsets[i] + buffers[i].size <= plan.size));
         for (std::size_t j = 0; j < i; ++j) {

@@ -5,12 +5,14 @@
 #include <catch2/catch_test_macros.hpp>
 #include <unistd.h>
 
+#include "temporary_folder.hpp"
+
 namespace backplane::tpu {
 namespace {
 
 TEST_CASE("a TPU is told from its maker's other PCI devices") {
-    const std::filesystem::path bus =
-        std::filesystem::temp_directory_path() / concatenate("backplane-pci-", getpid());
+    const testing::TemporaryFolder folder;
+    const std::filesystem::path bus = folder.path / "devices";
     const auto plug_in = [&](const char* address, const char* vendor, const char* device) {
         std::filesystem::create_directories(bus / address);
         std::ofstream(bus / address / "vendor") << vendor << '\n';
@@ -22,7 +24,6 @@ TEST_CASE("a TPU is told from its maker's other PCI devices") {
     CHECK_FALSE(has_tpu(bus));
     plug_in("0000:00:03.0", "0x1ae0", "0x0063");
     CHECK(has_tpu(bus));
-    std::filesystem::remove_all(bus);
 }
 
 }  // namespace
