@@ -21,12 +21,12 @@ struct Binding {
 };
 
 /// A tensor's name, or a node for what it has kept.
-using BindingKey = std::variant<std::string, const SourceNode*>;
+using BindingKey = OneOf<std::string, const SourceNode*>;
 using Bindings = std::unordered_map<BindingKey, Binding>;
 
 /// What a run gives to a scope. Either it is an input of `Scope::known`, or it is open: it has a name, and
 /// lowering has to be told its kind and type.
-using Parameter = std::variant<ValueId, std::string>;
+using Parameter = OneOf<ValueId, std::string>;
 
 /// An output of the model whose value an input takes in the next run.
 struct Carried {

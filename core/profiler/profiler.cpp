@@ -76,11 +76,15 @@ bool Profiler::resume(const std::string& name) {
             if (are_due) sensors_read = Clock::now();
         }));
     }
-    Session& session = sessions_[name];
+    // A new one is added only once nothing can fail.
+    decltype(sessions_) made;
+    if (!sessions_.contains(name))
+        made.emplace(name, Session{concatenate("runtime session ", sessions_made_++), Clock::now()});
+    Session& session = made.empty() ? sessions_.at(name) : made.begin()->second;
     if (session.running_since) return false;
-    if (session.key.empty()) session = {concatenate("runtime session ", sessions_made_++), Clock::now()};
-    session.running_since = Clock::now();
     host_->start(session.key);
+    sessions_.merge(made);
+    session.running_since = Clock::now();
     for (const auto& [id, device] : devices_) join(session, device.lock());
     return true;
 }

@@ -12,7 +12,7 @@ class Interface:
     structs: dict  # Each has its size, and its fields as (offset, declaration).
 
     def functions(self):
-        return {name for name, what in self.declarations.items() if what.startswith("function bp_")}
+        return {name for name, what in self.declarations.items() if what.startswith("extern bp_")}
 
 
 def clang(folder, *flags):
@@ -33,7 +33,7 @@ def read_declarations(folder):
                     value = int(given[1]) if given else value + 1
                     found[enumerator["name"]] = str(value)
         elif node["kind"] == "FunctionDecl":
-            found[name] = f"function {name} {node['type']['qualType']}"
+            found[name] = f"{node.get('storageClass', 'extern')} {name} {node['type']['qualType']}"
         elif node["kind"] == "TypedefDecl":
             found[name] = node["type"]["qualType"]
     return {name: what for name, what in found.items() if name.lower().startswith(("bp_", "backplane_"))}

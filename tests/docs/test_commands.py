@@ -1,6 +1,5 @@
 """Runs the manual's commands and files as they stand, and checks that no example is left out."""
 
-import json
 import os
 import re
 import shutil
@@ -58,7 +57,7 @@ class Commands(CommandTest):
         if page == "npu-example":
             self.model(resnet18(), "resnet18.onnx")
         if page == "graph-networks":
-            shutil.copytree(unpack_graph_networks(self.folder) / "gcn", self.folder / "gcn")
+            shutil.copytree(unpack_graph_networks(self.folder) / "GCN", self.folder / "gcn")
 
     def follow(self, page):
         self.enter_checkout(page)
@@ -96,10 +95,9 @@ class Files(CommandTest):
     def test_the_manifest_is_read(self):
         (manifest,) = examples_in("json")
         self.write("plugins/backplane_my_npu.json", manifest.text.encode())
-        plugins = {
-            each["name"]: each for each in self.report("devices", "--plugin-path", "plugins")["plugins"]
-        }
-        self.assertEqual(plugins["my_npu"]["version"], json.loads(manifest.text)["version"])
+        missing = self.report("devices", "--plugin-path", "plugins")["unavailable"]
+        (reason,) = (each["reason"] for each in missing if each["plugin"] == "my_npu")
+        self.assertIn("backplane_my_npu.so' was not found", reason)
 
     def test_the_model_of_p_adic_integers_runs(self):
         (model,) = examples_in("onnx")

@@ -3,7 +3,7 @@
 #include <fstream>
 #include <set>
 
-#include <backplane/error.hpp>
+#include <backplane/graph/tensor_type.hpp>
 
 #include "temporary_folder.hpp"
 

@@ -32,7 +32,7 @@ int main(int argc, char** argv) try {
     const Model model = stored_and_read(
         ModelBuilder(18)
             .import_domain("com.example", 1)
-            .input("x", DataType::f32, {"n"})
+            .input("x", DataType::f32, {2})
             .constant("c", Tensor::of<float>({2}, {10, 20}))
             .node({.op = "Add", .inputs = {"x", "c"}, .outputs = {"sum"}, .name = "plus"})
             .node({.op = "Twice", .inputs = {"sum"}, .outputs = {"y"}, .domain = "com.example"})
