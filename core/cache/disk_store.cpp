@@ -50,6 +50,15 @@ std::optional<CacheStats> read_counts(const Descriptor& file, int lock) {
     return stats;
 }
 
+/// Entries are machine code, so what others can write is refused.
+void expect_private(const fs::path& path) {
+    struct stat status{};
+    if (stat(path.c_str(), &status) != 0) return;
+    if (status.st_uid == geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0) return;
+    fail(ErrorCode::io_failed, "others can write to '", path.string(),
+         "'. Remove it, or choose another cache folder");
+}
+
 void make_private_folder(const fs::path& folder) {
     if (mkdir(folder.c_str(), S_IRWXU) == 0 || errno == EEXIST) return;
     const std::string cause = std::generic_category().message(errno);
@@ -61,19 +70,11 @@ void make_private_folder(const fs::path& folder) {
 DiskStore::DiskStore(const fs::path& cache_folder, std::uint64_t limit_bytes)
     : folder_(cache_folder / "kernels"), limit_bytes_(limit_bytes) {}
 
-void DiskStore::expect_private() const {
-    struct stat status{};
-    if (stat(folder_.c_str(), &status) != 0) return;
-    if (status.st_uid == geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0) return;
-    fail(ErrorCode::io_failed, "others can write to '", folder_.string(),
-         "'. Remove it, or choose another cache folder");
-}
-
 void DiskStore::create_folder() const {
     std::error_code ignored;
     fs::create_directories(folder_.parent_path(), ignored);
     make_private_folder(folder_);
-    expect_private();
+    expect_private(folder_);
 }
 
 bool DiskStore::knows_plugin(const std::string& plugin) const {
@@ -82,8 +83,8 @@ bool DiskStore::knows_plugin(const std::string& plugin) const {
 }
 
 std::optional<DiskStore::Bytes> DiskStore::find(const std::string& name) {
-    expect_private();
     const fs::path path = folder_ / name;
+    for (const fs::path& each : {folder_, path.parent_path(), path}) expect_private(each);
     std::error_code ignored;
     if (!fs::is_regular_file(path, ignored)) return std::nullopt;
     std::ifstream file(path, std::ios::binary | std::ios::ate);
@@ -150,7 +151,7 @@ void DiskStore::evict() {
 }
 
 void DiskStore::clear() {
-    expect_private();
+    expect_private(folder_);
     for (const Entry& entry : entries()) {
         std::error_code failure;
         fs::remove(entry.path, failure);

@@ -38,8 +38,6 @@ private:
         std::filesystem::file_time_type used;
     };
 
-    /// Entries are machine code, so a folder that others can write is refused.
-    void expect_private() const;
     void create_folder() const;
     [[nodiscard]] std::vector<Entry> entries() const;
     void evict();

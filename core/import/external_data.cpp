@@ -44,8 +44,8 @@ bool is_blob_of_a_snapshot(const Path& file, const Path& folder) {
         if (revision.parent_path().filename() != "snapshots") continue;
         const Path repository = revision.parent_path().parent_path();
         const bool is_in_a_cache = repository.filename().native().find("--") != std::string::npos;
-        if (is_within(file, repository / "blobs") ||
-            (is_in_a_cache && is_within(file, repository.parent_path() / "blobs")))
+        if (is_in_a_cache &&
+            (is_within(file, repository / "blobs") || is_within(file, repository.parent_path() / "blobs")))
             return true;
     }
     return false;
@@ -66,7 +66,7 @@ Path ExternalData::real_path_of(const Path& location) const {
     const Path folder = std::filesystem::canonical(folder_.value() / ".", error);
     const Path file = error ? Path() : std::filesystem::canonical(path, error);
     if (error == std::errc::no_such_file_or_directory) {
-        fail(ErrorCode::not_found, "external data '", path.string(),
+        fail(ErrorCode::not_found, "external data '", std::filesystem::absolute(path).string(),
              "' does not exist. Copy it along with the model.");
     }
     if (error)

@@ -23,7 +23,7 @@ public:
     explicit ExternalData(std::optional<std::filesystem::path> folder, Files files = {})
         : folder_(std::move(folder)), files_(std::make_shared<Files>(std::move(files))) {}
 
-    /// For the data of a model or a tensor in this file.
+    /// For the data of the model in this file.
     static ExternalData beside(const std::filesystem::path& file);
 
     /// Those that were given, or have been read.

@@ -151,6 +151,8 @@ private:
         node.name =
             (node.name.empty() ? frame.unnamed_prefix : frame.prefix) + origin_of(node, position).name;
         node.domain = std::string(canonical_domain(node.domain));
+        if (node.name.size() > longest_node_name)
+            fail(ErrorCode::unsupported, "the name of a node has more than ", longest_node_name, " bytes");
         node.opset = opset_in(*frame.opsets, node.domain);
         if (node.opset == 0) node.opset = opset_in(model_.opsets, node.domain);
         for (auto& [name, value] : std::exchange(node.attributes, {})) {

@@ -12,6 +12,7 @@
 #include "import/tensor_proto.hpp"
 #include "import/value_proto.hpp"
 #include "import/zip.hpp"
+#include "support/whole_file.hpp"
 
 namespace backplane::core {
 namespace {
@@ -28,7 +29,9 @@ StoredValue parse_archive(const Weight& content, ValueForm form) {
 }
 
 /// Absent if the content is in no known format.
-std::optional<StoredValue> parse_value(const Weight& content, ValueForm form, ExternalData external_data) {
+std::optional<StoredValue> parse_value(const Weight& content, ValueForm form) {
+    // A tensor is not trusted to name other files.
+    ExternalData external_data(std::nullopt);
     if (is_zip(content->bytes())) return parse_archive(content, form);
     if (is_npy(content->bytes())) return StoredValue{ValueKind::tensor, {{{}, parse_npy(content)}}};
     if (form.is_optional) {
@@ -93,8 +96,7 @@ void write_archive(const std::filesystem::path& file, const StoredValue& value, 
 }  // namespace
 
 StoredValue parse_value_file(const std::filesystem::path& file, const Weight& content, ValueForm form) {
-    auto value =
-        concerning(subject_of(file), [&] { return parse_value(content, form, ExternalData::beside(file)); });
+    auto value = concerning(subject_of(file), [&] { return parse_value(content, form); });
     if (!value) {
         fail(ErrorCode::invalid_argument, subject_of(file), ' ',
              describe_placeholder(as_text(content->bytes())).value_or(describe_unreadable(form)));
@@ -118,12 +120,17 @@ NamedTensor read_tensor_file(const std::filesystem::path& file) {
 void write_value_file(const std::filesystem::path& file, const StoredValue& value, const std::string& name,
                       bool is_optional) {
     concerning(subject_of(file), [&] {
+        constexpr std::uint64_t largest_headers = 1024;
+        std::uint64_t most_bytes = largest_headers;
         for (const NamedTensor& each : value.tensors) {
             const auto& [type, elements] = each.tensor;
             if (!elements || !type.is_static() || type.byte_size() != std::ssize(elements->bytes())) {
                 fail(ErrorCode::invalid_argument, "the elements do not fill ", type);
             }
+            most_bytes += elements->bytes().size() + largest_headers + (2 * name.size());
         }
+        if (!may_write_a_file_of(most_bytes))
+            fail(ErrorCode::io_failed, "it would exceed the limit on the size of files");
         if (value.kind == ValueKind::nothing && !(is_optional && file.extension() == ".pb")) {
             fail(ErrorCode::invalid_argument, "only the .pb file of an optional can be without a value");
         }

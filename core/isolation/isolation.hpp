@@ -15,7 +15,8 @@ std::filesystem::path installed_server();
 
 /// Loads a plugin in a new kernel server, which can open one device and lasts as long as anything from it.
 /// If it crashes, hangs or reports its device lost, it is ended, and all calls throw `device_lost`.
-LoadedPlugin load_in_child(const Manifest& manifest, const ServerSettings& settings);
+LoadedPlugin load_in_child(const Manifest& manifest, const ServerSettings& settings,
+                           ChildPurpose purpose = ChildPurpose::working);
 
 /// Whether this is the shared memory of an isolated device that computes in ordinary memory.
 bool is_host_memory_of_a_child(const DeviceMemory& memory);

@@ -113,10 +113,11 @@ Link::Lease::~Lease() {
     lines.splice(lines.begin(), line_);
 }
 
-Link::Link(std::string plugin, const ServerSettings& settings)
+Link::Link(std::string plugin, const ServerSettings& settings, std::uint64_t most_heap_bytes)
     : plugin_(std::move(plugin)),
       hang_limit_seconds_(settings.hang_limit_seconds),
       logger_(settings.logger),
+      heap_(most_heap_bytes),
       header_(make_header(heap_, settings.logger)),
       process_(spawn_server(settings.program, plugin_, heap_.take_file()), settings.logger) {}
 

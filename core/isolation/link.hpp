@@ -28,7 +28,7 @@ struct Lent<std::string> {
 /// channel of its own, and a thread of the server's at the other end.
 class Link {
 public:
-    Link(std::string plugin, const ServerSettings& settings);
+    Link(std::string plugin, const ServerSettings& settings, std::uint64_t most_heap_bytes = UINT64_MAX);
     Link(const Link&) = delete;
     Link& operator=(const Link&) = delete;
     ~Link();

@@ -168,8 +168,10 @@ std::filesystem::path installed_server() {
     return "/" / own_folder() / "backplane/kernel-server";
 }
 
-LoadedPlugin load_in_child(const Manifest& manifest, const ServerSettings& settings) {
-    const auto link = std::make_shared<Link>(manifest.name, settings);
+LoadedPlugin load_in_child(const Manifest& manifest, const ServerSettings& settings, ChildPurpose purpose) {
+    // All plugins look at the same time, and together must fit into a limited address space.
+    const std::uint64_t heap_bytes = purpose == ChildPurpose::looking ? 4 << 20 : UINT64_MAX;
+    const auto link = std::make_shared<Link>(manifest.name, settings, heap_bytes);
     Identity identity = link->call(calls::load, BACKPLANE_VERSION, manifest.library.native());
     return {std::move(identity.name), std::move(identity.version), std::make_shared<RemoteDiscovery>(link),
             [link] { return link->is_lost(); }};

@@ -54,9 +54,10 @@ std::span<std::byte> map_heap(int descriptor) {
     return {};
 }
 
-SharedHeap::SharedHeap() : file_(memfd_create("backplane", MFD_CLOEXEC | MFD_ALLOW_SEALING)) {
+SharedHeap::SharedHeap(std::uint64_t most_bytes)
+    : file_(memfd_create("backplane", MFD_CLOEXEC | MFD_ALLOW_SEALING)) {
     expect_success(file_.is_open(), "create shared memory");
-    for (std::uint64_t size = largest_heap(); memory_.empty(); size /= 2) {
+    for (std::uint64_t size = std::min(most_bytes, largest_heap()); memory_.empty(); size /= 2) {
         if (size < smallest_heap) {
             fail(ErrorCode::out_of_memory, "isolation has no room for shared memory. See ulimit -v and -f.");
         }

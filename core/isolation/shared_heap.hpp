@@ -24,7 +24,7 @@ public:
     };
     using Block = std::unique_ptr<std::byte, Release>;
 
-    SharedHeap();
+    explicit SharedHeap(std::uint64_t most_bytes = UINT64_MAX);
     SharedHeap(const SharedHeap&) = delete;
     SharedHeap& operator=(const SharedHeap&) = delete;
     ~SharedHeap();

@@ -15,6 +15,11 @@ constexpr std::int64_t few_elements = 256;
 constexpr std::int64_t most_expanded_elements = std::int64_t{1} << 26;
 /// The same for `known_dims`, whose elements are larger.
 constexpr std::int64_t most_expanded_dims = std::int64_t{1} << 20;
+/// For all of one graph, or a model could ask for the most again and again.
+constexpr double most_steps_in_all = 1 << 28;
+/// What each element of the graph's own constants adds to that for folding, and each node for expanding.
+constexpr double steps_for_an_element = 64;
+constexpr double steps_for_a_node = 1 << 12;
 /// Operators and decompositions may split each of a user's axes, but not without end.
 constexpr std::size_t most_inner_axes = 4 * most_axes;
 
@@ -106,7 +111,8 @@ std::vector<ValueId> FoldingBuilder::append(Node node) {
 
 std::optional<std::vector<Dim>> FoldingBuilder::known_dims(ValueId value) {
     if (facts(value).dims) return facts(value).dims;
-    if (facts(value).is_fixed && count_of(type(value)) > std::max(facts(value).stored, most_expanded_dims))
+    const std::int64_t most = can_expand() ? most_expanded_dims : few_elements;
+    if (facts(value).is_fixed && count_of(type(value)) > std::max(facts(value).stored, most))
         return std::nullopt;
     const Weight elements = is_floating(element(value)) ? nullptr : known_constant(value);
     if (elements == nullptr) return std::nullopt;
@@ -114,6 +120,11 @@ std::optional<std::vector<Dim>> FoldingBuilder::known_dims(ValueId value) {
     const auto wrapped = [&](std::int64_t number) { return number < 0 && element(value) == DataType::u64; };
     if (std::ranges::any_of(numbers, wrapped)) return std::nullopt;
     return std::vector<Dim>(numbers.begin(), numbers.end());
+}
+
+bool FoldingBuilder::can_expand() const {
+    return expanding_steps_ <=
+           most_steps_in_all + (steps_for_a_node * static_cast<double>(graph().nodes.size()));
 }
 
 Weight FoldingBuilder::known_constant(ValueId value) {
@@ -124,6 +135,7 @@ Weight FoldingBuilder::known_constant(ValueId value) {
         fail(ErrorCode::unsupported, "a constant that is needed before the run takes ", wanted.steps,
              " elements to compute, which is too many");
     }
+    const bool expands = wanted.largest > std::max(wanted.stored, few_elements);
     std::map<ValueId, Weight> large;  // Not kept beyond this call.
     const auto elements_of = [&](ValueId id) {
         return facts_[id].elements ? facts_[id].elements : large.at(id);
@@ -135,6 +147,10 @@ Weight FoldingBuilder::known_constant(ValueId value) {
         std::vector<TensorType> results;
         std::ranges::transform(node.outputs, std::back_inserter(results),
                                [&](ValueId id) { return type(id); });
+        if (expands) expanding_steps_ += steps_of(graph(), node, results.front());
+        if (expands && !can_expand())
+            fail(ErrorCode::unsupported,
+                 "the constants that are needed before the run take too long to compute");
         const std::vector<Weight> computed = compute(graph(), node, operands, results);
         for (std::size_t i = 0; i < computed.size(); ++i) {
             (is_small(results[i]) ? facts_[node.outputs[i]].elements : large[node.outputs[i]]) = computed[i];
@@ -208,7 +224,10 @@ std::set<std::size_t> FoldingBuilder::nodes_behind(ValueId value,
 }
 
 std::vector<ValueId> FoldingBuilder::simplify_and_place(Node node, std::vector<TensorType> results) {
-    if (node.op == Op::constant) return place_once(std::move(node), std::move(results));
+    if (node.op == Op::constant) {
+        folding_steps_ -= steps_for_an_element * static_cast<double>(count_of(results.front()));
+        return place_once(std::move(node), std::move(results));
+    }
     if (is_control_flow(node.op)) return place(std::move(node), std::move(results));
     const TensorType result = results.front();
     if (results.size() == 1 && node.op != Op::scatter && result.is_static() && count_of(result) == 0) {
@@ -226,9 +245,12 @@ std::vector<ValueId> FoldingBuilder::simplify_and_place(Node node, std::vector<T
             const bool bloats = derived.largest > std::max(derived.stored, few_elements);
             const bool copies =
                 !is_small(result) && is_one_of(node.op, {Op::reshape, Op::transpose, Op::slice});
-            if (!is_view && !bloats && !copies && !derived.is_decoded &&
-                !is_slow(derived.steps, derived.stored))
+            const bool is_costly = is_slow(derived.steps, derived.stored) ||
+                                   (derived.steps > steps_for_a_node && folding_steps_ > most_steps_in_all);
+            if (!is_view && !bloats && !copies && !derived.is_decoded && !is_costly) {
+                folding_steps_ += derived.steps;
                 return fold_constants(node, results);
+            }
         } else {
             dims = symbolic_elements(node, result);
         }
@@ -251,6 +273,8 @@ std::vector<ValueId> FoldingBuilder::fold_constants(const Node& node, std::span<
     for (const ValueId input : node.inputs) operands.push_back(known_constant(input));
     std::vector<ValueId> outputs;
     for (const Weight& elements : compute(graph(), node, operands, results)) {
+        // What was folded earns nothing.
+        folding_steps_ += steps_for_an_element * static_cast<double>(count_of(results[outputs.size()]));
         outputs.push_back(constant(results[outputs.size()], elements));
     }
     return outputs;

@@ -31,6 +31,8 @@ public:
     std::optional<std::vector<Dim>> known_dims(ValueId value);
     /// The elements, if they depend on neither inputs nor symbols; otherwise null. They may be unaligned.
     Weight known_constant(ValueId value);
+    /// False once expanding constants has taken so long that `known_constant` expands no more.
+    [[nodiscard]] bool can_expand() const;
     /// Whether only a run can compute `value`: it takes more than constants and symbols.
     bool needs_a_run(ValueId value) { return !facts(value).follows_from_symbols; }
     /// The node that computes `value`; null for an input. Valid until the next node is added.
@@ -63,6 +65,8 @@ private:
 
     std::vector<Facts> facts_;
     std::size_t nodes_with_facts_ = 0;
+    double expanding_steps_ = 0;  ///< Spent on values that are larger than what they are made from.
+    double folding_steps_ = 0;    ///< Spent on the others, less what the graph's own constants have earned.
     std::unordered_multimap<std::size_t, std::size_t> nodes_by_hash_;
     std::set<std::pair<std::size_t, Origin>> merged_origins_;
 };

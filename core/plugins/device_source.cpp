@@ -62,11 +62,13 @@ const DeviceSource::Findings& DeviceSource::findings() {
     return findings_.emplace(std::move(findings));
 }
 
-LoadedPlugin DeviceSource::load(bool in_a_child) const {
+LoadedPlugin DeviceSource::load(std::optional<ChildPurpose> child) const {
+    const bool in_a_child = child.has_value();
     logger_.debug(manifest_.name, ": loading ", manifest_.library.string(),
                   in_a_child ? " in a child process" : "");
     if (!in_a_child && !survives_fork()) first_user_of(manifest_.library).expect_same_process(manifest_.name);
-    LoadedPlugin plugin = in_a_child ? load_in_child_(manifest_) : load_plugin(manifest_.library, logger_);
+    LoadedPlugin plugin =
+        in_a_child ? load_in_child_(manifest_, *child) : load_plugin(manifest_.library, logger_);
     if (plugin.name != manifest_.name) {
         fail(ErrorCode::unavailable, "its library '", manifest_.library.string(), "' is the plugin '",
              plugin.name, "'. Correct the name in '", manifest_.path.string(), "'.");
@@ -81,14 +83,15 @@ bool DeviceSource::survives_fork() const {
 
 LoadedPlugin& DeviceSource::resident() {
     if (resident_.discovery && !survives_fork()) resident_.loader.expect_same_process(manifest_.name);
-    if (!resident_.discovery || resident_.is_lost()) resident_ = load(isolation_ == Isolation::full);
+    if (!resident_.discovery || resident_.is_lost())
+        resident_ = load(isolation_ == Isolation::full ? std::optional(ChildPurpose::working) : std::nullopt);
     return resident_;
 }
 
 void DeviceSource::discover(Findings& findings) {
     if (!manifest_.problem.empty()) fail(ErrorCode::unavailable, manifest_.problem);
     // A child that only looks ends here, so it is asked all that may be needed later.
-    const LoadedPlugin plugin = discovers_in_a_child() ? load(true) : resident();
+    const LoadedPlugin plugin = discovers_in_a_child() ? load(ChildPurpose::looking) : resident();
     if (!manifest_.library.empty()) findings.version = plugin.version;
     if (discovers_in_a_child()) list_operators(plugin);
     if (!manifest_.has_devices) return;
@@ -178,7 +181,7 @@ void DeviceSource::retire_if_lost(std::uint32_t index) {
 
 HardwareDiscovery& DeviceSource::discovery_for(Opened& opened) {
     if (isolation_ != Isolation::full) return *resident().discovery;
-    opened.child = load(true);
+    opened.child = load(ChildPurpose::working);
     return *opened.child.discovery;
 }
 
@@ -190,7 +193,7 @@ const std::shared_ptr<HardwareDiscovery>& DeviceSource::discovery_to_watch(std::
     }
     if (!discovers_in_a_child()) return resident().discovery;
     if (!watcher_.discovery || watcher_.is_lost()) {
-        LoadedPlugin fresh = load(true);
+        LoadedPlugin fresh = load(ChildPurpose::working);
         fresh.discovery->discover_devices();
         watcher_ = std::move(fresh);
     }
@@ -224,7 +227,7 @@ PluginDiagnosis DeviceSource::diagnose() {
         return diagnosis;
     try {
         const std::scoped_lock lock(mutex_);
-        const LoadedPlugin plugin = discovers_in_a_child() ? load(true) : resident();
+        const LoadedPlugin plugin = discovers_in_a_child() ? load(ChildPurpose::looking) : resident();
         std::ranges::move(plugin.discovery->diagnose(), std::back_inserter(diagnosis.lookups));
     } catch (const Error& error) {
         diagnosis.lookups.push_back({.what = "what it needs",

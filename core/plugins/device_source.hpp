@@ -55,7 +55,7 @@ private:
         std::size_t users = 0;
     };
 
-    [[nodiscard]] LoadedPlugin load(bool in_a_child) const;
+    [[nodiscard]] LoadedPlugin load(std::optional<ChildPurpose> child) const;
     /// The one that stays. It is loaded when first needed, and again if it was lost.
     LoadedPlugin& resident();
     void discover(Findings& findings);

@@ -22,8 +22,11 @@ struct LoadedPlugin {
     [[nodiscard]] bool is_lost() const { return has_ended && has_ended(); }
 };
 
+/// A child that only looks for devices opens none.
+enum class ChildPurpose : std::uint8_t { looking, working };
+
 /// Loads a plugin in a new child process, which can open one device. Any thread may call it.
-using ChildLoader = std::function<LoadedPlugin(const Manifest&)>;
+using ChildLoader = std::function<LoadedPlugin(const Manifest&, ChildPurpose)>;
 
 /// Into this process.
 LoadedPlugin load_plugin(const std::filesystem::path& library, Logger logger);

@@ -273,8 +273,10 @@ HardwareDevice Registry::find_in_any_state(std::string_view name) {
 
     std::vector<HardwareDevice> matches = devices_named(wanted);
     if (matches.empty()) {
-        const std::string hint =
-            named == nullptr ? suggestion_for(plugin_part(name), plugin_names(false)) : "";
+        std::vector<std::string> plugins;
+        plugins.reserve(sources_.size());
+        for (const auto& source : sources_) plugins.push_back(source->manifest().name);
+        const std::string hint = named == nullptr ? suggestion_for(plugin_part(name), plugins) : "";
         fail(ErrorCode::not_found, "there is no device '", name, "'.", hint, ' ', choices_among(devices()));
     }
     std::erase_if(matches, [&](const HardwareDevice& device) { return is_denied(device); });

@@ -1,6 +1,7 @@
 #include "runtime/host_steps.hpp"
 
 #include "runtime/sequences.hpp"
+#include "support/limits.hpp"
 
 namespace backplane::core {
 namespace {
@@ -51,10 +52,17 @@ void insert(std::vector<SharedTensor>& items, const SharedTensor& added, const U
 }
 
 Integers part_sizes(std::int64_t extent, const UserValue& given) {
-    if (given.kind == ValueKind::tensor && !given.tensors.front()->shape.empty())
+    const auto expect_few = [](std::int64_t parts) {
+        if (parts > most_parts_of_a_split)
+            fail(ErrorCode::unsupported, "it has more than ", most_parts_of_a_split, " parts");
+    };
+    if (given.kind == ValueKind::tensor && !given.tensors.front()->shape.empty()) {
+        expect_few(element_count(given.tensors.front()->shape));
         return integers_of(*given.tensors.front());
+    }
     const std::int64_t size = number_in(given, 1);
     if (size < 1) fail(ErrorCode::invalid_argument, "parts cannot have size ", size);
+    expect_few((extent / size) + (extent % size != 0 ? 1 : 0));
     Integers sizes(extent / size, size);
     if (extent % size != 0) sizes.push_back(extent % size);
     return sizes;

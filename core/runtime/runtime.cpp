@@ -17,7 +17,9 @@ std::vector<BuiltIn> with_reference(std::vector<BuiltIn> built_ins) {
 ChildLoader child_loader(const HostSettings& settings, const Logger& logger) {
     const isolation::ServerSettings server{isolation::installed_server(), settings.hang_limit_seconds,
                                            logger};
-    return [server](const Manifest& manifest) { return isolation::load_in_child(manifest, server); };
+    return [server](const Manifest& manifest, ChildPurpose purpose) {
+        return isolation::load_in_child(manifest, server, purpose);
+    };
 }
 
 }  // namespace

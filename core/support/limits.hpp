@@ -11,6 +11,9 @@ inline constexpr std::size_t most_axes = 32;
 inline constexpr int tensor_size_bits = 48;
 /// Of the model, with those of its bodies, once its functions are inlined.
 inline constexpr std::size_t most_nodes = std::size_t{1} << 20U;
+/// Each of a node's operations has a copy of its name.
+inline constexpr std::size_t longest_node_name = 4096;
+inline constexpr std::int64_t most_parts_of_a_split = std::int64_t{1} << 20U;
 /// Of the names and attributes that inlining copies.
 inline constexpr std::size_t most_inlined_bytes = std::size_t{1} << 29U;
 /// Of one graph in Backplane's own operations, of which a node may become many.

@@ -31,5 +31,9 @@ private:
 template <typename... Types>
 struct std::variant_size<backplane::OneOf<Types...>> : std::variant_size<std::variant<Types...>> {};
 
+template <std::size_t index, typename... Types>
+struct std::variant_alternative<index, backplane::OneOf<Types...>>
+    : std::variant_alternative<index, std::variant<Types...>> {};
+
 template <typename... Types>
 struct std::hash<backplane::OneOf<Types...>> : std::hash<std::variant<Types...>> {};

@@ -24,7 +24,9 @@ std::string fault_of(const Work& work, std::int64_t successes, Shortage::Length 
     return "";
 } catch (const Error& error) {
     const bool tells_the_cause = error.code() == ErrorCode::out_of_memory ||
-                                 std::string_view(error.what()).find("memory") != std::string_view::npos;
+                                 // The system's own calls fail too.
+                                 (error.code() != ErrorCode::internal &&
+                                  std::string_view(error.what()).find("memory") != std::string_view::npos);
     return tells_the_cause ? "" : error.what();
 }
 

@@ -87,9 +87,12 @@ class Cache(CommandTest):
         self.bench(case)
         for path in self.kernels, *self.kernels.rglob("*"):
             self.assertEqual(stat.S_IMODE(path.stat().st_mode) & 0o077, 0, path)
-        self.kernels.chmod(0o777)
-        self.assertEqual(self.bench(case), (1, 0))
-        self.assertEqual(self.call("check", case).stderr.count("others can write"), 1)
+        for path in self.entries()[0], self.kernels / "cpu", self.kernels:
+            path.chmod(0o777)
+            self.assertEqual(self.call("check", case).stderr.count("others can write"), 1)
+            path.chmod(0o777)
+            self.assertEqual(self.bench(case), (1, 0))
+            path.chmod(0o700)
 
     def test_a_folder_that_cannot_be_made_costs_one_warning(self):
         blocked = self.write("file", b"") / "cache"
@@ -129,6 +132,8 @@ class Cache(CommandTest):
     def test_a_limit_on_the_size_of_files_ends_no_process(self):
         words = ["-c", 'ulimit -f 0 && exec "$@"', "sh", COMMAND, "check", self.layer_case()]
         self.assertIn("cached only in memory", self.call(*words, program="sh").stderr)
+        words[-2:] = "run", self.model(), "--output", "out"
+        self.assertIn("limit on the size of files", self.call(*words, program="sh", status=1).stderr)
 
     def test_what_a_killed_process_has_half_written_is_not_read(self):
         case = self.layer_case()

@@ -121,6 +121,40 @@ class Refusals(Capped):
             "too many",
         )
 
+    def test_many_shapes_that_each_take_a_while(self):
+        steps = (
+            f"""l{n} = Constant <value_int = {20_000_000 + n}> ()  r{n} = Range (zero, l{n}, one)
+            m{n} = ReduceMin (r{n})  y{n + 1} = Expand (y{n}, m{n})"""
+            for n in range(200)
+        )
+        graph = f"g (float[1] y0) => (y200) <int64 zero = {{0}}, int64 one = {{1}}> {{ {' '.join(steps)} }}"
+        self.refused(graph, "take too long to compute")
+
+    def test_names(self):
+        model = parse("g (float[1] x) => (y) { y = Neg (x) }")
+        model.graph.node[0].name = "n" * 4097
+        self.refused(model, "more than 4096 bytes")
+        model = doubling_functions(12)
+        model.functions[0].node[0].attribute.append(helper.make_attribute("text", "t" * MIB))
+        self.refused(model, "functions expand to more than")
+
+    def test_parts_of_a_split(self):
+        graph = "g (float[8000000, 0] x) => (y) { s = SplitToSequence (x)  y = SequenceLength (s) }"
+        self.refused(graph, "more than 1048576 parts")
+
+    def test_a_tensor_file_cannot_name_another(self):
+        self.write("secret", bytes(4))
+        tensor = TensorProto(data_type=TensorProto.FLOAT, dims=[1], data_location=TensorProto.EXTERNAL)
+        tensor.external_data.add(key="location", value="secret")
+        model, file = (
+            self.model("g (float[n] x) => (y) { y = Neg (x) }"),
+            self.write("x.pb", tensor.SerializeToString()),
+        )
+        self.assert_error(["run", model, "--input", f"x={file}"], "in the file 'secret'")
+
+    def test_isolation_fits_into_the_address_space(self):
+        self.assertEqual(self.report("explain", self.model(), "--isolate")["nodes"][0]["device"], "cpu:0")
+
     def test_a_tensor_file_that_claims_more_than_it_has(self):
         model = self.model("g (float[n] x) => (y) { y = Neg (x) }")
         claim = TensorProto(data_type=TensorProto.FLOAT, dims=[2**36], float_data=[1])

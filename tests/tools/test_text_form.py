@@ -128,7 +128,7 @@ class TextForm(CommandTest):
             "g () => (y) <float16[1] y = {^0.5}> {}": "their bits",
             "g () => (y) <float[3] y = ^{1, 2}> {}": "3 numbers, but there are 2",
             "g () => (y) <^float[n] y = {1}> {}": "fixed shape",
-            "g () => (y) <^float[4294967296, 4294967296] y = {}> {}": "overflows",
+            "g () => (y) <^float[4294967296, 4294967296] y = {}> {}": "too large",
             "g () => (y) <int8[2] y = ^...> {}": "onnx.printer leaves some out",
             'g () => (y) <float[1] y = ^["location": "../up"]> {}': "outside the model's folder",
             "g (^string[1] x) => (x) {}": "string is not supported",

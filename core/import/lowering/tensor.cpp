@@ -172,7 +172,7 @@ Tensor scalar_like(Tensor like, const Dim& value) {
 Tensor precomputed(Tensor x) {
     constexpr std::int64_t most_elements = std::int64_t{1} << 18;
     if (!provably_at_most(x.type().element_count(), most_elements)) return x;
-    const Weight elements = x.builder().known_constant(x.id());
+    const Weight elements = x.builder().can_expand() ? x.builder().known_constant(x.id()) : nullptr;
     return elements ? Tensor(x.builder(), x.builder().constant(x.type(), elements)) : x;
 }
 
