@@ -19,6 +19,18 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-con
                     -Wno-missing-field-initializers -ffunction-sections -fdata-sections)
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${BACKPLANE_WARNINGS_AS_ERRORS})
 
+# Compiles what nearly all of a target's sources include, and the headers given, once. That halves the time of a
+# sanitizer's build. Other builds do without, so that they show a missing include.
+function(backplane_precompile_headers target)
+    if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
+        return()
+    endif()
+    foreach(header algorithm chrono filesystem functional memory mutex ranges unordered_map ${ARGN})
+        target_precompile_headers(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:<${header}$<ANGLE-R>>")
+    endforeach()
+    target_compile_options(${target} PRIVATE "SHELL:-Xclang -fno-pch-timestamp")
+endfunction()
+
 # A static library of the current folder. Its headers are included as "FOLDER/name.hpp".
 # Only the parent folder is on the include path, which keeps core and the providers apart.
 function(backplane_add_library name)
@@ -27,4 +39,5 @@ function(backplane_add_library name)
     cmake_path(GET CMAKE_CURRENT_SOURCE_DIR PARENT_PATH parent)
     target_include_directories(${name} PUBLIC ${parent})
     target_link_libraries(${name} PUBLIC Backplane::headers ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+    backplane_precompile_headers(${name} backplane/graph/builder.hpp)
 endfunction()

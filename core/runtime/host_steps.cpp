@@ -57,7 +57,7 @@ Integers part_sizes(std::int64_t extent, const UserValue& given) {
             fail(ErrorCode::unsupported, "it has more than ", most_parts_of_a_split, " parts");
     };
     if (given.kind == ValueKind::tensor && !given.tensors.front()->shape.empty()) {
-        expect_few(element_count(given.tensors.front()->shape));
+        expect_few(given.tensors.front()->shape.front());
         return integers_of(*given.tensors.front());
     }
     const std::int64_t size = number_in(given, 1);

@@ -18,7 +18,7 @@ from harness import BACKPLANE, exit_with
 
 SIZES = 10_000, 100_000
 WIDTH = 16
-LONGEST_SECONDS = 300
+LONGEST_SECONDS = 100
 IN_ONNX_RUNTIME = f"""
 import numpy, onnxruntime, sys
 onnxruntime.InferenceSession(sys.argv[1]).run(None, {{"v0": numpy.ones((1, {WIDTH}), "f4")}})"""

@@ -16,6 +16,7 @@ target_link_libraries(backplane_cli PRIVATE
     Backplane::backplane CLI11::CLI11 indicators::indicators fmt::fmt-header-only nlohmann_json::nlohmann_json
     Threads::Threads)
 _backplane_link_self_contained(backplane_cli)
+backplane_precompile_headers(backplane_cli backplane/backplane.hpp)
 
 include(PluginTemplate.cmake)
 

@@ -100,6 +100,7 @@ enter_environment() {
     export CMAKE_C_COMPILER_LAUNCHER=ccache CMAKE_CXX_COMPILER_LAUNCHER=ccache
     # Paths are hashed relative to the checkout, so that another clone finds the same objects.
     export CCACHE_DIR=${CCACHE_DIR:-$cache/ccache} CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
+    export CCACHE_SLOPPINESS=pch_defines,time_macros
 }
 
 # use_preset NAME: what follows builds that one of CMakePresets.json, in its own folder.

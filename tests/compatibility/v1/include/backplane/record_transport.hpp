@@ -5,11 +5,11 @@
 #include <exception>
 #include <optional>
 #include <utility>
-#include <variant>
 #include <vector>
 
 #include <backplane/boundary.hpp>
 #include <backplane/data_type.hpp>
+#include <backplane/one_of.hpp>
 
 // Writes C++ records to a `bp_record_writer` and reads them back. A record type lists its fields
 // once, in its own namespace:
@@ -34,7 +34,7 @@ struct Field {
     enum class Container : std::uint8_t { record, list };
 
     std::string key;  ///< Empty in a list.
-    std::variant<Container, std::string, std::int64_t, double, bool> value;
+    OneOf<Container, std::string, std::int64_t, double, bool> value;
     std::vector<Field> children;
 };
 

@@ -4,6 +4,7 @@
 
 #include <backplane/api/model.hpp>
 #include <backplane/api/tensor.hpp>
+#include <backplane/one_of.hpp>
 
 namespace backplane {
 
@@ -25,7 +26,7 @@ struct NodeSpec {
 
 class ModelBuilder {
 public:
-    using SizeOrSymbol = std::variant<std::int64_t, std::string>;
+    using SizeOrSymbol = OneOf<std::int64_t, std::string>;
 
     /// `opset` is the version of ONNX's operator set that the nodes follow.
     explicit ModelBuilder(std::int64_t opset)

@@ -2,16 +2,16 @@
 
 #include <array>
 #include <string_view>
-#include <variant>
 
 #include <backplane/data_type.hpp>
 #include <backplane/graph/dim.hpp>
+#include <backplane/one_of.hpp>
 
 namespace backplane {
 
 using Integers = std::vector<std::int64_t>;
 using AttributeValue =
-    std::variant<std::int64_t, double, std::string, Integers, std::vector<double>, std::vector<Dim>>;
+    OneOf<std::int64_t, double, std::string, Integers, std::vector<double>, std::vector<Dim>>;
 
 /// The compile-time parameters of a node. Data types, combiners and comparisons are stored by name.
 using Attributes = std::map<std::string, AttributeValue, std::less<>>;
