@@ -110,11 +110,13 @@ Sampler::Owner Profiler::halt(Session& session) {
 }
 
 void Profiler::drop(Session& session) {
-    host_->forget(session.key);
     for (const auto& [id, attendance] : session.devices) {
-        if (const auto device = attendance.device.lock())
-            guarded(nullptr, [&] { profiler_of(*device).forget(session.key); });
+        const auto device = attendance.device.lock();
+        // The session then stays, or else the device would record into it for ever.
+        if (device && guarded(nullptr, [&] { profiler_of(*device).forget(session.key); }) == BP_OUT_OF_MEMORY)
+            throw std::bad_alloc();
     }
+    host_->forget(session.key);
 }
 
 void Profiler::stop(const std::string& session) {
@@ -136,11 +138,10 @@ void Profiler::forget_all() {
     Sampler::Owner ending;
     const std::scoped_lock lock(mutex_);
     ending = std::move(sampler_);
-    for (auto& [name, session] : sessions_) {
-        halt(session);
-        drop(session);
+    for (auto entry = sessions_.begin(); entry != sessions_.end(); entry = sessions_.erase(entry)) {
+        halt(entry->second);
+        drop(entry->second);
     }
-    sessions_.clear();
 }
 
 void Profiler::sample(bool with_sensors) {
@@ -173,7 +174,9 @@ void Profiler::sample(bool with_sensors) {
 
 Track Profiler::track_of(const Session& session, const Attendance& attendance, bool with_timeline) const {
     const HardwareDevice& details = attendance.details;
-    Track track{.device = {details.id, details.name, details.realization}, .history = attendance.history};
+    // Not in one initialiser: GCC 14 destroys a nested aggregate twice if a later member throws.
+    Track track{.history = attendance.history};
+    track.device = {details.id, details.name, details.realization};
     find_roof_(details, track.device);
     std::string problem = attendance.problem;
     if (const std::shared_ptr<ProfiledDevice> device = attendance.device.lock()) {

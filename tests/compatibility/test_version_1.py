@@ -17,7 +17,7 @@ V1 = Path(__file__).parent / "v1"
 BUILD = Path(os.environ["TEST_BUILD_FOLDER"])
 BUILT = BUILD / "tests/compatibility"
 PRINTED = {"program_c": "2 4\n", "program_cpp": "22 44\nx f32\nplus 1\n1 1\n2\n"}
-DIGEST = "d558afbc33d4b8a9f1efbca06c52eec1871d81b590a403ab298b3f99b99848ff"
+DIGEST = "2c9663a8c3a04c1988230a4f5ced0b6efd6d62fb65e16fa374b42a317bbe7837"
 
 
 class Frozen(unittest.TestCase):

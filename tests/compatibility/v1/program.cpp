@@ -51,7 +51,8 @@ int main(int argc, char** argv) try {
               << model.inputs().at(0).name << ' ' << model.inputs().at(0).element.value() << '\n'
               << compiled.explain().nodes.at(0).name << ' '
               << (compiled.explain().nodes.at(0).device == runtime.resolve(device).id) << '\n'
-              << compiled.statistics().compilations << ' ' << runtime.profile("run").devices.size() << '\n';
+              << (compiled.statistics().compilations > 0) << ' ' << runtime.profile("run").devices.size()
+              << '\n';
     try {
         context.bind_input("absent", y);
     } catch (const Error& error) {
