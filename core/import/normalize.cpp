@@ -77,7 +77,8 @@ public:
 private:
     /// Functions that call each other can make a model of any size from a few bytes.
     void count_copy(const Frame& frame, std::size_t bytes) {
-        if (frame.arguments == nullptr || (inlined_bytes_ += bytes) <= most_inlined_bytes) return;
+        if (frame.arguments != nullptr) inlined_bytes_ += bytes;
+        if (inlined_bytes_ <= most_inlined_bytes) return;
         fail(ErrorCode::unsupported, "the model's functions expand to more than ", most_inlined_bytes,
              " bytes of names and attributes");
     }

@@ -37,7 +37,8 @@ void fail_each_allocation(const std::function<Work()>& set_up, Trial trial = {})
     // Libraries load, and keep some things, the first time.
     for (int round = 0; round < 2; ++round) REQUIRE(set_up()());
     std::int64_t successes = 0;
-    for (bool has_struck = true; has_struck; successes += trial.stride) {
+    bool has_struck = true;
+    const auto bytes_kept = [&] {
         const std::int64_t before = heap_bytes();
         {
             const Work work = set_up();
@@ -46,9 +47,13 @@ void fail_each_allocation(const std::function<Work()>& set_up, Trial trial = {})
             if (!fault.empty()) FAIL("with allocation " << successes << " failing: " << fault);
             if (!work()) FAIL("wrong after allocation " << successes << " had failed");
         }
-        // The C library keeps a few blocks of its own, for threads and for errors.
-        const std::int64_t leaked = heap_bytes() - before;
-        if (leaked > trial.leak + 4096)
+        return heap_bytes() - before;
+    };
+    for (; has_struck; successes += trial.stride) {
+        // The runtime libraries keep a few blocks for threads and for a plugin's first exception. A leak
+        // repeats.
+        if (bytes_kept() <= trial.leak) continue;
+        if (const std::int64_t leaked = std::min(bytes_kept(), bytes_kept()); leaked > trial.leak)
             FAIL(leaked << " bytes leak when allocation " << successes << " fails");
     }
     CHECK(successes > 2 * trial.stride);

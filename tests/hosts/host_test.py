@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import textwrap
+import tomllib
 import unittest
 from pathlib import Path
 
@@ -81,6 +82,15 @@ def agree(actual, expected):
         return np.array_equal(actual, expected)
     rtol = 2**-6 if expected.dtype.name == "bfloat16" else 1e-3
     return np.allclose(actual.astype(np.float64), expected.astype(np.float64), rtol, 1e-7, equal_nan=True)
+
+
+def write_entry_point(site):
+    """With `site` on its path, the build tree has the backend for PyTorch that an installed package has."""
+    group = "torch_dynamo_backends"
+    entries = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["entry-points"][group]
+    (folder := site / "backplane-0.dist-info").mkdir()
+    (folder / "METADATA").write_text("Name: backplane\nVersion: 0\n")
+    (folder / "entry_points.txt").write_text(f"[{group}]\nbackplane = {entries['backplane']}\n")
 
 
 class HostTest(unittest.TestCase):

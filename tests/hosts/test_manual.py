@@ -4,7 +4,7 @@ import sys
 
 import onnx
 
-from host_test import ROOT, HostTest, layer_model
+from host_test import ROOT, HostTest, layer_model, write_entry_point
 
 sys.path.append(str(ROOT / "tests/docs"))
 from examples import examples_in
@@ -13,6 +13,7 @@ GIVEN = """
 import os, sys, numpy, backplane
 from host_test import layer, rows
 os.chdir(sys.argv[1])
+sys.path.append(sys.argv[1])
 x = rows(2)
 """
 WITH_TORCH = "import torch\nmodel = torch.nn.ReLU()\n"
@@ -32,6 +33,7 @@ AROUND = {
 
 class Manual(HostTest):
     def test_every_example_runs(self):
+        write_entry_point(self.folder)
         onnx.save(layer_model(), self.folder / "model.onnx")
         self.assertEqual({example.page for example in examples_in("python")}, set(AROUND))
         for page, (before, after) in AROUND.items():

@@ -1,7 +1,6 @@
 import gc
 import sys
 import tempfile
-import tomllib
 import warnings
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -14,18 +13,13 @@ from torch import nn
 from torch.nn import functional
 
 import backplane
-from host_test import ROOT, HostTest
+from host_test import HostTest, write_entry_point
 
 
 def setUpModule():
-    """Gives the build tree the entry point that an installed package has."""
     global site
     site = tempfile.TemporaryDirectory()
-    group = "torch_dynamo_backends"
-    entries = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["entry-points"][group]
-    (folder := Path(site.name) / "backplane-0.dist-info").mkdir()
-    (folder / "METADATA").write_text("Name: backplane\nVersion: 0\n")
-    (folder / "entry_points.txt").write_text(f"[{group}]\nbackplane = {entries['backplane']}\n")
+    write_entry_point(Path(site.name))
     sys.path.append(site.name)
 
 

@@ -143,15 +143,22 @@ public:
 
     void execute(const Execution& execution) override {
         execution.services.cancellation.throw_if_requested();
-        if (device_.capability.allocates_outputs) {
-            for (DeviceBuffer& output : execution.outputs) output = device_.memory.allocate(output.size, 256);
+        std::size_t allocated = 0;
+        try {
+            for (; device_.capability.allocates_outputs && allocated < execution.outputs.size(); ++allocated)
+                execution.outputs[allocated] =
+                    device_.memory.allocate(execution.outputs[allocated].size, 256);
+            WorkerStream::submit(execution.stream,
+                                 [this, symbols = bind_symbols(symbols_of(graph_), execution.symbols),
+                                  inputs = std::vector(execution.inputs.begin(), execution.inputs.end()),
+                                  outputs = std::vector(execution.outputs.begin(), execution.outputs.end())] {
+                                     run(symbols, inputs, outputs);
+                                 });
+        } catch (...) {
+            // The host takes them over only from a call that succeeds.
+            for (const DeviceBuffer& output : execution.outputs.first(allocated)) device_.memory.free(output);
+            throw;
         }
-        WorkerStream::submit(execution.stream,
-                             [this, symbols = bind_symbols(symbols_of(graph_), execution.symbols),
-                              inputs = std::vector(execution.inputs.begin(), execution.inputs.end()),
-                              outputs = std::vector(execution.outputs.begin(), execution.outputs.end())] {
-                                 run(symbols, inputs, outputs);
-                             });
     }
 
     [[nodiscard]] std::optional<std::uint64_t> memory_use() const override {
