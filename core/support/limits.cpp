@@ -3,14 +3,22 @@
 namespace backplane::core {
 namespace {
 
+constexpr std::int64_t most_bytes = std::int64_t{1} << tensor_size_bits;
+
+std::int64_t fixed_size(std::int64_t size) {
+    return size;
+}
+
+std::int64_t fixed_size(const Dim& dim) {
+    return dim.is_constant() ? dim.offset() : 0;
+}
+
 void expect_few_bytes(DataType element, const auto& shape) {
     auto bytes = static_cast<std::int64_t>(size_of(element));
-    for (const auto& size : shape) {
-        const Dim dim = size;
-        if (!dim.is_constant() || dim.offset() <= 0) continue;
-        if (!__builtin_mul_overflow(bytes, dim.offset(), &bytes) && bytes <= std::int64_t{1}
-                                                                                 << tensor_size_bits)
-            continue;
+    for (const auto& dim : shape) {
+        const std::int64_t size = fixed_size(dim);
+        if (size <= 0) continue;
+        if (!__builtin_mul_overflow(bytes, size, &bytes) && bytes <= most_bytes) continue;
         fail(ErrorCode::unsupported, element, list_text(shape), " is too large: a tensor has at most 2^",
              tensor_size_bits, " bytes");
     }

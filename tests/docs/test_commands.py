@@ -23,6 +23,7 @@ IN_PRACTICE = {
     "tools/test && ": "",
     "--device my_npu": "--device sim:0",
     "my_gpu": "sim:1",
+    "edge_index": "edges",
     "/path/to/libwasmtime.so": "$BACKPLANE_WASMTIME",
     "=PREFIX": "=$TEST_BUILD_FOLDER",
     "dot -Tsvg": "grep digraph",

@@ -89,7 +89,7 @@ class Sessions(HostTest):
             (backplane.NotFoundError, "no output 'z'", lambda: session.run(["z"], {"x": x})),
             (ValueError, "list of outputs", lambda: session.run({"x": x}, None)),
             (backplane.NotFoundError, "absent.onnx", lambda: Session("absent.onnx")),
-            (backplane.InvalidModelError, "not an ONNX model", lambda: Session(b"\xff\xfe")),
+            (backplane.InvalidModelError, "not an ONNX model", lambda: Session(b"\xff\xff")),
             (backplane.NotFoundError, "abacus", lambda: Session(layer_model(), "abacus")),
             (ValueError, "precision is 'half'", lambda: Session(layer_model(), precision="half")),
             (
