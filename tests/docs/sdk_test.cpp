@@ -5,7 +5,6 @@
 #include <backplane/graph/builder.hpp>
 #include <backplane/sdk.hpp>
 #include <backplane/sdk/onnx.hpp>
-#include <backplane/sdk/operation_kernel.hpp>
 
 #include "export/extension.hpp"
 
@@ -43,7 +42,7 @@ struct WithMemoryAndStreams final : CustomHardwareProvider {
 
 int relus = 0;
 
-void driver_relu(const DeviceTensor& /*x*/, const DeviceTensor& /*y*/) {
+void driver_relu(int /*x*/, int /*y*/) {
     ++relus;
 }
 
@@ -71,8 +70,8 @@ TEST_CASE("work on a stream is done once it is waited for") {
     const std::unique_ptr<Stream> stream = provider.create_stream();
     struct {
         Stream* stream;
-        std::array<DeviceTensor, 1> operands{};
-        std::array<DeviceTensor, 1> results{};
+        std::array<int, 1> operands{};
+        std::array<int, 1> results{};
     } call{stream.get()};
 #include "sdk_3.inc"
     provider.streams_.wait_until_idle();

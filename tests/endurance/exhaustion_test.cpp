@@ -49,12 +49,12 @@ void fail_each_allocation(const std::function<Work()>& set_up, Trial trial = {})
         }
         return heap_bytes() - before;
     };
-    for (; has_struck; successes += trial.stride) {
+    while (has_struck) {
         // The runtime libraries keep a few blocks for threads and for a plugin's first exception. A leak
         // repeats.
-        if (bytes_kept() <= trial.leak) continue;
-        if (const std::int64_t leaked = std::min(bytes_kept(), bytes_kept()); leaked > trial.leak)
-            FAIL(leaked << " bytes leak when allocation " << successes << " fails");
+        const std::int64_t leaked = bytes_kept() <= trial.leak ? 0 : std::min(bytes_kept(), bytes_kept());
+        if (leaked > trial.leak) FAIL(leaked << " bytes leak when allocation " << successes << " fails");
+        successes += trial.stride;
     }
     CHECK(successes > 2 * trial.stride);
 }

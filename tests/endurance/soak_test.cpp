@@ -55,6 +55,7 @@ TEST_CASE("eight threads run shared and separate models 100,000 times, in flat m
     const CompiledModel shared(runtime, layer(-1), {.devices = "cpu"});
     std::vector<Holdings> holdings;
     holdings.reserve(2);
+    // NOLINTNEXTLINE(bugprone-exception-escape): a barrier demands it, and a failure should end the test.
     std::barrier checkpoint(threads, [&]() noexcept { holdings.emplace_back(); });
 
     const auto serve = [&](int thread) {
