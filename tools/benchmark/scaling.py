@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -81,7 +82,9 @@ def main() -> None:
         ours = BACKPLANE, "run", file, "--device", "cpu", "--no-fallback", "--no-cache"
         for block in chain, layers, long_skips:
             for size in SIZES:
-                write_model(file, block, size)
+                # A child's peak memory starts from its parent's, so this process stays small.
+                with ProcessPoolExecutor(1) as writer:
+                    writer.submit(write_model, file, block, size).result()
                 turns = [
                     (measure(*ours), measure(sys.executable, "-c", IN_ONNX_RUNTIME, file)) for _ in rounds
                 ]
