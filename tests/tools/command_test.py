@@ -137,9 +137,14 @@ class CommandTest(unittest.TestCase):
                 "BACKPLANE_VULKAN_LOADER": f"{folder}/tests/stand_ins/libstand_in_vulkan_loader.so",
             }
 
-    def call(self, *words, status=0, program=COMMAND):
+    def call(self, *words, status=0, program=COMMAND, before_start=None):
         result = subprocess.run(
-            [program, *words], cwd=self.folder, env=self.environment, capture_output=True, encoding="utf-8"
+            [program, *words],
+            cwd=self.folder,
+            env=self.environment,
+            capture_output=True,
+            encoding="utf-8",
+            preexec_fn=before_start,
         )
         self.assertEqual(result.returncode, status, result.stdout + result.stderr)
         self.assert_validation_is_silent(result.stdout)

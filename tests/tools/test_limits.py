@@ -1,12 +1,11 @@
 """What docs/limits.md states, under a cap on memory, stack and processor time."""
 
 import resource
-import subprocess
 
 import numpy as np
 from onnx import TensorProto, helper
 
-from command_test import COMMAND, CommandTest, floats, parse
+from command_test import CommandTest, floats, parse
 
 MIB = 2**20
 STEP = ("Add", "Mul", "Sub")
@@ -51,16 +50,7 @@ class Capped(CommandTest):
             for kind, limit in (limits | {resource.RLIMIT_STACK: MIB}).items():
                 resource.setrlimit(kind, (limit, limit))
 
-        result = subprocess.run(
-            [COMMAND, *words, "--no-cache", "--threads=2"],
-            cwd=self.folder,
-            env=self.environment,
-            capture_output=True,
-            encoding="utf-8",
-            preexec_fn=cap,
-        )
-        self.assertEqual(result.returncode, status, result.stdout + result.stderr)
-        return result
+        return super().call(*words, "--no-cache", "--threads=2", status=status, before_start=cap)
 
 
 class Refusals(Capped):
