@@ -47,7 +47,7 @@ double steps_of(const Graph& graph, const Node& node, const TensorType& result) 
     return steps;
 }
 
-/// The time that a model takes to load stays in proportion to its size.
+/// Of one value. `most_steps_in_all` bounds the sum.
 bool is_slow(double steps, std::int64_t stored_elements) {
     return steps >
            std::max(1024 * static_cast<double>(stored_elements), static_cast<double>(most_expanded_elements));
