@@ -165,7 +165,7 @@ void write_compiled_file(const ByteSink& sink, const CompiledFile& file) {
 }
 
 void write_compiled_file(const std::filesystem::path& path, const CompiledFile& file) {
-    WholeFile output(path, 0666);
+    WholeFile output(path);
     write_compiled_file([&](std::span<const std::byte> bytes) { output.append(bytes); }, file);
     output.publish();
 }

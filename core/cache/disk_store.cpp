@@ -111,7 +111,7 @@ void DiskStore::keep(const std::string& name, std::span<const std::byte> bytes) 
     create_folder();
     make_private_folder(path.parent_path());
     WholeFile file(path, S_IRUSR | S_IWUSR);
-    file.append(bytes_of_text(checksum_of(name, bytes)));
+    file.append(checksum_of(name, bytes));
     file.append(bytes);
     file.publish();
     if (bytes_) *bytes_ += size;

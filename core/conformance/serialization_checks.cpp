@@ -23,8 +23,7 @@ std::vector<Saved> saved_workloads(Rig& rig) {
     for_each_workload(rig, [&](Proven& work) {
         Bytes bytes;
         if (!is_supported("serialising", [&] { bytes = work.kernel->serialize(); })) return;
-        all.push_back({{work.trial, work.sample},
-                       bytes,
+        all.push_back({Workload{work.trial, work.sample}, bytes,
                        run_rightly(rig, *work.kernel, work.trial.graph, work.sample, rig.services())});
     });
     if (all.empty()) skip("it does not serialise its kernels");

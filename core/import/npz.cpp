@@ -26,7 +26,7 @@ std::vector<NamedTensor> parse_npz(const Weight& content) {
     return arrays;
 }
 
-void write_npz(std::ostream& out, std::span<const NamedTensor> arrays) {
+void write_npz(const std::filesystem::path& archive, std::span<const NamedTensor> arrays) {
     std::vector<std::string> headers(arrays.size());
     std::vector<FileToZip> files(arrays.size());
     for (std::size_t i = 0; i < arrays.size(); ++i) {
@@ -34,7 +34,7 @@ void write_npz(std::ostream& out, std::span<const NamedTensor> arrays) {
         headers[i] = npy_header(tensor.type);
         files[i] = {concatenate(name, extension), {headers[i], as_text(tensor.elements->bytes())}};
     }
-    write_zip(out, files);
+    write_zip(archive, files);
 }
 
 }  // namespace backplane::core

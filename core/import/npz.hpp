@@ -9,6 +9,6 @@ namespace backplane::core {
 /// In the archive's order. The elements may point into `content`.
 std::vector<NamedTensor> parse_npz(const Weight& content);
 
-void write_npz(std::ostream& out, std::span<const NamedTensor> arrays);
+void write_npz(const std::filesystem::path& archive, std::span<const NamedTensor> arrays);
 
 }  // namespace backplane::core

@@ -149,9 +149,10 @@ private:
         expect(message != nullptr, "the tensor is missing");
         const ConstantTensor values = read_tensor(onnx_SparseTensorProto_values(message));
         // A tensor of zeros needs no indices.
-        const ConstantTensor indices = onnx_SparseTensorProto_has_indices(message)
-                                           ? read_tensor(onnx_SparseTensorProto_indices(message))
-                                           : ConstantTensor{{DataType::i64, {Dim(0)}}, make_weight({})};
+        const ConstantTensor indices =
+            onnx_SparseTensorProto_has_indices(message)
+                ? read_tensor(onnx_SparseTensorProto_indices(message))
+                : ConstantTensor{TensorType{DataType::i64, {Dim(0)}}, make_weight({})};
         return sparse_tensors_.dense(values, indices, repeated(onnx_SparseTensorProto_dims, message));
     }
 

@@ -1,9 +1,5 @@
 #include "import/tensor_file.hpp"
 
-#include <cerrno>
-#include <fstream>
-#include <system_error>
-
 #include "import/foreign_files.hpp"
 #include "import/messages.hpp"
 #include "import/npy.hpp"
@@ -51,13 +47,6 @@ std::string_view describe_unreadable(ValueForm form) {
                             : "is neither a NumPy .npy or .npz file nor a whole ONNX tensor (.pb)";
 }
 
-void write_file(const std::filesystem::path& file, const auto& write) {
-    std::ofstream out(file, std::ios::binary);
-    if (out) write(out);
-    if (out) out.close();
-    if (!out) fail(ErrorCode::io_failed, "cannot write it: ", std::generic_category().message(errno));
-}
-
 void write_proto(const std::filesystem::path& file, const StoredValue& value, const std::string& name,
                  bool is_optional) {
     std::size_t size = 0;
@@ -71,7 +60,7 @@ void write_proto(const std::filesystem::path& file, const StoredValue& value, co
     } else {
         message = serialize_tensor_proto({name, value.tensors.front().tensor});
     }
-    write_file(file, [&](std::ostream& out) { out << message; });
+    write_whole_file(file, {message});
 }
 
 void write_array(const std::filesystem::path& file, const StoredValue& value) {
@@ -80,8 +69,7 @@ void write_array(const std::filesystem::path& file, const StoredValue& value) {
              "a .npy file cannot hold a sequence. Write a .npz or .pb file instead.");
     }
     const ConstantTensor& tensor = value.tensors.front().tensor;
-    const std::string header = npy_header(tensor.type);
-    write_file(file, [&](std::ostream& out) { out << header << as_text(tensor.elements->bytes()); });
+    write_whole_file(file, {npy_header(tensor.type), as_text(tensor.elements->bytes())});
 }
 
 void write_archive(const std::filesystem::path& file, const StoredValue& value, const std::string& name) {
@@ -90,7 +78,7 @@ void write_archive(const std::filesystem::path& file, const StoredValue& value, 
         check_numpy_has(arrays[i].tensor.type.element);
         arrays[i].name = value.kind == ValueKind::tensor && !name.empty() ? name : concatenate("arr_", i);
     }
-    write_file(file, [&](std::ostream& out) { write_npz(out, arrays); });
+    write_npz(file, arrays);
 }
 
 }  // namespace
@@ -120,17 +108,12 @@ NamedTensor read_tensor_file(const std::filesystem::path& file) {
 void write_value_file(const std::filesystem::path& file, const StoredValue& value, const std::string& name,
                       bool is_optional) {
     concerning(subject_of(file), [&] {
-        constexpr std::uint64_t largest_headers = 1024;
-        std::uint64_t most_bytes = largest_headers;
         for (const NamedTensor& each : value.tensors) {
             const auto& [type, elements] = each.tensor;
             if (!elements || !type.is_static() || type.byte_size() != std::ssize(elements->bytes())) {
                 fail(ErrorCode::invalid_argument, "the elements do not fill ", type);
             }
-            most_bytes += elements->bytes().size() + largest_headers + (2 * name.size());
         }
-        if (!may_write_a_file_of(most_bytes))
-            fail(ErrorCode::io_failed, "it would exceed the limit on the size of files");
         if (value.kind == ValueKind::nothing && !(is_optional && file.extension() == ".pb")) {
             fail(ErrorCode::invalid_argument, "only the .pb file of an optional can be without a value");
         }

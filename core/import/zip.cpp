@@ -8,6 +8,7 @@
 
 #include "import/mapped_file.hpp"
 #include "import/stored_tensor.hpp"
+#include "support/whole_file.hpp"
 
 namespace backplane::core {
 namespace {
@@ -188,10 +189,11 @@ Weight unpack(const Weight& archive, const ZipMember& member) {
 }
 
 // Always in zip64, so that large files take no path of their own.
-void write_zip(std::ostream& out, std::span<const FileToZip> files) {
+void write_zip(const std::filesystem::path& archive, std::span<const FileToZip> files) {
     constexpr uint16_t version = 45;
     constexpr uint16_t first_day_of_1980 = 0x21;
     constexpr uint16_t zero = 0;
+    WholeFile out(archive);
     std::string directory;
     uint64_t offset = 0;
     for (const FileToZip& file : files) {
@@ -211,8 +213,8 @@ void write_zip(std::ostream& out, std::span<const FileToZip> files) {
                                  static_cast<uint16_t>(extension.size()));
         };
         const std::string header = concatenate(local_header, description(sizes), file.name, sizes);
-        out << header;
-        for (const std::string_view part : file.parts) out << part;
+        out.append(header);
+        for (const std::string_view part : file.parts) out.append(part);
         directory +=
             concatenate(directory_entry, little_endian(version), description(sizes_and_offset),
                         little_endian(zero, zero, zero, uint32_t{0}, see_zip64), file.name, sizes_and_offset);
@@ -221,11 +223,14 @@ void write_zip(std::ostream& out, std::span<const FileToZip> files) {
     const uint64_t count = files.size();
     const uint64_t size = directory.size();
     constexpr uint64_t rest_of_zip64_end = 44;
-    out << directory << zip64_end
-        << little_endian(rest_of_zip64_end, version, version, uint32_t{0}, uint32_t{0}, count, count, size,
-                         offset)
-        << zip64_locator << little_endian(uint32_t{0}, offset + size, uint32_t{1}) << directory_end
-        << little_endian(zero, zero, uint16_t{0xFFFF}, uint16_t{0xFFFF}, see_zip64, see_zip64, zero);
+    out.append(directory);
+    out.append(concatenate(
+        zip64_end,
+        little_endian(rest_of_zip64_end, version, version, uint32_t{0}, uint32_t{0}, count, count, size,
+                      offset),
+        zip64_locator, little_endian(uint32_t{0}, offset + size, uint32_t{1}), directory_end,
+        little_endian(zero, zero, uint16_t{0xFFFF}, uint16_t{0xFFFF}, see_zip64, see_zip64, zero)));
+    out.publish();
 }
 
 }  // namespace backplane::core

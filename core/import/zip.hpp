@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <ostream>
+#include <filesystem>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -36,6 +36,6 @@ struct FileToZip {
 };
 
 /// Without compression.
-void write_zip(std::ostream& out, std::span<const FileToZip> files);
+void write_zip(const std::filesystem::path& archive, std::span<const FileToZip> files);
 
 }  // namespace backplane::core

@@ -11,15 +11,8 @@ namespace {
 
 /// Tensors of so few elements are folded whatever they are made from.
 constexpr std::int64_t few_elements = 256;
-/// How far `known_constant` expands broadcasts and the like when it is asked to.
-constexpr std::int64_t most_expanded_elements = std::int64_t{1} << 26;
-/// The same for `known_dims`, whose elements are larger.
+/// How far `known_dims` expands broadcasts and the like.
 constexpr std::int64_t most_expanded_dims = std::int64_t{1} << 20;
-/// For all of one graph, or a model could ask for the most again and again.
-constexpr double most_steps_in_all = 1 << 28;
-/// What each element of the graph's own constants adds to that for folding, and each node for expanding.
-constexpr double steps_for_an_element = 64;
-constexpr double steps_for_a_node = 1 << 12;
 /// Operators and decompositions may split each of a user's axes, but not without end.
 constexpr std::size_t most_inner_axes = 4 * most_axes;
 
@@ -45,12 +38,6 @@ double steps_of(const Graph& graph, const Node& node, const TensorType& result) 
     if (node.op == Op::convolution) for_each_of(std::span(graph.shape(node.inputs[1])).subspan(1));
     if (node.op == Op::max_pool || node.op == Op::average_pool) for_each_of(node.integers("window"));
     return steps;
-}
-
-/// Of one value. `most_steps_in_all` bounds the sum.
-bool is_slow(double steps, std::int64_t stored_elements) {
-    return steps >
-           std::max(1024 * static_cast<double>(stored_elements), static_cast<double>(most_expanded_elements));
 }
 
 void expect_within_limits(const Graph& graph, std::span<const TensorType> results) {
@@ -122,16 +109,11 @@ std::optional<std::vector<Dim>> FoldingBuilder::known_dims(ValueId value) {
     return std::vector<Dim>(numbers.begin(), numbers.end());
 }
 
-bool FoldingBuilder::can_expand() const {
-    return expanding_steps_ <=
-           most_steps_in_all + (steps_for_a_node * static_cast<double>(graph().nodes.size()));
-}
-
 Weight FoldingBuilder::known_constant(ValueId value) {
     const Facts& wanted = facts(value);
     if (!wanted.is_fixed || wanted.elements != nullptr) return wanted.elements;
-    if (wanted.largest > std::max(wanted.stored, most_expanded_elements) ||
-        is_slow(wanted.steps, wanted.stored)) {
+    if (wanted.largest > std::max(wanted.stored, FoldingBudget::most_expanded_elements) ||
+        FoldingBudget::is_slow(wanted.steps, wanted.stored)) {
         fail(ErrorCode::unsupported, "a constant that is needed before the run takes ", wanted.steps,
              " elements to compute, which is too many");
     }
@@ -147,7 +129,7 @@ Weight FoldingBuilder::known_constant(ValueId value) {
         std::vector<TensorType> results;
         std::ranges::transform(node.outputs, std::back_inserter(results),
                                [&](ValueId id) { return type(id); });
-        if (expands) expanding_steps_ += steps_of(graph(), node, results.front());
+        if (expands) budget_.spend_on_expanding(steps_of(graph(), node, results.front()));
         if (expands && !can_expand())
             fail(ErrorCode::unsupported,
                  "the constants that are needed before the run take too long to compute");
@@ -225,7 +207,7 @@ std::set<std::size_t> FoldingBuilder::nodes_behind(ValueId value,
 
 std::vector<ValueId> FoldingBuilder::simplify_and_place(Node node, std::vector<TensorType> results) {
     if (node.op == Op::constant) {
-        folding_steps_ -= steps_for_an_element * static_cast<double>(count_of(results.front()));
+        budget_.earn(count_of(results.front()));
         return place_once(std::move(node), std::move(results));
     }
     if (is_control_flow(node.op)) return place(std::move(node), std::move(results));
@@ -245,12 +227,9 @@ std::vector<ValueId> FoldingBuilder::simplify_and_place(Node node, std::vector<T
             const bool bloats = derived.largest > std::max(derived.stored, few_elements);
             const bool copies =
                 !is_small(result) && is_one_of(node.op, {Op::reshape, Op::transpose, Op::slice});
-            const bool is_costly = is_slow(derived.steps, derived.stored) ||
-                                   (derived.steps > steps_for_a_node && folding_steps_ > most_steps_in_all);
-            if (!is_view && !bloats && !copies && !derived.is_decoded && !is_costly) {
-                folding_steps_ += derived.steps;
+            if (!is_view && !bloats && !copies && !derived.is_decoded &&
+                budget_.spend_on_folding(derived.steps, derived.stored))
                 return fold_constants(node, results);
-            }
         } else {
             dims = symbolic_elements(node, result);
         }
@@ -273,9 +252,11 @@ std::vector<ValueId> FoldingBuilder::fold_constants(const Node& node, std::span<
     for (const ValueId input : node.inputs) operands.push_back(known_constant(input));
     std::vector<ValueId> outputs;
     for (const Weight& elements : compute(graph(), node, operands, results)) {
-        // What was folded earns nothing.
-        folding_steps_ += steps_for_an_element * static_cast<double>(count_of(results[outputs.size()]));
-        outputs.push_back(constant(results[outputs.size()], elements));
+        // Not through `append`: what was folded earns nothing.
+        const auto& [element, sizes] = results[outputs.size()];
+        outputs.push_back(place_as_is({.op = Op::constant,
+                                       .attributes = {{"type", to_attribute(element)}, {"shape", sizes}},
+                                       .weight = elements}));
     }
     return outputs;
 }
@@ -311,17 +292,19 @@ ValueId FoldingBuilder::from_dims(const TensorType& type, const std::vector<Dim>
         return constant(type, make_weight(std::move(bytes)));
     }
     // These two are as simple as they get; appending them would come back here.
-    const auto place_as_is = [&](Op op, std::vector<ValueId> inputs, Attributes attributes) {
-        Node node{.op = op, .inputs = std::move(inputs), .attributes = std::move(attributes)};
-        std::vector<TensorType> results = admit(node);
-        return place_once(std::move(node), std::move(results)).front();
-    };
-    const ValueId wide = place_as_is(Op::dim, {}, {{"shape", type.shape}, {"values", dims}});
+    const ValueId wide =
+        place_as_is({.op = Op::dim, .attributes = {{"shape", type.shape}, {"values", dims}}});
     if (type.element == DataType::i64) return wide;
-    const ValueId narrow = place_as_is(Op::cast, {wide}, {{"type", to_attribute(type.element)}});
+    const ValueId narrow =
+        place_as_is({.op = Op::cast, .inputs = {wide}, .attributes = {{"type", to_attribute(type.element)}}});
     facts(narrow);
     facts_[narrow].dims = dims;
     return narrow;
+}
+
+ValueId FoldingBuilder::place_as_is(Node node) {
+    std::vector<TensorType> results = admit(node);
+    return place_once(std::move(node), std::move(results)).front();
 }
 
 std::vector<ValueId> FoldingBuilder::place_once(Node node, std::vector<TensorType> results) {

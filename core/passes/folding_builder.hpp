@@ -8,6 +8,8 @@
 
 #include <backplane/graph/builder.hpp>
 
+#include "passes/folding_budget.hpp"
+
 namespace backplane::core {
 
 /// A builder that simplifies each node as it is appended, without changing its meaning. So `append` may
@@ -32,7 +34,7 @@ public:
     /// The elements, if they depend on neither inputs nor symbols; otherwise null. They may be unaligned.
     Weight known_constant(ValueId value);
     /// False once expanding constants has taken so long that `known_constant` expands no more.
-    [[nodiscard]] bool can_expand() const;
+    [[nodiscard]] bool can_expand() const { return budget_.can_expand(graph().nodes.size()); }
     /// Whether only a run can compute `value`: it takes more than constants and symbols.
     bool needs_a_run(ValueId value) { return !facts(value).follows_from_symbols; }
     /// The node that computes `value`; null for an input. Valid until the next node is added.
@@ -61,12 +63,12 @@ private:
     std::vector<ValueId> fold_constants(const Node& node, std::span<const TensorType> results);
     std::optional<std::vector<Dim>> symbolic_elements(const Node& node, const TensorType& result);
     ValueId from_dims(const TensorType& type, const std::vector<Dim>& dims);
+    ValueId place_as_is(Node node);
     std::vector<ValueId> place_once(Node node, std::vector<TensorType> results);
 
     std::vector<Facts> facts_;
     std::size_t nodes_with_facts_ = 0;
-    double expanding_steps_ = 0;  ///< Spent on values that are larger than what they are made from.
-    double folding_steps_ = 0;    ///< Spent on the others, less what the graph's own constants have earned.
+    FoldingBudget budget_;
     std::unordered_multimap<std::size_t, std::size_t> nodes_by_hash_;
     std::set<std::pair<std::size_t, Origin>> merged_origins_;
 };

@@ -63,7 +63,7 @@ void RoofStore::keep(const HardwareDevice& device, const Roof& roof) const {
         concatenate(R"({"gflops": )", roof.gflops, R"(, "gb_per_s": )", roof.gb_per_s,
                     roof.threads ? concatenate(R"(, "threads": )", *roof.threads) : "", "}\n");
     WholeFile file(file_of(device), S_IRUSR | S_IWUSR);
-    file.append(std::as_bytes(std::span(text)));
+    file.append(text);
     file.publish();
 }
 

@@ -45,7 +45,7 @@ Exercise product_of(std::int64_t size) {
     const Model model =
         model_from(concatenate('(', type, " x, ", type, " w) => (", type, " y) { y = MatMul(x, w) }"));
     const std::array weights{
-        NamedTensor{"w", {{DataType::f32, {size, size}}, snapshot(filled_tensor(square))}}};
+        NamedTensor{"w", {TensorType{DataType::f32, {size, size}}, snapshot(filled_tensor(square))}}};
     return {model.fixing(weights), square, square, 2.0 * static_cast<double>(size * size * size)};
 }
 

@@ -47,4 +47,10 @@ void WholeFile::publish() {
     partial_.clear();
 }
 
+void write_whole_file(const std::filesystem::path& path, std::initializer_list<std::string_view> parts) {
+    WholeFile file(path);
+    for (const std::string_view part : parts) file.append(part);
+    file.publish();
+}
+
 }  // namespace backplane::core

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <span>
+#include <string_view>
 
 #include "support/descriptor.hpp"
 
@@ -13,12 +14,13 @@ bool may_write_a_file_of(std::uint64_t bytes);
 /// A file that appears under its name whole, or not at all.
 class WholeFile {
 public:
-    WholeFile(std::filesystem::path path, mode_t permissions);
+    explicit WholeFile(std::filesystem::path path, mode_t permissions = 0666);
     WholeFile(const WholeFile&) = delete;
     WholeFile& operator=(const WholeFile&) = delete;
     ~WholeFile();
 
     void append(std::span<const std::byte> bytes);
+    void append(std::string_view text) { append(std::as_bytes(std::span(text))); }
     void publish();
 
 private:
@@ -29,5 +31,7 @@ private:
     Descriptor descriptor_;
     std::uint64_t size_ = 0;
 };
+
+void write_whole_file(const std::filesystem::path& path, std::initializer_list<std::string_view> parts);
 
 }  // namespace backplane::core

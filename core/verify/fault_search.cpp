@@ -73,7 +73,8 @@ public:
           reference_(interpret_values(kernel, inputs, symbols, services.cancellation)) {}
 
     std::optional<Fault> explain(const HostTensors& actual) {
-        const Outcome whole{computing_nodes(kernel_), {kernel_, kernel_.inputs, kernel_.outputs}, actual};
+        const Outcome whole{computing_nodes(kernel_), Fragment{kernel_, kernel_.inputs, kernel_.outputs},
+                            actual};
         std::optional<Fault> fault = narrow_down(whole);
         if (!fault) return std::nullopt;
         if (computing_nodes(fault->graph).size() == whole.nodes.size()) {

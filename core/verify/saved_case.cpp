@@ -1,14 +1,12 @@
 #include "verify/saved_case.hpp"
 
-#include <cerrno>
-#include <fstream>
-
 #include <backplane/graph/text.hpp>
 #include <backplane/precision_names.hpp>
 
 #include "import/tensor_file.hpp"
 #include "passes/custom_nodes.hpp"
 #include "passes/decompose.hpp"
+#include "support/whole_file.hpp"
 #include "verify/onnx_writer.hpp"
 #include "verify/rounding.hpp"
 
@@ -106,15 +104,6 @@ std::string readme_of(const Suspect& device, const Fault& fault, const Graph& gr
                        to_text(graph), "```\n");
 }
 
-void write_file(const fs::path& file, const std::string& content) {
-    std::ofstream out(file, std::ios::binary);
-    out << content;
-    if (out) out.close();
-    if (out) return;
-    fail(ErrorCode::io_failed, "cannot write '", file.string(),
-         "': ", std::generic_category().message(errno));
-}
-
 /// They have no names, so `check` matches them by number.
 void write_tensors(const fs::path& data_set, const char* kind, const HostTensors& tensors) {
     for (std::size_t i = 0; i < tensors.size(); ++i) {
@@ -139,10 +128,10 @@ void save_case(const fs::path& folder, const Suspect& device, const Fault& fault
         fail(ErrorCode::io_failed, "cannot use the folder '", folder.string(),
              "': ", failure ? failure.message() : "it is not empty");
     }
-    write_file(folder / "model.onnx", model);
+    write_whole_file(folder / "model.onnx", {model});
     write_tensors(data_set, "input", fault.inputs);
     write_tensors(data_set, "output", fault.expected);
-    write_file(folder / "README.md", readme_of(device, fault, graph, summary));
+    write_whole_file(folder / "README.md", {readme_of(device, fault, graph, summary)});
 }
 
 }  // namespace backplane::core

@@ -14,7 +14,6 @@
 namespace backplane::codegen {
 namespace {
 
-using fmt::format;
 using ir::Id;
 using ir::Instruction;
 using ir::Opcode;
@@ -57,16 +56,16 @@ std::size_t bit_width(DataType type) {
 }
 
 std::string spell(Type type) {
-    std::string element = format("i{}", bit_width(type.element));
+    std::string element = fmt::format("i{}", bit_width(type.element));
     if (is_floating(type.element)) element = float_names.at(type.element);
-    return type.lanes == 1 ? element : format("<{} x {}>", type.lanes, element);
+    return type.lanes == 1 ? element : fmt::format("<{} x {}>", type.lanes, element);
 }
 
 /// How an overloaded intrinsic's name refers to a type.
 std::string mangle(Type type) {
     const std::string element =
-        format("{}{}", is_floating(type.element) ? 'f' : 'i', bit_width(type.element));
-    return type.lanes == 1 ? element : format("v{}{}", type.lanes, element);
+        fmt::format("{}{}", is_floating(type.element) ? 'f' : 'i', bit_width(type.element));
+    return type.lanes == 1 ? element : fmt::format("v{}{}", type.lanes, element);
 }
 
 /// A bool is a bit in registers and a byte in memory.
@@ -81,21 +80,21 @@ std::string spell_constant(Type type, std::uint64_t bits) {
             type.element == DataType::f64
                 ? std::bit_cast<double>(bits)
                 : static_cast<double>(std::bit_cast<float>(static_cast<std::uint32_t>(bits)));
-        text = std::isfinite(number) ? format("{:#}", number)
-                                     : format("0x{:016X}", std::bit_cast<std::uint64_t>(number));
+        text = std::isfinite(number) ? fmt::format("{:#}", number)
+                                     : fmt::format("0x{:016X}", std::bit_cast<std::uint64_t>(number));
     } else {
         const std::size_t unused = 64 - bit_width(type.element);
-        text = format("{}", static_cast<std::int64_t>(bits << unused) >> unused);
+        text = fmt::format("{}", static_cast<std::int64_t>(bits << unused) >> unused);
     }
-    return type.lanes == 1 ? text : format("splat ({} {})", spell({type.element}), text);
+    return type.lanes == 1 ? text : fmt::format("splat ({} {})", spell({type.element}), text);
 }
 
 std::string spell_lane_numbers(Type type, int first) {
     std::vector<std::string> lanes;
     lanes.reserve(static_cast<std::size_t>(type.lanes));
     for (int lane = 0; lane < type.lanes; ++lane)
-        lanes.push_back(format("{} {}", spell({type.element}), first + lane));
-    return format("<{}>", fmt::join(lanes, ", "));
+        lanes.push_back(fmt::format("{} {}", spell({type.element}), first + lane));
+    return fmt::format("<{}>", fmt::join(lanes, ", "));
 }
 
 class Printer {
@@ -106,8 +105,8 @@ public:
     std::string print() {
         for (const Instruction& instruction : code_) names_.push_back(print(instruction));
         // Only parameters can be declared not to alias, so the body is a function of its own.
-        const std::string parameters = format("{}", fmt::join(parameters_, ", "));
-        return format(
+        const std::string parameters = fmt::format("{}", fmt::join(parameters_, ", "));
+        return fmt::format(
             "define internal void @body({0}) alwaysinline #0 {{\nentry:\n{1}{2}  ret void\n}}\n\n"
             "define void @{3}(ptr %buffers, ptr %scalars) #0 {{\n{4}  call void @body({0})\n  ret "
             "void\n}}\n\n"
@@ -129,17 +128,17 @@ private:
             case Opcode::buffer: return parameter(instruction, "ptr", "%buffers", buffer_count_++);
             case Opcode::scalar: return parameter(instruction, "i64", "%scalars", scalar_count_++);
             case Opcode::array:
-                return local(instruction.name,
-                             format("[{} x {}], align 64", instruction.immediate, spell(in_memory(type))));
+                return local(instruction.name, fmt::format("[{} x {}], align 64", instruction.immediate,
+                                                           spell(in_memory(type))));
             case Opcode::variable: return local(instruction.name, spell(type));
             case Opcode::constant: return spell_constant(type, instruction.immediate);
             case Opcode::lane_numbers: return spell_lane_numbers(type, 0);
             case Opcode::splat: return splat(type, names_[operands[0]]);
             case Opcode::compute: return compute(instruction);
             case Opcode::compare:
-                return assign(format("{} {}, {}",
-                                     predicates.at(instruction.comparison).of(type_of(operands[0]).element),
-                                     typed(operands[0]), names_[operands[1]]));
+                return assign(fmt::format(
+                    "{} {}, {}", predicates.at(instruction.comparison).of(type_of(operands[0]).element),
+                    typed(operands[0]), names_[operands[1]]));
             case Opcode::multiply_add: return call_intrinsic("fmuladd." + mangle(type), instruction);
             case Opcode::pair_products:
             case Opcode::byte_pair_products:
@@ -148,26 +147,27 @@ private:
             case Opcode::pick_lanes: return pick_lanes(instruction);
             case Opcode::any:
                 return call_intrinsic("vector.reduce.or." + mangle(type_of(operands[0])), instruction);
-            case Opcode::read: return assign(format("load {}, ptr {}", spell(type), names_[operands[0]]));
+            case Opcode::read:
+                return assign(fmt::format("load {}, ptr {}", spell(type), names_[operands[0]]));
             case Opcode::write:
-                line(format("store {}, ptr {}", typed(operands[1]), names_[operands[0]]));
+                line(fmt::format("store {}, ptr {}", typed(operands[1]), names_[operands[0]]));
                 break;
             case Opcode::load: return load(instruction);
             case Opcode::store: store(instruction); break;
             case Opcode::prefetch:
                 declarations_.insert("declare void @llvm.prefetch.p0(ptr, i32, i32, i32)");
-                line(
-                    format("call void @llvm.prefetch.p0(ptr {}, i32 0, i32 2, i32 1)", pointer(instruction)));
+                line(fmt::format("call void @llvm.prefetch.p0(ptr {}, i32 0, i32 2, i32 1)",
+                                 pointer(instruction)));
                 break;
             case Opcode::keep_order: line(R"(fence syncscope("singlethread") seq_cst)"); break;
             case Opcode::loop: return begin_loop(instruction);
             case Opcode::branch:
                 blocks_.push_back({fresh("if"), {}});
-                line(format("br {0}, label %{1}.then, label %{1}.else\n{1}.then:", typed(operands[0]),
-                            blocks_.back().label));
+                line(fmt::format("br {0}, label %{1}.then, label %{1}.else\n{1}.then:", typed(operands[0]),
+                                 blocks_.back().label));
                 break;
             case Opcode::otherwise:
-                line(format("br label %{0}.done\n{0}.else:", blocks_.back().label));
+                line(fmt::format("br label %{0}.done\n{0}.else:", blocks_.back().label));
                 break;
             case Opcode::end: end_block(); break;
             default: fail(ErrorCode::internal, "a GPU's instruction is in code for a processor");
@@ -175,49 +175,51 @@ private:
         return {};
     }
 
-    std::string fresh(std::string_view name) { return format("{}.{}", name, next_number_++); }
-    void line(const std::string& text) { body_ += format("  {}\n", text); }
+    std::string fresh(std::string_view name) { return fmt::format("{}.{}", name, next_number_++); }
+    void line(const std::string& text) { body_ += fmt::format("  {}\n", text); }
 
     std::string assign(const std::string& expression) {
-        std::string name = format("%v{}", next_number_++);
-        line(format("{} = {}", name, expression));
+        std::string name = fmt::format("%v{}", next_number_++);
+        line(fmt::format("{} = {}", name, expression));
         return name;
     }
 
     [[nodiscard]] Type type_of(Id id) const { return code_[id].type; }
-    [[nodiscard]] std::string typed(Id id) const { return format("{} {}", spell(type_of(id)), names_[id]); }
+    [[nodiscard]] std::string typed(Id id) const {
+        return fmt::format("{} {}", spell(type_of(id)), names_[id]);
+    }
 
     std::string parameter(const Instruction& instruction, std::string_view type, std::string_view table,
                           int slot) {
         std::string name = "%" + fresh(instruction.name);
-        parameters_.push_back(format("{}{} {}", type, type == "ptr" ? " noalias" : "", name));
+        parameters_.push_back(fmt::format("{}{} {}", type, type == "ptr" ? " noalias" : "", name));
         unpacking_ +=
-            format("  {0}.slot = getelementptr {1}, ptr {2}, i64 {3}\n  {0} = load {1}, ptr {0}.slot\n", name,
-                   type, table, slot);
+            fmt::format("  {0}.slot = getelementptr {1}, ptr {2}, i64 {3}\n  {0} = load {1}, ptr {0}.slot\n",
+                        name, type, table, slot);
         return name;
     }
 
     std::string local(std::string_view name, const std::string& type) {
         std::string pointer = "%" + fresh(name);
-        locals_ += format("  {} = alloca {}\n", pointer, type);
+        locals_ += fmt::format("  {} = alloca {}\n", pointer, type);
         return pointer;
     }
 
     std::string splat(Type type, const std::string& scalar) {
         const std::string first = assign(
-            format("insertelement {} poison, {} {}, i32 0", spell(type), spell({type.element}), scalar));
-        return assign(format("shufflevector {0} {1}, {0} poison, <{2} x i32> zeroinitializer", spell(type),
-                             first, type.lanes));
+            fmt::format("insertelement {} poison, {} {}, i32 0", spell(type), spell({type.element}), scalar));
+        return assign(fmt::format("shufflevector {0} {1}, {0} poison, <{2} x i32> zeroinitializer",
+                                  spell(type), first, type.lanes));
     }
 
     std::string pick_lanes(const Instruction& instruction) {
         const Id vector = instruction.operands[0];
         const auto first = static_cast<int>(instruction.immediate);
         if (instruction.type.lanes == 1)
-            return assign(format("extractelement {}, i32 {}", typed(vector), first));
+            return assign(fmt::format("extractelement {}, i32 {}", typed(vector), first));
         const Type indices{DataType::i32, instruction.type.lanes};
-        return assign(format("shufflevector {}, {} poison, {} {}", typed(vector), spell(type_of(vector)),
-                             spell(indices), spell_lane_numbers(indices, first)));
+        return assign(fmt::format("shufflevector {}, {} poison, {} {}", typed(vector), spell(type_of(vector)),
+                                  spell(indices), spell_lane_numbers(indices, first)));
     }
 
     std::string call_intrinsic(const std::string& name, const Instruction& instruction) {
@@ -227,9 +229,9 @@ private:
             types.push_back(spell(type_of(operand)));
             arguments.push_back(typed(operand));
         }
-        const std::string callee = format("{} @llvm.{}", spell(instruction.type), name);
-        declarations_.insert(format("declare {}({})", callee, fmt::join(types, ", ")));
-        return assign(format("call {}({})", callee, fmt::join(arguments, ", ")));
+        const std::string callee = fmt::format("{} @llvm.{}", spell(instruction.type), name);
+        declarations_.insert(fmt::format("declare {}({})", callee, fmt::join(types, ", ")));
+        return assign(fmt::format("call {}({})", callee, fmt::join(arguments, ", ")));
     }
 
     std::string call(const VectorIntrinsic& intrinsic, const Instruction& instruction) {
@@ -238,13 +240,13 @@ private:
         for (const Id operand : instruction.operands) {
             const std::string& type = types.emplace_back(spell(intrinsic.parameters.at(arguments.size())));
             arguments.push_back(
-                format("{} {}", type, assign(format("bitcast {} to {}", typed(operand), type))));
+                fmt::format("{} {}", type, assign(fmt::format("bitcast {} to {}", typed(operand), type))));
         }
-        const std::string callee = format("{} @llvm.{}", spell(intrinsic.result), intrinsic.name);
-        declarations_.insert(format("declare {}({})", callee, fmt::join(types, ", ")));
-        const std::string result = assign(format("call {}({})", callee, fmt::join(arguments, ", ")));
+        const std::string callee = fmt::format("{} @llvm.{}", spell(intrinsic.result), intrinsic.name);
+        declarations_.insert(fmt::format("declare {}({})", callee, fmt::join(types, ", ")));
+        const std::string result = assign(fmt::format("call {}({})", callee, fmt::join(arguments, ", ")));
         return assign(
-            format("bitcast {} {} to {}", spell(intrinsic.result), result, spell(instruction.type)));
+            fmt::format("bitcast {} {} to {}", spell(intrinsic.result), result, spell(instruction.type)));
     }
 
     void matrix_step(const Instruction& instruction) {
@@ -252,7 +254,8 @@ private:
         const std::vector<Id>& operands = instruction.operands;
         std::vector<std::string> arguments;
         if (step == ir::MatrixStep::acquire) {
-            declarations_.insert(format("@matrices = private constant {}, align 64", matrix_configuration()));
+            declarations_.insert(
+                fmt::format("@matrices = private constant {}, align 64", matrix_configuration()));
             arguments = {"ptr @matrices"};
         } else if (step == ir::MatrixStep::load || step == ir::MatrixStep::store) {
             arguments = {typed(operands[0]), "ptr " + pointer({.operands = {operands[1], operands[2]}}),
@@ -261,7 +264,7 @@ private:
             for (const Id operand : operands) arguments.push_back(typed(operand));
         }
         // LLVM declares an intrinsic that is not overloaded by itself.
-        line(format("call void @llvm.{}({})", matrix_intrinsic(step), fmt::join(arguments, ", ")));
+        line(fmt::format("call void @llvm.{}({})", matrix_intrinsic(step), fmt::join(arguments, ", ")));
     }
 
     /// Builds a vector from one scalar per lane.
@@ -270,31 +273,32 @@ private:
         if (type.lanes == 1) return value_in(0);
         std::string vector = "poison";
         for (int lane = 0; lane < type.lanes; ++lane) {
-            vector = assign(format("insertelement {} {}, {} {}, i32 {}", spell(type), vector,
-                                   spell({type.element}), value_in(lane), lane));
+            vector = assign(fmt::format("insertelement {} {}, {} {}, i32 {}", spell(type), vector,
+                                        spell({type.element}), value_in(lane), lane));
         }
         return vector;
     }
 
     std::string lane_of(Type type, const std::string& value, int lane) {
-        return type.lanes == 1 ? value
-                               : assign(format("extractelement {} {}, i32 {}", spell(type), value, lane));
+        return type.lanes == 1
+                   ? value
+                   : assign(fmt::format("extractelement {} {}, i32 {}", spell(type), value, lane));
     }
 
     std::string call_library(const Instruction& instruction) {
         const Type type = instruction.type;
         const std::string element = spell({type.element});
-        const std::string callee =
-            format("{} @{}{}", element, info(instruction.op).name, type.element == DataType::f32 ? "f" : "");
-        declarations_.insert(format("declare {}({}) memory(none) nounwind willreturn", callee,
-                                    fmt::join(std::vector(instruction.operands.size(), element), ", ")));
+        const std::string callee = fmt::format("{} @{}{}", element, info(instruction.op).name,
+                                               type.element == DataType::f32 ? "f" : "");
+        declarations_.insert(fmt::format("declare {}({}) memory(none) nounwind willreturn", callee,
+                                         fmt::join(std::vector(instruction.operands.size(), element), ", ")));
         return by_lanes(type, [&](int lane) {
             std::vector<std::string> arguments;
             arguments.reserve(instruction.operands.size());
             for (const Id operand : instruction.operands) {
-                arguments.push_back(format("{} {}", element, lane_of(type, names_[operand], lane)));
+                arguments.push_back(fmt::format("{} {}", element, lane_of(type, names_[operand], lane)));
             }
-            return assign(format("call {}({})", callee, fmt::join(arguments, ", ")));
+            return assign(fmt::format("call {}({})", callee, fmt::join(arguments, ", ")));
         });
     }
 
@@ -303,10 +307,10 @@ private:
         const DataType from = type_of(operand).element;
         const DataType to = instruction.type.element;
         if (is_floating(from) && !is_floating(to) && instruction.immediate == ir::known_to_fit)
-            return assign(format("fptosi {} to {}", typed(operand), spell(instruction.type)));
+            return assign(fmt::format("fptosi {} to {}", typed(operand), spell(instruction.type)));
         if (is_floating(from) && !is_floating(to)) {
-            return call_intrinsic(format("fpto{}i.sat.{}.{}", is_signed_integer(to) ? 's' : 'u',
-                                         mangle(instruction.type), mangle(type_of(operand))),
+            return call_intrinsic(fmt::format("fpto{}i.sat.{}.{}", is_signed_integer(to) ? 's' : 'u',
+                                              mangle(instruction.type), mangle(type_of(operand))),
                                   instruction);
         }
         std::string_view conversion = "bitcast";
@@ -317,7 +321,7 @@ private:
         } else if (bit_width(to) < bit_width(from)) {
             conversion = Spelling{"fptrunc", "trunc", "trunc"}.of(from);
         }
-        return assign(format("{} {} to {}", conversion, typed(operand), spell(instruction.type)));
+        return assign(fmt::format("{} {} to {}", conversion, typed(operand), spell(instruction.type)));
     }
 
     std::string compute(const Instruction& instruction) {
@@ -325,26 +329,26 @@ private:
         const Type type = instruction.type;
         if (instruction.op == Op::cast) return cast(instruction);
         if (instruction.op == Op::bitcast)
-            return assign(format("bitcast {} to {}", typed(operands[0]), spell(type)));
+            return assign(fmt::format("bitcast {} to {}", typed(operands[0]), spell(type)));
         if (instruction.op == Op::select) {
             return assign(
-                format("select {}, {}, {}", typed(operands[0]), typed(operands[1]), typed(operands[2])));
+                fmt::format("select {}, {}, {}", typed(operands[0]), typed(operands[1]), typed(operands[2])));
         }
         if (const auto binary = binary_instructions.find(instruction.op);
             binary != binary_instructions.end()) {
-            return assign(format("{}{} {}, {}", binary->second.of(type.element),
-                                 is_floating(type.element) ? float_flags_ : "", typed(operands[0]),
-                                 names_[operands[1]]));
+            return assign(fmt::format("{}{} {}, {}", binary->second.of(type.element),
+                                      is_floating(type.element) ? float_flags_ : "", typed(operands[0]),
+                                      names_[operands[1]]));
         }
         if (const auto intrinsic = intrinsics.find(instruction.op); intrinsic != intrinsics.end()) {
-            return call_intrinsic(format("{}.{}", intrinsic->second, mangle(type)), instruction);
+            return call_intrinsic(fmt::format("{}.{}", intrinsic->second, mangle(type)), instruction);
         }
         return call_library(instruction);
     }
 
     std::string advance(const Instruction& access, const std::string& base, const std::string& typed_offset) {
         const Type element = in_memory(type_of(access.operands[0]));
-        return assign(format("getelementptr {}, ptr {}, {}", spell(element), base, typed_offset));
+        return assign(fmt::format("getelementptr {}, ptr {}, {}", spell(element), base, typed_offset));
     }
 
     /// The first lane's pointer, or a vector of pointers if the offset is a vector.
@@ -353,7 +357,8 @@ private:
     }
 
     std::string lane_pointer(const Instruction& access, const std::string& first, int lane) {
-        return advance(access, first, "i64 " + assign(format("mul {}, {}", typed(access.operands[2]), lane)));
+        return advance(access, first,
+                       "i64 " + assign(fmt::format("mul {}, {}", typed(access.operands[2]), lane)));
     }
 
     [[nodiscard]] bool needs_intrinsic(const Instruction& access) const {
@@ -379,13 +384,14 @@ private:
         if (stride != ir::none) {
             const Type offsets{DataType::i64, lanes};
             const std::string steps =
-                assign(format("mul {} {}, {}", spell(offsets), splat(offsets, names_[stride]),
-                              spell_lane_numbers(offsets, 0)));
-            pointers = advance(access, pointers, format("{} {}", spell(offsets), steps));
+                assign(fmt::format("mul {} {}, {}", spell(offsets), splat(offsets, names_[stride]),
+                                   spell_lane_numbers(offsets, 0)));
+            pointers = advance(access, pointers, fmt::format("{} {}", spell(offsets), steps));
         }
         return {contiguous,
-                format("{}.{}", mangle(in_memory(access.type)), contiguous ? "p0" : format("v{}p0", lanes)),
-                contiguous ? "ptr" : format("<{} x ptr>", lanes),
+                fmt::format("{}.{}", mangle(in_memory(access.type)),
+                            contiguous ? "p0" : fmt::format("v{}p0", lanes)),
+                contiguous ? "ptr" : fmt::format("<{} x ptr>", lanes),
                 pointers,
                 spell({DataType::boolean, lanes}),
                 mask == ir::none ? "splat (i1 true)" : names_[mask]};
@@ -402,50 +408,50 @@ private:
         std::string value;
         if (needs_intrinsic(access)) {
             const MaskedAccess parts = masked_access(access);
-            const std::string callee = format("{} @llvm.masked.{}.{}", spell(type),
-                                              parts.contiguous ? "load" : "gather", parts.suffix);
-            declarations_.insert(
-                format("declare {}({}, {}, {})", callee, parts.pointer_type, parts.mask_type, spell(type)));
-            value =
-                assign(format("call {}({} align 1 {}, {} {}, {} zeroinitializer)", callee, parts.pointer_type,
-                              parts.pointer, parts.mask_type, parts.mask, spell(type)));
+            const std::string callee = fmt::format("{} @llvm.masked.{}.{}", spell(type),
+                                                   parts.contiguous ? "load" : "gather", parts.suffix);
+            declarations_.insert(fmt::format("declare {}({}, {}, {})", callee, parts.pointer_type,
+                                             parts.mask_type, spell(type)));
+            value = assign(fmt::format("call {}({} align 1 {}, {} {}, {} zeroinitializer)", callee,
+                                       parts.pointer_type, parts.pointer, parts.mask_type, parts.mask,
+                                       spell(type)));
         } else if (access.operands[2] == ir::none) {
-            value =
-                assign(format("load {}{}, ptr {}, align 1", qualifier(access), spell(type), pointer(access)));
+            value = assign(
+                fmt::format("load {}{}, ptr {}, align 1", qualifier(access), spell(type), pointer(access)));
         } else {
             const std::string first = pointer(access);
             value = by_lanes(type, [&](int lane) {
-                return assign(format("load {}, ptr {}, align 1", spell({type.element}),
-                                     lane_pointer(access, first, lane)));
+                return assign(fmt::format("load {}, ptr {}, align 1", spell({type.element}),
+                                          lane_pointer(access, first, lane)));
             });
         }
         if (access.type.element != DataType::boolean) return value;
-        return assign(format("icmp ne {} {}, zeroinitializer", spell(type), value));
+        return assign(fmt::format("icmp ne {} {}, zeroinitializer", spell(type), value));
     }
 
     void store(const Instruction& access) {
         const Type type = in_memory(access.type);
         const Id source = access.operands[4];
         const std::string value = access.type.element == DataType::boolean
-                                      ? assign(format("zext {} to {}", typed(source), spell(type)))
+                                      ? assign(fmt::format("zext {} to {}", typed(source), spell(type)))
                                       : names_[source];
         if (needs_intrinsic(access)) {
             const MaskedAccess parts = masked_access(access);
             const std::string callee =
-                format("void @llvm.masked.{}.{}", parts.contiguous ? "store" : "scatter", parts.suffix);
-            declarations_.insert(
-                format("declare {}({}, {}, {})", callee, spell(type), parts.pointer_type, parts.mask_type));
-            line(format("call {}({} {}, {} align 1 {}, {} {})", callee, spell(type), value,
-                        parts.pointer_type, parts.pointer, parts.mask_type, parts.mask));
+                fmt::format("void @llvm.masked.{}.{}", parts.contiguous ? "store" : "scatter", parts.suffix);
+            declarations_.insert(fmt::format("declare {}({}, {}, {})", callee, spell(type),
+                                             parts.pointer_type, parts.mask_type));
+            line(fmt::format("call {}({} {}, {} align 1 {}, {} {})", callee, spell(type), value,
+                             parts.pointer_type, parts.pointer, parts.mask_type, parts.mask));
         } else if (access.operands[2] == ir::none) {
-            line(format("store {}{} {}, ptr {}, align 1", qualifier(access), spell(type), value,
-                        pointer(access)));
+            line(fmt::format("store {}{} {}, ptr {}, align 1", qualifier(access), spell(type), value,
+                             pointer(access)));
         } else {
             const std::string first = pointer(access);
             for (int lane = 0; lane < type.lanes; ++lane) {
                 const std::string element = lane_of(type, value, lane);
-                line(format("store {} {}, ptr {}, align 1", spell({type.element}), element,
-                            lane_pointer(access, first, lane)));
+                line(fmt::format("store {} {}, ptr {}, align 1", spell({type.element}), element,
+                                 lane_pointer(access, first, lane)));
             }
         }
     }
@@ -455,10 +461,10 @@ private:
         const std::string counter = local(loop.name + ".counter", "i64");
         blocks_.push_back({label, counter});
         line(
-            format("store {1}, ptr {2}\n  br label %{0}.test\n{0}.test:\n  %{0} = load i64, ptr {2}\n"
-                   "  %{0}.more = icmp slt i64 %{0}, {3}\n  br i1 %{0}.more, label %{0}.body, label "
-                   "%{0}.done\n{0}.body:",
-                   label, typed(loop.operands[0]), counter, names_[loop.operands[1]]));
+            fmt::format("store {1}, ptr {2}\n  br label %{0}.test\n{0}.test:\n  %{0} = load i64, ptr {2}\n"
+                        "  %{0}.more = icmp slt i64 %{0}, {3}\n  br i1 %{0}.more, label %{0}.body, label "
+                        "%{0}.done\n{0}.body:",
+                        label, typed(loop.operands[0]), counter, names_[loop.operands[1]]));
         return "%" + label;
     }
 
@@ -466,10 +472,11 @@ private:
         const Block block = std::move(blocks_.back());
         blocks_.pop_back();
         if (!block.counter.empty()) {
-            line(format("%{0}.next = add nsw i64 %{0}, 1\n  store i64 %{0}.next, ptr {1}", block.label,
-                        block.counter));
+            line(fmt::format("%{0}.next = add nsw i64 %{0}, 1\n  store i64 %{0}.next, ptr {1}", block.label,
+                             block.counter));
         }
-        line(format("br label %{0}.{1}\n{0}.done:", block.label, block.counter.empty() ? "done" : "test"));
+        line(fmt::format("br label %{0}.{1}\n{0}.done:", block.label,
+                         block.counter.empty() ? "done" : "test"));
     }
 
     const std::vector<Instruction>& code_;

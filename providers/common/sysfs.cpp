@@ -37,6 +37,7 @@ fs::path in_sysfs(const fs::path& relative) {
 std::vector<fs::path> entries_of(const fs::path& folder) {
     // The standard iterator ends the process if it runs out of memory.
     const std::unique_ptr<DIR, int (*)(DIR*)> stream(opendir(folder.c_str()), closedir);
+    if (!stream && errno == ENOMEM) throw std::bad_alloc();
     std::vector<fs::path> entries;
     while (const dirent* entry = stream ? readdir(stream.get()) : nullptr) {
         if (entry->d_name[0] != '.') entries.push_back(folder / entry->d_name);

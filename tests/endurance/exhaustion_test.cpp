@@ -59,6 +59,12 @@ void fail_each_allocation(const std::function<Work()>& set_up, Trial trial = {})
     CHECK(successes > 2 * trial.stride);
 }
 
+/// For work with too many allocations to try each in every run of the tests.
+std::int64_t stride_unless_told(std::int64_t usual) {
+    const char* stride = std::getenv("TEST_ALLOCATION_STRIDE");
+    return stride != nullptr ? std::stoi(stride) : usual;
+}
+
 RuntimeOptions with_sim() {
     return {.plugin_paths = {BACKPLANE_STAND_INS "/sim"},
             .denied = {"cpu", "cuda", "hip", "level_zero", "tpu", "vulkan", "wasm"},
@@ -105,6 +111,28 @@ TEST_CASE("out of memory: compiling and running over two devices") {
         {.stride = devices.starts_with("sim:0") ? 1 : 7});
 }
 
+TEST_CASE("out of memory: lowering each of ONNX's operators") {
+    const Runtime runtime(with_sim());
+    int tried = 0;
+    for (const auto& file : std::filesystem::directory_iterator(OPERATOR_MODELS)) {
+        const Work work = [&] {
+            return !CompiledModel(runtime, Model::load(file), {.devices = "reference"})
+                        .explain()
+                        .nodes.empty();
+        };
+        try {
+            work();
+        } catch (const Error& error) {
+            if (error.code() != ErrorCode::unsupported) throw;
+            continue;
+        }
+        INFO(file.path());
+        fail_each_allocation([&] { return work; }, {.stride = stride_unless_told(29)});
+        ++tried;
+    }
+    CHECK(tried > 150);
+}
+
 TEST_CASE("out of memory: a run that has to lower, compile and keep state") {
     const Runtime runtime(with_sim());
     const Model model =
@@ -149,14 +177,12 @@ TEST_CASE("out of memory: the first run on the processor") {
     });
 }
 
-// There are too many allocations to try each in every run of the tests.
 TEST_CASE("out of memory: compiling for the processor, and restoring from the cache") {
     const TemporaryFolder folder;
     const bool is_cached = GENERATE(false, true);
     const Runtime runtime(
         {.cache_folder = folder.path, .threads = 1, .cache_limit_mb = is_cached ? 10U : 0U});
     const Model model = layer(1);
-    const char* stride = std::getenv("TEST_ALLOCATION_STRIDE");
     fail_each_allocation(
         [&] {
             return [&] {
@@ -164,10 +190,7 @@ TEST_CASE("out of memory: compiling for the processor, and restoring from the ca
                 return run_layer(context, x) == layer_of(x, 1);
             };
         },
-        {.stride = stride != nullptr ? std::stoi(stride)
-                   : is_cached       ? 11
-                                     : 499,
-         .leak = 8'000'000});
+        {.stride = stride_unless_told(is_cached ? 11 : 499), .leak = 8'000'000});
 }
 
 TEST_CASE("out of memory: the host of an isolated device") {

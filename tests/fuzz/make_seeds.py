@@ -50,6 +50,15 @@ def models(built: Path) -> list[bytes]:
     ]
 
 
+def operators() -> list[bytes]:
+    """A model for each operator."""
+    cases = {}
+    for case in sorted(NODE_CASES.iterdir()):
+        nodes = onnx.load(case / "model.onnx").graph.node
+        cases.setdefault(nodes[-1].op_type if len(nodes) < 4 else "", case)
+    return [with_constant_operands(case) for operator, case in cases.items() if operator]
+
+
 def tensors(built: Path) -> list[bytes]:
     files = [file for ending in ("npy", "npz", "pb") for file in built.glob(f"samples/files/*.{ending}")]
     for kind in "sequence", "optional", "cast":
@@ -66,7 +75,13 @@ def manifests() -> list[bytes]:
 if __name__ == "__main__":
     built, out = map(Path, sys.argv[1:])
     shutil.rmtree(out, ignore_errors=True)
-    for name, seeds in {"model": models(built), "tensor": tensors(built), "manifest": manifests()}.items():
+    kinds = {
+        "model": models(built),
+        "operator": operators(),
+        "tensor": tensors(built),
+        "manifest": manifests(),
+    }
+    for name, seeds in kinds.items():
         (out / name).mkdir(parents=True)
         for number, seed in enumerate(dict.fromkeys(seeds)):
             if len(seed) <= LARGEST:

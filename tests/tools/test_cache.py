@@ -133,7 +133,10 @@ class Cache(CommandTest):
         words = ["-c", 'ulimit -f 0 && exec "$@"', "sh", COMMAND, "check", self.layer_case()]
         self.assertIn("cached only in memory", self.call(*words, program="sh").stderr)
         words[-2:] = "run", self.model(), "--output", "out"
-        self.assertIn("limit on the size of files", self.call(*words, program="sh", status=1).stderr)
+        self.call(*words[4:])
+        earlier = {file: file.read_bytes() for file in (self.folder / "out").iterdir()}
+        self.assertIn("File too large", self.call(*words, program="sh", status=1).stderr)
+        self.assertEqual({file: file.read_bytes() for file in (self.folder / "out").iterdir()}, earlier)
 
     def test_what_a_killed_process_has_half_written_is_not_read(self):
         case = self.layer_case()

@@ -93,7 +93,7 @@ Outcome branch(const StructuralNode& node) {
     if (const std::optional<bool> holds = decided(node.context, condition)) return bodies.at(*holds ? 0 : 1);
 
     const Enclosure enclosure = node.enclose();
-    HostWork work{{HostStep::Kind::branch}, {binding_of(condition)}};
+    HostWork work{HostStep{HostStep::Kind::branch}, {binding_of(condition)}};
     work.operands.insert(work.operands.end(), enclosure.arguments.begin(), enclosure.arguments.end());
     Node regular{.op = Op::branch};
     for (const Body& body : bodies) {
@@ -200,7 +200,7 @@ Outcome loop(const StructuralNode& node) {
         return std::vector{binding_of(*bags)};
 
     const Enclosure enclosure = node.enclose();
-    HostWork work{{.kind = HostStep::Kind::loop, .carried = carried},
+    HostWork work{HostStep{.kind = HostStep::Kind::loop, .carried = carried},
                   {trips ? binding_of(as_scalar(*trips)) : Binding(), binding_of(condition)}};
     std::vector<std::optional<TensorType>> types(carried);
     for (std::size_t index = 0; index < carried; ++index) {

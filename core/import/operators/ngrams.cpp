@@ -16,7 +16,7 @@ constexpr std::int64_t longest_gram = 64;
 
 template <typename T>
 Tensor constant_list(NodeContext& node, const std::vector<T>& values) {
-    return node.constant({{data_type_of<T>(), {std::ssize(values)}}, copy_to_weight<T>(values)});
+    return node.constant({TensorType{data_type_of<T>(), {std::ssize(values)}}, copy_to_weight<T>(values)});
 }
 
 /// The value of each key, or 0 where the table has none.

@@ -54,14 +54,14 @@ Outcome construct(const StructuralNode& node) {
 
 Outcome length(const StructuralNode& node) {
     const Binding sequence = node.operand(0, ValueKind::sequence);
-    if (sequence.parameter) return HostWork{{Kind::length}, {sequence}};
+    if (sequence.parameter) return HostWork{HostStep{Kind::length}, {sequence}};
     return Outputs{binding_of(node.context.from_dims({}, {std::ssize(sequence.tensors)}))};
 }
 
 Outcome at(const StructuralNode& node) {
     const Binding given = node.operand(1, ValueKind::tensor);
     const auto position = known_position(node, 1, -1);
-    if (!position) return HostWork{{Kind::at}, {node.operand(0), given}};
+    if (!position) return HostWork{HostStep{Kind::at}, {node.operand(0), given}};
     return Outputs{binding_of(node.operand(0).tensors[*position])};
 }
 
@@ -73,7 +73,8 @@ Outcome item(const StructuralNode& node) {
 Outcome insert(const StructuralNode& node) {
     const Tensor added = node.tensor(1);
     const auto position = known_position(node, 2, 0);
-    if (!position) return HostWork{{Kind::insert}, {node.operand(0), node.operand(1), node.operand(2)}};
+    if (!position)
+        return HostWork{HostStep{Kind::insert}, {node.operand(0), node.operand(1), node.operand(2)}};
     std::vector<ValueId> tensors = node.operand(0).tensors;
     tensors.insert(tensors.begin() + *position, added.id());
     return sequence_of(node, std::move(tensors));
@@ -81,7 +82,7 @@ Outcome insert(const StructuralNode& node) {
 
 Outcome erase(const StructuralNode& node) {
     const auto position = known_position(node, 1, -1);
-    if (!position) return HostWork{{Kind::erase}, {node.operand(0), node.operand(1)}};
+    if (!position) return HostWork{HostStep{Kind::erase}, {node.operand(0), node.operand(1)}};
     std::vector<ValueId> tensors = node.operand(0).tensors;
     tensors.erase(tensors.begin() + *position);
     return sequence_of(node, std::move(tensors));
@@ -110,7 +111,7 @@ Outcome split(const StructuralNode& node) {
     const bool keeps_axis = node.context.flag("keepdims", true) || given;
     const std::optional<Shape> sizes = known_parts(x.dim(axis), given);
     if (!sizes)
-        return HostWork{{Kind::split, static_cast<std::int64_t>(axis), keeps_axis},
+        return HostWork{HostStep{Kind::split, static_cast<std::int64_t>(axis), keeps_axis},
                         {node.operand(0), node.operand(1)}};
 
     expect_sizes(*sizes);
@@ -129,7 +130,7 @@ Outcome join(const StructuralNode& node) {
     const Binding sequence = node.operand(0, ValueKind::sequence);
     const std::int64_t given_axis = node.context.integer("axis");
     const bool stacks = node.context.flag("new_axis");
-    if (sequence.tensors.empty()) return HostWork{{Kind::concat, given_axis, !stacks}, {sequence}};
+    if (sequence.tensors.empty()) return HostWork{HostStep{Kind::concat, given_axis, !stacks}, {sequence}};
 
     Tensors parts = tensors_of(node.context.builder(), sequence.tensors);
     const std::size_t axis = resolve_axis(given_axis, parts.front().rank() + (stacks ? 1 : 0));

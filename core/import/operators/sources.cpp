@@ -8,7 +8,7 @@ namespace {
 
 template <typename T>
 ConstantTensor tensor_of(const std::vector<T>& values, Shape shape) {
-    return {{data_type_of<T>(), std::move(shape)}, copy_to_weight<T>(values)};
+    return {TensorType{data_type_of<T>(), std::move(shape)}, copy_to_weight<T>(values)};
 }
 
 Tensors constant(NodeContext& node) {

@@ -12,7 +12,6 @@
 namespace backplane::codegen::gpu {
 namespace {
 
-using fmt::format;
 using fmt::runtime;
 using ir::Id;
 using ir::Instruction;
@@ -69,25 +68,27 @@ private:
             case Opcode::shared: return declare(body_.shared, instruction);
             case Opcode::thread:
             case Opcode::workgroup: return convert(instruction.name, type);
-            case Opcode::array: return local(instruction.name, type, format("[{}]", instruction.immediate));
+            case Opcode::array:
+                return local(instruction.name, type, fmt::format("[{}]", instruction.immediate));
             case Opcode::variable: return local(instruction.name, type, "");
             case Opcode::constant: return literal(type, instruction.immediate);
             case Opcode::compute: return assign(type, compute(instruction));
             case Opcode::compare: return assign(type, compare(instruction));
             case Opcode::multiply_add:
-                return assign(type, format("fma({}, {}, {})", operand(0), operand(1), operand(2)));
+                return assign(type, fmt::format("fma({}, {}, {})", operand(0), operand(1), operand(2)));
             case Opcode::read: return assign(type, operand(0));
             case Opcode::load: return assign(type, load(instruction));
             case Opcode::shuffle_xor:
-                return assign(type, format(runtime(dialect_.shuffle_xor), operand(0), instruction.immediate));
+                return assign(type,
+                              fmt::format(runtime(dialect_.shuffle_xor), operand(0), instruction.immediate));
             case Opcode::fragment: return fragment_step(instruction);
             case Opcode::call: return assign(type, call(instruction));
-            case Opcode::result: line(format("return {};", operand(0))); break;
+            case Opcode::result: line(fmt::format("return {};", operand(0))); break;
             case Opcode::loop: return begin_loop(instruction);
-            case Opcode::write: line(format("{} = {};", operand(0), operand(1))); break;
+            case Opcode::write: line(fmt::format("{} = {};", operand(0), operand(1))); break;
             case Opcode::store: store(instruction); break;
             case Opcode::barrier: line(dialect_.barrier); break;
-            case Opcode::branch: open(format("if ({}) {{", operand(0))); break;
+            case Opcode::branch: open(fmt::format("if ({}) {{", operand(0))); break;
             case Opcode::otherwise:
                 if (code_[names_.size() + 1].opcode == Opcode::end) break;
                 --depth_;
@@ -102,14 +103,14 @@ private:
         return {};
     }
 
-    void line(std::string_view text) { body_.statements += format("{:{}}{}\n", "", 4 * depth_, text); }
+    void line(std::string_view text) { body_.statements += fmt::format("{:{}}{}\n", "", 4 * depth_, text); }
 
     void open(std::string_view text) {
         line(text);
         ++depth_;
     }
 
-    std::string fresh(const std::string& name) { return format("{}{}", name, counts_[name]++); }
+    std::string fresh(const std::string& name) { return fmt::format("{}{}", name, counts_[name]++); }
     [[nodiscard]] DataType type_of(Id id) const { return code_[id].type.element; }
 
     std::string declare(std::vector<Declared>& list, const Instruction& instruction) {
@@ -120,25 +121,25 @@ private:
 
     std::string local(const std::string& purpose, DataType type, std::string_view rest) {
         std::string name = fresh(purpose);
-        line(format("{}{} {}{};", is_floating(type) ? dialect_.exact_float : "", dialect_.of(type).held, name,
-                    rest));
+        line(fmt::format("{}{} {}{};", is_floating(type) ? dialect_.exact_float : "", dialect_.of(type).held,
+                         name, rest));
         return name;
     }
 
     std::string assign(DataType type, std::string_view expression) {
-        return local("v", type, format(" = {}", expression));
+        return local("v", type, fmt::format(" = {}", expression));
     }
 
     [[nodiscard]] std::string convert(std::string_view value, DataType to) const {
-        return format(runtime(dialect_.cast), dialect_.of(to).held, value);
+        return fmt::format(runtime(dialect_.cast), dialect_.of(to).held, value);
     }
 
     /// Brings a narrow integer back into its range.
     [[nodiscard]] static std::string wrap(std::string value, DataType type) {
         if (!is_integer(type) || size_of(type) >= 4) return value;
         const std::size_t bits = 8 * size_of(type);
-        return is_signed_integer(type) ? format("({0}) << {1} >> {1}", value, 32 - bits)
-                                       : format("({}) & {}u", value, (1U << bits) - 1);
+        return is_signed_integer(type) ? fmt::format("({0}) << {1} >> {1}", value, 32 - bits)
+                                       : fmt::format("({}) & {}u", value, (1U << bits) - 1);
     }
 
     [[nodiscard]] std::string literal(DataType type, std::uint64_t bits) const {
@@ -147,31 +148,32 @@ private:
         if (type == DataType::boolean) return bits != 0 ? "true" : "false";
         if (is_floating(type)) return float_literal(type, bits);
         const std::string_view suffix = dialect_.of(type).suffix;
-        std::string text = format("{}{}", bits, suffix);
+        std::string text = fmt::format("{}{}", bits, suffix);
         if (const std::int64_t value = static_cast<std::int64_t>(bits << spare) >> spare;
             is_signed_integer(type) && value < 0) {
             // The least integer has no positive literal.
-            text = bits << spare == std::uint64_t{1} << 63U ? format("({0}{1} - 1{1})", value + 1, suffix)
-                                                            : format("({}{})", value, suffix);
+            text = bits << spare == std::uint64_t{1} << 63U
+                       ? fmt::format("({0}{1} - 1{1})", value + 1, suffix)
+                       : fmt::format("({}{})", value, suffix);
         }
-        return spare == 0 ? format(runtime(dialect_.wide_integer), text) : text;
+        return spare == 0 ? fmt::format(runtime(dialect_.wide_integer), text) : text;
     }
 
     [[nodiscard]] std::string float_literal(DataType type, std::uint64_t bits) const {
         const auto single = std::bit_cast<float>(static_cast<std::uint32_t>(bits));
         if (type == DataType::f32 && (bits == 0 || std::isnormal(single)))
-            return format(runtime(single < 0 ? "({:#.9g}{})" : "{:#.9g}{}"), single,
-                          dialect_.of(type).suffix);
-        return format(runtime(dialect_.of(type).from_bits),
-                      literal(type == DataType::f32 ? DataType::u32 : DataType::u64, bits));
+            return fmt::format(runtime(single < 0 ? "({:#.9g}{})" : "{:#.9g}{}"), single,
+                               dialect_.of(type).suffix);
+        return fmt::format(runtime(dialect_.of(type).from_bits),
+                           literal(type == DataType::f32 ? DataType::u32 : DataType::u64, bits));
     }
 
     [[nodiscard]] std::string bitcast(const std::string& x, DataType from, DataType to) const {
         if (from == to) return x;
-        if (is_floating(from)) return convert(format(runtime(dialect_.of(from).to_bits), x), to);
+        if (is_floating(from)) return convert(fmt::format(runtime(dialect_.of(from).to_bits), x), to);
         if (!is_floating(to)) return wrap(convert(x, to), to);
-        return format(runtime(dialect_.of(to).from_bits),
-                      convert(x, to == DataType::f32 ? DataType::u32 : DataType::u64));
+        return fmt::format(runtime(dialect_.of(to).from_bits),
+                           convert(x, to == DataType::f32 ? DataType::u32 : DataType::u64));
     }
 
     [[nodiscard]] std::string compute(const Instruction& instruction) const {
@@ -181,41 +183,42 @@ private:
         switch (instruction.op) {
             case Op::cast: return wrap(convert(x, type), type);
             case Op::bitcast: return bitcast(x, type_of(instruction.operands[0]), type);
-            case Op::select: return format("{} ? {} : {}", x, names_[instruction.operands[1]], y);
-            case Op::round: return format(runtime(dialect_.round), x);
+            case Op::select: return fmt::format("{} ? {} : {}", x, names_[instruction.operands[1]], y);
+            case Op::round: return fmt::format(runtime(dialect_.round), x);
             default: break;
         }
         if (is_floating(type) && std::ranges::count(arithmetic, instruction.op) == 0) {
             const std::string_view function = instruction.op == Op::rem ? "fmod" : info(instruction.op).name;
-            return format("{}({})", function, instruction.operands.size() == 1 ? x : format("{}, {}", x, y));
+            return fmt::format("{}({})", function,
+                               instruction.operands.size() == 1 ? x : fmt::format("{}, {}", x, y));
         }
         if (is_signed_integer(type) && size_of(type) >= 4 && !dialect_.wraps_signed_integers &&
             std::ranges::count(overflowing, instruction.op) != 0) {
             const DataType natural = type == DataType::i32 ? DataType::u32 : DataType::u64;
-            return convert(format("{} {} {}", convert(x, natural), look_up(operators, instruction.op), y),
-                           type);
+            return convert(
+                fmt::format("{} {} {}", convert(x, natural), look_up(operators, instruction.op), y), type);
         }
         if (type == DataType::boolean)
-            return format("{} {} {}", x, look_up(logical_operators, instruction.op), y);
+            return fmt::format("{} {} {}", x, look_up(logical_operators, instruction.op), y);
         // Not every language defines `%` of negative numbers.
         if (instruction.op == Op::rem && is_signed_integer(type))
-            return format("{0} - {0} / {1} * {1}", x, y);
-        return wrap(format("{} {} {}", x, look_up(operators, instruction.op), y), type);
+            return fmt::format("{0} - {0} / {1} * {1}", x, y);
+        return wrap(fmt::format("{} {} {}", x, look_up(operators, instruction.op), y), type);
     }
 
     [[nodiscard]] std::string compare(const Instruction& instruction) const {
         const auto ordered = [&](Id id) {
             return type_of(id) == DataType::boolean ? convert(names_[id], DataType::u32) : names_[id];
         };
-        return format("{} {} {}", ordered(instruction.operands[0]),
-                      look_up(comparisons, instruction.comparison), ordered(instruction.operands[1]));
+        return fmt::format("{} {} {}", ordered(instruction.operands[0]),
+                           look_up(comparisons, instruction.comparison), ordered(instruction.operands[1]));
     }
 
     [[nodiscard]] std::string call(const Instruction& instruction) const {
         std::vector<std::string_view> arguments;
         arguments.reserve(instruction.operands.size());
         for (const Id argument : instruction.operands) arguments.emplace_back(names_[argument]);
-        return format("{}({})", instruction.name, fmt::join(arguments, ", "));
+        return fmt::format("{}({})", instruction.name, fmt::join(arguments, ", "));
     }
 
     [[nodiscard]] bool is_parameter(const Instruction& access) const {
@@ -229,9 +232,9 @@ private:
             offset.opcode == Opcode::constant && static_cast<std::int64_t>(offset.immediate) < 0;
         const std::string& buffer = names_[access.operands[0]];
         const std::string at = is_unreachable ? "0" : names_[access.operands[1]];
-        if (is_parameter(access)) return format(runtime(dialect_.element), buffer, at);
-        return format("{}[{}]", buffer,
-                      offset.type.element == DataType::i32 ? at : convert(at, DataType::i32));
+        if (is_parameter(access)) return fmt::format(runtime(dialect_.element), buffer, at);
+        return fmt::format("{}[{}]", buffer,
+                           offset.type.element == DataType::i32 ? at : convert(at, DataType::i32));
     }
 
     [[nodiscard]] std::string load(const Instruction& instruction) const {
@@ -245,9 +248,9 @@ private:
         const DataType type = instruction.type.element;
         std::string value = names_[instruction.operands.back()];
         if (is_parameter(instruction) && size_of(type) < 4)
-            value = format(runtime(dialect_.cast), dialect_.of(type).stored,
-                           type == DataType::boolean ? convert(value, DataType::u32) : value);
-        line(format("{} = {};", element(instruction), value));
+            value = fmt::format(runtime(dialect_.cast), dialect_.of(type).stored,
+                                type == DataType::boolean ? convert(value, DataType::u32) : value);
+        line(fmt::format("{} = {};", element(instruction), value));
     }
 
     /// For the loop that is being printed.
@@ -266,9 +269,9 @@ private:
         std::string_view hint = has_barrier() ? dialect_.rolled : "";
         if (instruction.immediate == ir::unrolled) hint = dialect_.unrolled;
         std::string counter = fresh(instruction.name);
-        open(format("{0}for ({1} {2} = {3}; {2} < {4}; ++{2}) {{", hint,
-                    dialect_.of(instruction.type.element).held, counter, names_[instruction.operands[0]],
-                    names_[instruction.operands[1]]));
+        open(fmt::format("{0}for ({1} {2} = {3}; {2} < {4}; ++{2}) {{", hint,
+                         dialect_.of(instruction.type.element).held, counter, names_[instruction.operands[0]],
+                         names_[instruction.operands[1]]));
         return counter;
     }
 
@@ -276,8 +279,8 @@ private:
         std::array<std::string, 4> operands;
         std::ranges::transform(instruction.operands, operands.begin(), [&](Id id) { return names_[id]; });
         std::string name = fresh(instruction.name);
-        line(format(runtime(dialect_.fragment_steps.at(instruction.immediate)), name, operands[0],
-                    operands[1], operands[2], operands[3]));
+        line(fmt::format(runtime(dialect_.fragment_steps.at(instruction.immediate)), name, operands[0],
+                         operands[1], operands[2], operands[3]));
         return name;
     }
 
@@ -304,10 +307,10 @@ PrintedBody print_body(const ir::Function& function, const Dialect& dialect) {
         std::vector<std::string> parameters;
         parameters.reserve(own.scalars.size());
         for (const Declared& scalar : own.scalars)
-            parameters.push_back(format("{} {}", dialect.of(scalar.element).held, scalar.name));
-        body.helpers += format("\n{}{} {}({}) {{\n{}}}\n", dialect.helper,
-                               dialect.of(helper.code.back().type.element).held, helper.name,
-                               fmt::join(parameters, ", "), own.statements);
+            parameters.push_back(fmt::format("{} {}", dialect.of(scalar.element).held, scalar.name));
+        body.helpers += fmt::format("\n{}{} {}({}) {{\n{}}}\n", dialect.helper,
+                                    dialect.of(helper.code.back().type.element).held, helper.name,
+                                    fmt::join(parameters, ", "), own.statements);
     }
     return body;
 }

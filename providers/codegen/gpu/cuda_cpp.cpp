@@ -8,8 +8,6 @@
 namespace backplane::codegen::gpu {
 namespace {
 
-using fmt::format;
-
 constexpr std::string_view type_names = R"(typedef signed char i8;
 typedef unsigned char u8;
 typedef unsigned short u16;
@@ -70,28 +68,28 @@ std::string Architecture::print(Precision precision, const ir::Function& functio
     const bool has_fragments =
         std::ranges::count(function.code, ir::Opcode::fragment, &ir::Instruction::opcode) != 0;
     const MatrixUnit* unit = has_fragments ? &matrix_units.at(precision) : nullptr;
-    const std::string alignment = unit != nullptr ? format("alignas({}) ", unit->shape.alignment) : "";
+    const std::string alignment = unit != nullptr ? fmt::format("alignas({}) ", unit->shape.alignment) : "";
     const PrintedBody body = print_body(function, dialect);
     const std::vector<bool> is_written = find_written_buffers(function);
     std::string parameters = "unsigned workgroups";
     for (const Declared& scalar : body.scalars)
-        parameters += format(", {} {}", dialect.of(scalar.element).held, scalar.name);
+        parameters += fmt::format(", {} {}", dialect.of(scalar.element).held, scalar.name);
     for (std::size_t i = 0; const Declared& buffer : body.buffers)
-        parameters += format(",\n    {}{}* __restrict__ {}", is_written[i++] ? "" : "const ",
-                             dialect.of(buffer.element).stored, buffer.name);
+        parameters += fmt::format(",\n    {}{}* __restrict__ {}", is_written[i++] ? "" : "const ",
+                                  dialect.of(buffer.element).stored, buffer.name);
     std::string shared;
     for (const Declared& buffer : body.shared)
-        shared += format("    {}__shared__ {} {}[{}];\n", alignment, dialect.of(buffer.element).held,
-                         buffer.name, buffer.count);
-    return format(R"({}{}{}
+        shared += fmt::format("    {}__shared__ {} {}[{}];\n", alignment, dialect.of(buffer.element).held,
+                              buffer.name, buffer.count);
+    return fmt::format(R"({}{}{}
 extern "C" __global__ void __launch_bounds__({}) {}({}) {{
 {}    const unsigned workgroup = blockIdx.y * gridDim.x + blockIdx.x;
     if (workgroup >= workgroups) return;
     const unsigned thread = threadIdx.x;
 {}}}
 )",
-                  type_names, unit != nullptr ? unit->source : "", body.helpers, threads, cuda_kernel_name,
-                  parameters, shared, body.statements);
+                       type_names, unit != nullptr ? unit->source : "", body.helpers, threads,
+                       cuda_kernel_name, parameters, shared, body.statements);
 }
 
 }  // namespace backplane::codegen::gpu

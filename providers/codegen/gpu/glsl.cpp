@@ -8,8 +8,6 @@
 namespace backplane::codegen::gpu {
 namespace {
 
-using fmt::format;
-
 constexpr std::array types = std::to_array<Dialect::TypeSpelling>({
     {DataType::boolean, "bool", "uint8_t", ""},
     {DataType::i8, "int", "int8_t", ""},
@@ -56,27 +54,27 @@ std::string extensions() {
          {"EXT_buffer_reference", "EXT_control_flow_attributes", "EXT_shader_8bit_storage",
           "EXT_shader_16bit_storage", "EXT_shader_explicit_arithmetic_types_int64",
           "EXT_shader_subgroup_extended_types_int64", "EXT_spirv_intrinsics", "KHR_shader_subgroup_shuffle"})
-        text += format("#extension GL_{} : require\n", name);
+        text += fmt::format("#extension GL_{} : require\n", name);
     return text;
 }
 
 std::string fragment_types(const FragmentShape& shape) {
-    return format(R"(#extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
+    return fmt::format(R"(#extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
 #extension GL_KHR_cooperative_matrix : require
 #extension GL_KHR_memory_scope_semantics : require
 #define Left coopmat<float16_t, gl_ScopeSubgroup, {0}, {2}, gl_MatrixUseA>
 #define Right coopmat<float16_t, gl_ScopeSubgroup, {2}, {1}, gl_MatrixUseB>
 #define Sums coopmat<float, gl_ScopeSubgroup, {0}, {1}, gl_MatrixUseAccumulator>
 )",
-                  shape.rows, shape.columns, shape.depth);
+                       shape.rows, shape.columns, shape.depth);
 }
 
 /// The numbers are SPIR-V's, for the capability and the execution mode.
 std::string execution_modes(const FloatControls& controls, int bits) {
     std::string text;
     const auto ask_for = [&](int capability, int mode, const char* name) {
-        text += format("spirv_execution_mode(capabilities = [{}], {}, {});  // {}\n", capability, mode, bits,
-                       name);
+        text += fmt::format("spirv_execution_mode(capabilities = [{}], {}, {});  // {}\n", capability, mode,
+                            bits, name);
     };
     if (controls.special_values) ask_for(4466, 4461, "SignedZeroInfNanPreserve");
     if (controls.subnormals) ask_for(4464, 4459, "DenormPreserve");
@@ -89,7 +87,7 @@ std::string execution_modes(const FloatControls& controls, int bits) {
 std::string parameters(const PrintedBody& body, const std::vector<bool>& is_written, bool has_int64) {
     std::size_t slots = 0;
     const auto slot = [&](std::string_view type, std::string_view name) {
-        return format("    layout(offset = {}) {} {};\n", slot_bytes * slots++, type, name);
+        return fmt::format("    layout(offset = {}) {} {};\n", slot_bytes * slots++, type, name);
     };
     std::string numbers = slot("uint", "workgroups");
     for (const Declared& scalar : body.scalars) numbers += slot(glsl.of(scalar.element).held, scalar.name);
@@ -98,19 +96,20 @@ std::string parameters(const PrintedBody& body, const std::vector<bool>& is_writ
     std::string bindings;
     for (std::size_t i = 0; i < body.buffers.size(); ++i) {
         const auto& [name, element, count] = body.buffers[i];
-        const std::string block = format("restrict {}buffer Buffer{} {{ {} at[]; }}",
-                                         is_written[i] ? "" : "readonly ", i, glsl.of(element).stored);
-        const std::string subscript = format("#define {}(i) buffer{}.at[int(i)]\n", name, i);
-        bindings += format("layout(std430, binding = {}) {} buffer{};\n{}", i + 1, block, i, subscript);
-        addresses += slot(format("Buffer{}", i), format("buffer{}", i));
-        references += format("layout(std430, buffer_reference, buffer_reference_align = {}) {};\n",
-                             size_of(element), block);
+        const std::string block = fmt::format("restrict {}buffer Buffer{} {{ {} at[]; }}",
+                                              is_written[i] ? "" : "readonly ", i, glsl.of(element).stored);
+        const std::string subscript = fmt::format("#define {}(i) buffer{}.at[int(i)]\n", name, i);
+        bindings += fmt::format("layout(std430, binding = {}) {} buffer{};\n{}", i + 1, block, i, subscript);
+        addresses += slot(fmt::format("Buffer{}", i), fmt::format("buffer{}", i));
+        references += fmt::format("layout(std430, buffer_reference, buffer_reference_align = {}) {};\n",
+                                  size_of(element), block);
         references +=
-            has_int64 ? format("#define {0}(i) Buffer{1}(uint64_t(buffer{1}) + uint64_t(i) * {2}ul).at[0]\n",
-                               name, i, size_of(element))
-                      : subscript;
+            has_int64
+                ? fmt::format("#define {0}(i) Buffer{1}(uint64_t(buffer{1}) + uint64_t(i) * {2}ul).at[0]\n",
+                              name, i, size_of(element))
+                : subscript;
     }
-    return format(
+    return fmt::format(
         "#ifdef {0}\n{1}#else\n{2}#endif\nlayout(std140, binding = 0) uniform Arguments {{\n{3}#ifdef "
         "{0}\n{4}#endif\n}};\n",
         glsl_address_macro, references, bindings, numbers, addresses);
@@ -132,25 +131,25 @@ std::string print_glsl(const ir::Function& function, std::int64_t threads, const
     if (has(DataType::f64, [](const ir::Instruction& instruction) { return instruction.type.element; }))
         text += execution_modes(device.f64, 64) +
                 execution_modes({.subnormals = device.f64.subnormals && device.f16_follows_f64}, 16);
-    text += format("\nlayout(local_size_x = {}) in;\n{}", threads,
-                   parameters(body, find_written_buffers(function), device.target.has_int64));
+    text += fmt::format("\nlayout(local_size_x = {}) in;\n{}", threads,
+                        parameters(body, find_written_buffers(function), device.target.has_int64));
     for (const Declared& shared : body.shared)
-        text += format("shared {} {}[{}];\n", glsl.of(shared.element).held, shared.name, shared.count);
+        text += fmt::format("shared {} {}[{}];\n", glsl.of(shared.element).held, shared.name, shared.count);
     if (device.hides_wide_constants) text += hiding_functions;
     // Vulkan does not say which threads make up a subgroup, so they are numbered by it.
     const std::string thread =
         uses_subgroups(function)
-            ? format("gl_SubgroupID * {}u + gl_SubgroupInvocationID", device.target.subgroup)
+            ? fmt::format("gl_SubgroupID * {}u + gl_SubgroupInvocationID", device.target.subgroup)
             : "gl_LocalInvocationID.x";
     return text + body.helpers +
-           format(R"(
+           fmt::format(R"(
 void main() {{
     uint workgroup = gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;
     if (workgroup >= workgroups) return;
     uint thread = {};
 {}}}
 )",
-                  thread, body.statements);
+                       thread, body.statements);
 }
 
 }  // namespace backplane::codegen::gpu

@@ -7,7 +7,6 @@ namespace backplane::codegen::gpu {
 namespace {
 
 using fmt::arg;
-using fmt::format;
 
 constexpr int sums_in_ptx = 8;
 
@@ -15,8 +14,8 @@ constexpr int sums_in_ptx = 8;
 std::string listed(std::string_view pattern, int count, int first = 0) {
     std::vector<std::string> items;
     for (int number = first; number < first + count; ++number)
-        items.push_back(format(fmt::runtime(pattern), number));
-    return format("{}", fmt::join(items, ", "));
+        items.push_back(fmt::format(fmt::runtime(pattern), number));
+    return fmt::format("{}", fmt::join(items, ", "));
 }
 
 /// PTX's `wmma` instructions, whose operands' registers hold the elements in an order of their own.
@@ -31,20 +30,20 @@ struct Wmma {
 
     [[nodiscard]] std::string element_source() const {
         if (rounds_after_loading()) return {};
-        return format(R"cuda(struct {0} {{
+        return fmt::format(R"cuda(struct {0} {{
     u16 bits;
     {0}() = default;
     __device__ explicit {0}(float x) {{ asm("cvt.rn.{0}.f32 %0, %1;" : "=h"(bits) : "f"(x)); }}
 }};
 )cuda",
-                      type);
+                           type);
     }
 
     [[nodiscard]] std::string load_source(std::string_view side, std::string_view operand,
                                           std::string_view order) const {
         constexpr std::string_view rounding =
             "    for (unsigned& part : factor.parts) asm(\"cvt.rna.tf32.f32 %0, %0;\" : \"+r\"(part));\n";
-        return format(R"cuda(
+        return fmt::format(R"cuda(
 static __device__ Left load_{}(const void* panel, unsigned stride) {{
     Left factor;
     asm volatile("wmma.load.{}.sync.aligned.{}.m16n16k{}.shared.{} {{{}}}, [%{}], %{};"
@@ -53,12 +52,13 @@ static __device__ Left load_{}(const void* panel, unsigned stride) {{
 {}    return factor;
 }}
 )cuda",
-                      side, operand, order, depth, type, listed("%{}", registers), registers, registers + 1,
-                      listed(R"("=r"(factor.parts[{}]))", registers), rounds_after_loading() ? rounding : "");
+                           side, operand, order, depth, type, listed("%{}", registers), registers,
+                           registers + 1, listed(R"("=r"(factor.parts[{}]))", registers),
+                           rounds_after_loading() ? rounding : "");
     }
 
     [[nodiscard]] MatrixUnit unit() const {
-        std::string source = format(
+        std::string source = fmt::format(
             R"cuda({element}typedef struct {{ unsigned parts[{registers}]; }} Left, Right;
 struct Sums {{ float parts[{sum_count}]; }};
 {loads}
@@ -114,7 +114,7 @@ struct LaneLayout {
         held = short(x != x ? 0x7fc0u : (bits + 0x7fffu + (bits >> 16 & 1u)) >> 16);
     }
 };)hip";
-        std::string source = format(
+        std::string source = fmt::format(
             R"hip({element}
 typedef {held} Left __attribute__((vector_size({depth} * 2)));
 typedef Left Right;

@@ -8,8 +8,6 @@
 namespace backplane::codegen::gpu {
 namespace {
 
-using fmt::format;
-
 constexpr std::array types = std::to_array<Dialect::TypeSpelling>({
     {DataType::boolean, "bool", "uchar", ""},
     {DataType::i8, "int", "char", ""},
@@ -54,21 +52,21 @@ std::string print_opencl(const ir::Function& function, std::int64_t threads) {
     std::string declarations;
     for (const Declared& buffer : body.shared)
         declarations +=
-            format("    local {} {}[{}];\n", opencl.of(buffer.element).held, buffer.name, buffer.count);
+            fmt::format("    local {} {}[{}];\n", opencl.of(buffer.element).held, buffer.name, buffer.count);
     for (const Declared& scalar : body.scalars) {
-        parameters += format(", long given_{}", scalar.name);
+        parameters += fmt::format(", long given_{}", scalar.name);
         declarations +=
-            format("    const {0} {1} = ({0})given_{1};\n", opencl.of(scalar.element).held, scalar.name);
+            fmt::format("    const {0} {1} = ({0})given_{1};\n", opencl.of(scalar.element).held, scalar.name);
     }
     for (std::size_t i = 0; const Declared& buffer : body.buffers)
-        parameters += format(",\n    global {}{}* restrict {}", is_written[i++] ? "" : "const ",
-                             opencl.of(buffer.element).stored, buffer.name);
+        parameters += fmt::format(",\n    global {}{}* restrict {}", is_written[i++] ? "" : "const ",
+                                  opencl.of(buffer.element).stored, buffer.name);
     // Without subgroups the compiler is free to choose their size, unless it is given SUBGROUP.
     const bool has_subgroups = uses_subgroups(function);
     const std::string thread =
-        has_subgroups ? format("get_sub_group_id() * {}u + get_sub_group_local_id()", opencl_subgroup)
+        has_subgroups ? fmt::format("get_sub_group_id() * {}u + get_sub_group_local_id()", opencl_subgroup)
                       : "get_local_id(0)";
-    return format(
+    return fmt::format(
         R"(#pragma OPENCL FP_CONTRACT OFF
 {}
 {}#ifdef SUBGROUP
@@ -81,7 +79,7 @@ kernel void {}({}) {{
     const uint thread = {};
 {}}}
 )",
-        body.helpers, has_subgroups ? format("#define SUBGROUP {}\n", opencl_subgroup) : "", threads,
+        body.helpers, has_subgroups ? fmt::format("#define SUBGROUP {}\n", opencl_subgroup) : "", threads,
         opencl_kernel_name, parameters, declarations, thread, body.statements);
 }
 

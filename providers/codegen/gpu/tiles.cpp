@@ -23,7 +23,8 @@ Coordinates element_in(const Graph& graph, ValueId value, const Coordinates& bat
 Factor Factor::left(const Graph& graph, ValueId value, const Coordinates& batch, std::size_t depth_axes) {
     const Coordinates at = element_in(graph, value, batch);
     const std::span<const Dim> own = std::span(at).subspan(batch.size());
-    return {{value, at, {}}, copy_of(own.first(own.size() - depth_axes)), copy_of(own.last(depth_axes))};
+    return {Access{value, at, {}}, copy_of(own.first(own.size() - depth_axes)),
+            copy_of(own.last(depth_axes))};
 }
 
 Factor Factor::right(const Graph& graph, ValueId value, const Coordinates& batch) {

@@ -9,8 +9,6 @@
 namespace backplane::tpu::stablehlo {
 namespace {
 
-using fmt::format;
-
 Tensor lower_slice(Writer& write, const Call& call) {
     Integers starts = call.sizes("starts");
     Integers steps = call.node.integers("steps");
@@ -25,17 +23,17 @@ Tensor lower_slice(Writer& write, const Call& call) {
         steps[axis] = std::abs(steps[axis]);
     }
     const Tensor part = write.apply("slice", {call.x()}, call.result,
-                                    format("start_indices = {}, limit_indices = {}, strides = {}",
-                                           array_of(starts), array_of(limits), array_of(steps)));
+                                    fmt::format("start_indices = {}, limit_indices = {}, strides = {}",
+                                                array_of(starts), array_of(limits), array_of(steps)));
     return reversed.empty() ? part
                             : write.apply("reverse", {part}, part, "dimensions = " + array_of(reversed));
 }
 
 Tensor lower_pad(Writer& write, const Call& call) {
     return write.apply("pad", {call.x(), write.reshape(call.operands[1], {})}, call.result,
-                       format("edge_padding_low = {}, edge_padding_high = {}, interior_padding = {}",
-                              array_of(call.sizes("low")), array_of(call.sizes("high")),
-                              array_of(Integers(call.result.shape.size(), 0))));
+                       fmt::format("edge_padding_low = {}, edge_padding_high = {}, interior_padding = {}",
+                                   array_of(call.sizes("low")), array_of(call.sizes("high")),
+                                   array_of(Integers(call.result.shape.size(), 0))));
 }
 
 Tensor lower_dim(Writer& write, const Call& call) {

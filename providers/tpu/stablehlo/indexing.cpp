@@ -6,8 +6,6 @@
 namespace backplane::tpu::stablehlo {
 namespace {
 
-using fmt::format;
-
 /// Makes an index count from the start, and notes a fault if it is then still out of range.
 Tensor checked(Context& context, const Node& node, const Tensor& index, std::int64_t extent) {
     Writer& write = context.write;
@@ -106,9 +104,10 @@ Tensor gather(Writer& write, const Tensor& data, const Tensor& starts, const Int
               const Integers& indexed, const Integers& slice, Integers shape) {
     return write.apply(
         "gather", {data, starts}, {data.element, std::move(shape)},
-        format("dimension_numbers = #stablehlo.gather<offset_dims = [{0}], collapsed_slice_dims = [{1}], "
-               "start_index_map = [{1}], index_vector_dim = {2}>, slice_sizes = {3}",
-               fmt::join(window, ", "), fmt::join(indexed, ", "), starts.shape.size() - 1, array_of(slice)));
+        fmt::format(
+            "dimension_numbers = #stablehlo.gather<offset_dims = [{0}], collapsed_slice_dims = [{1}], "
+            "start_index_map = [{1}], index_vector_dim = {2}>, slice_sizes = {3}",
+            fmt::join(window, ", "), fmt::join(indexed, ", "), starts.shape.size() - 1, array_of(slice)));
 }
 
 /// It leaves out updates that are out of range.
@@ -116,9 +115,10 @@ Tensor scatter(Writer& write, const Tensors& operands, const Integers& window, c
                const std::string& combiner) {
     return write.apply(
         "scatter", operands, operands[0],
-        format("scatter_dimension_numbers = #stablehlo.scatter<update_window_dims = [{0}], "
-               "inserted_window_dims = [{1}], scatter_dims_to_operand_dims = [{1}], index_vector_dim = {2}>",
-               fmt::join(window, ", "), fmt::join(indexed, ", "), operands[1].shape.size() - 1),
+        fmt::format(
+            "scatter_dimension_numbers = #stablehlo.scatter<update_window_dims = [{0}], "
+            "inserted_window_dims = [{1}], scatter_dims_to_operand_dims = [{1}], index_vector_dim = {2}>",
+            fmt::join(window, ", "), fmt::join(indexed, ", "), operands[1].shape.size() - 1),
         {combiner});
 }
 

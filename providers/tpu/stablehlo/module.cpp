@@ -9,8 +9,6 @@
 namespace backplane::tpu::stablehlo {
 namespace {
 
-using fmt::format;
-
 bool matches(const std::string& pattern, const std::string& name) {
     return pattern == name || fnmatch(pattern.c_str(), name.c_str(), FNM_NOESCAPE) == 0;
 }
@@ -32,9 +30,11 @@ std::optional<std::size_t> sharded_axis_of(const Parameter& parameter, const Sty
 std::string sharding_attribute(const Type& type, std::optional<std::size_t> axis, const Style& style) {
     std::vector<std::string> axes(type.shape.size(), style.uses_shardy ? "{}" : "1");
     if (axis) axes[*axis] = style.uses_shardy ? "{\"partitions\"}" : fmt::to_string(style.partitions);
-    if (style.uses_shardy) return format("sdy.sharding = #sdy.sharding<@mesh, [{}]>", fmt::join(axes, ", "));
-    return format("mhlo.sharding = \"{{{}}}\"",
-                  axis ? format("devices=[{}]<=[{}]", fmt::join(axes, ","), style.partitions) : "replicated");
+    if (style.uses_shardy)
+        return fmt::format("sdy.sharding = #sdy.sharding<@mesh, [{}]>", fmt::join(axes, ", "));
+    return fmt::format(
+        "mhlo.sharding = \"{{{}}}\"",
+        axis ? fmt::format("devices=[{}]<=[{}]", fmt::join(axes, ","), style.partitions) : "replicated");
 }
 
 std::string declare_parameters(Module& module, const Tensors& tensors, const Style& style) {
@@ -51,13 +51,13 @@ std::string declare_parameters(Module& module, const Tensors& tensors, const Sty
         if (const auto [first, end] = results_without_donor.equal_range(type);
             first != end && !parameter.weight) {
             parameter.is_donor = true;
-            attribute = format("tf.aliasing_output = {} : i32", first->second);
+            attribute = fmt::format("tf.aliasing_output = {} : i32", first->second);
             results_without_donor.erase(first);
         }
-        declarations.push_back(format("\n      {}: {}{}", tensors[declarations.size()].name, type,
-                                      attribute.empty() ? "" : " {" + attribute + "}"));
+        declarations.push_back(fmt::format("\n      {}: {}{}", tensors[declarations.size()].name, type,
+                                           attribute.empty() ? "" : " {" + attribute + "}"));
     }
-    return format("{}", fmt::join(declarations, ","));
+    return fmt::format("{}", fmt::join(declarations, ","));
 }
 
 std::string declare_results(const Tensors& results, const Style& style) {
@@ -67,7 +67,7 @@ std::string declare_results(const Tensors& results, const Style& style) {
         if (style.partitions > 1 && !style.leaves_outputs_open)
             declarations.back() += " {" + sharding_attribute(result, std::nullopt, style) + "}";
     }
-    return format("{}", fmt::join(declarations, ", "));
+    return fmt::format("{}", fmt::join(declarations, ", "));
 }
 
 }  // namespace
@@ -105,14 +105,14 @@ Module lower(const Graph& subgraph, const Style& style) {
     }
     if (module.tells_of_faults()) results.push_back(context.fault);
     context.write.apply_many("func.return", results, {});
-    module.text = format(
+    module.text = fmt::format(
         R"(module @backplane attributes {{mhlo.num_replicas = {} : i32, mhlo.num_partitions = {} : i32}} {{
 {}  func.func public @main({}) -> ({}) {{
 {}  }}
 }}
 )",
         style.replicas, style.partitions,
-        style.uses_shardy ? format("  sdy.mesh @mesh = <[\"partitions\"={}]>\n", style.partitions) : "",
+        style.uses_shardy ? fmt::format("  sdy.mesh @mesh = <[\"partitions\"={}]>\n", style.partitions) : "",
         declare_parameters(module, lowering.parameters(), style), declare_results(results, style),
         context.write.text());
     return module;

@@ -7,8 +7,6 @@
 namespace backplane::tpu::stablehlo {
 namespace {
 
-using fmt::format;
-
 /// The first two operands as they are multiplied.
 struct Factors {
     Factors(Context& context, const Call& call) : sums(call.result) {
@@ -20,8 +18,8 @@ struct Factors {
         pair = {context.write.convert(call.operands[0], factors),
                 context.write.convert(call.operands[1], factors)};
         // Unless it is told otherwise, a TPU rounds f32 to bf16.
-        precision = format("precision_config = [#stablehlo<precision {0}>, #stablehlo<precision {0}>]",
-                           factors == DataType::bf16 ? "DEFAULT" : "HIGHEST");
+        precision = fmt::format("precision_config = [#stablehlo<precision {0}>, #stablehlo<precision {0}>]",
+                                factors == DataType::bf16 ? "DEFAULT" : "HIGHEST");
     }
 
     Type sums;
@@ -34,7 +32,7 @@ struct Factors {
 Tensor lower_dot(Context& context, const Call& call) {
     const Factors factors(context, call);
     const std::size_t batch_axes = call.operands[1].shape.size() - 2;
-    const std::string axes = format(
+    const std::string axes = fmt::format(
         "dot_dimension_numbers = #stablehlo.dot<lhs_batching_dimensions = [{0}], rhs_batching_dimensions = "
         "[{0}], "
         "lhs_contracting_dimensions = [{1}], rhs_contracting_dimensions = [{2}]>, ",
@@ -49,8 +47,8 @@ Tensor lower_convolution(Context& context, const Call& call) {
     const Factors factors(context, call);
     const std::size_t spatial_axes = call.x().shape.size() - 2;
     std::string spatial;
-    for (const std::int64_t axis : counting(spatial_axes)) spatial += format(", {}", axis);
-    const std::string attributes = format(
+    for (const std::int64_t axis : counting(spatial_axes)) spatial += fmt::format(", {}", axis);
+    const std::string attributes = fmt::format(
         "dimension_numbers = #stablehlo.conv<[b, f{0}]x[o, i{0}]->[b, f{0}]>, window_strides = {1}, "
         "rhs_dilation = {2}, "
         "{3}, feature_group_count = {4} : i64, batch_group_count = 1 : i64, {5}",

@@ -6,8 +6,6 @@
 namespace backplane::tpu::stablehlo {
 namespace {
 
-using fmt::format;
-
 DataType key_type_of(DataType element) {
     if (size_of(element) == 2) return DataType::i16;
     return size_of(element) == 4 ? DataType::i32 : DataType::i64;
@@ -45,11 +43,12 @@ struct Window {
             own.insert(own.begin(), skipped, 1);
             return array_of(own);
         };
-        return write.apply("reduce_window", {x, identity}, {x.element, std::move(shape)},
-                           format("window_dimensions = {}, window_strides = {}, window_dilations = {}, {}",
-                                  for_all_axes(sizes), for_all_axes(strides), for_all_axes(dilations),
-                                  padding_attribute(skipped, low, high)),
-                           {write.combiner(operation, x.element)});
+        return write.apply(
+            "reduce_window", {x, identity}, {x.element, std::move(shape)},
+            fmt::format("window_dimensions = {}, window_strides = {}, window_dilations = {}, {}",
+                        for_all_axes(sizes), for_all_axes(strides), for_all_axes(dilations),
+                        padding_attribute(skipped, low, high)),
+            {write.combiner(operation, x.element)});
     }
 };
 
@@ -58,9 +57,9 @@ struct Window {
 std::string padding_attribute(std::size_t skipped, const Integers& low, const Integers& high) {
     std::vector<std::string> pairs(skipped, "[0, 0]");
     for (std::size_t axis = 0; axis < low.size(); ++axis)
-        pairs.push_back(format("[{}, {}]", low[axis], high[axis]));
-    return format("padding = dense<{}> : tensor<{}x2xi64>",
-                  pairs.empty() ? "" : format("[{}]", fmt::join(pairs, ", ")), pairs.size());
+        pairs.push_back(fmt::format("[{}, {}]", low[axis], high[axis]));
+    return fmt::format("padding = dense<{}> : tensor<{}x2xi64>",
+                       pairs.empty() ? "" : fmt::format("[{}]", fmt::join(pairs, ", ")), pairs.size());
 }
 
 Combining::Combining(Context& context, Combiner combiner, DataType element)
@@ -126,7 +125,7 @@ Tensors lower_sort(Context& context, const Call& call) {
     });
     const Tensors sorted =
         write.apply_many("sort", operands, {operands.begin(), operands.end()},
-                         format("dimension = {} : i64, is_stable = true", call.axis()), {comes_first});
+                         fmt::format("dimension = {} : i64, is_stable = true", call.axis()), {comes_first});
     return {sorted[1], sorted[2]};
 }
 

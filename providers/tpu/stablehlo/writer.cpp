@@ -10,12 +10,10 @@
 namespace backplane::tpu::stablehlo {
 namespace {
 
-using fmt::format;
-
 std::string element_text(DataType element) {
     if (element == DataType::boolean) return "i1";
     if (is_floating(element) || is_signed_integer(element)) return std::string(info(element).name);
-    return format("ui{}", 8 * size_of(element));
+    return fmt::format("ui{}", 8 * size_of(element));
 }
 
 std::string literal(DataType element, std::uint64_t bits) {
@@ -23,7 +21,7 @@ std::string literal(DataType element, std::uint64_t bits) {
     if (element == DataType::boolean) return bits != 0 ? "true" : "false";
     if (is_signed_integer(element)) return fmt::to_string(static_cast<std::int64_t>(bits << spare) >> spare);
     bits = bits << spare >> spare;
-    return is_floating(element) ? format("0x{:0{}X}", bits, 2 * size_of(element)) : fmt::to_string(bits);
+    return is_floating(element) ? fmt::format("0x{:0{}X}", bits, 2 * size_of(element)) : fmt::to_string(bits);
 }
 
 template <typename Items, typename Spell>
@@ -40,7 +38,8 @@ std::int64_t Type::count() const {
 }
 
 std::string Type::text() const {
-    return format("tensor<{}{}{}>", fmt::join(shape, "x"), shape.empty() ? "" : "x", element_text(element));
+    return fmt::format("tensor<{}{}{}>", fmt::join(shape, "x"), shape.empty() ? "" : "x",
+                       element_text(element));
 }
 
 Integers counting(std::size_t count, std::int64_t first) {
@@ -50,7 +49,7 @@ Integers counting(std::size_t count, std::int64_t first) {
 }
 
 std::string array_of(std::span<const std::int64_t> numbers) {
-    return format("array<i64{}{}>", numbers.empty() ? "" : ": ", fmt::join(numbers, ", "));
+    return fmt::format("array<i64{}{}>", numbers.empty() ? "" : ": ", fmt::join(numbers, ", "));
 }
 
 std::string types_text(const Tensors& tensors) {
@@ -62,7 +61,7 @@ std::string names_text(const Tensors& tensors) {
 }
 
 void Writer::line(std::string_view text) {
-    text_ += format("{:{}}{}\n", "", 2 * depth_, text);
+    text_ += fmt::format("{:{}}{}\n", "", 2 * depth_, text);
 }
 
 void Writer::comment(std::string_view text) {
@@ -72,7 +71,7 @@ void Writer::comment(std::string_view text) {
 }
 
 Tensor Writer::declare(Type type) {
-    return {std::move(type), format("%v{}", values_++)};
+    return {std::move(type), fmt::format("%v{}", values_++)};
 }
 
 Tensors Writer::apply_many(std::string_view name, const Tensors& operands, const std::vector<Type>& results,
@@ -80,11 +79,11 @@ Tensors Writer::apply_many(std::string_view name, const Tensors& operands, const
     Tensors made;
     made.reserve(results.size());
     for (const Type& type : results) made.push_back(declare(type));
-    line(format("{}{}\"{}{}\"({}){}{} : ({}) -> ({})", names_text(made), made.empty() ? "" : " = ",
-                name.find('.') == std::string_view::npos ? "stablehlo." : "", name, names_text(operands),
-                regions.empty() ? "" : format(" ({})", fmt::join(regions, ", ")),
-                attributes.empty() ? "" : format(" {{{}}}", attributes), types_text(operands),
-                types_text(made)));
+    line(fmt::format("{}{}\"{}{}\"({}){}{} : ({}) -> ({})", names_text(made), made.empty() ? "" : " = ",
+                     name.find('.') == std::string_view::npos ? "stablehlo." : "", name, names_text(operands),
+                     regions.empty() ? "" : fmt::format(" ({})", fmt::join(regions, ", ")),
+                     attributes.empty() ? "" : fmt::format(" {{{}}}", attributes), types_text(operands),
+                     types_text(made)));
     return made;
 }
 
@@ -93,12 +92,12 @@ std::string Writer::region(const std::vector<Type>& parameters, const Body& body
     declared.reserve(parameters.size());
     for (const Type& type : parameters) declared.push_back(declare(type));
     std::string outer = std::exchange(text_, "{\n");
-    line(format("^entry({}):",
-                joined(declared, [](const Tensor& one) { return one.name + ": " + one.text(); })));
+    line(fmt::format("^entry({}):",
+                     joined(declared, [](const Tensor& one) { return one.name + ": " + one.text(); })));
     ++depth_;
     apply_many("return", body(declared), {});
     --depth_;
-    return format("{}{:{}}}}", std::exchange(text_, std::move(outer)), "", 2 * depth_);
+    return fmt::format("{}{:{}}}}", std::exchange(text_, std::move(outer)), "", 2 * depth_);
 }
 
 std::string Writer::combiner(std::string_view name, DataType element) {
@@ -109,7 +108,7 @@ std::string Writer::combiner(std::string_view name, DataType element) {
 Tensor Writer::bits(const Type& type, std::uint64_t bits) {
     const Type scalar{type.element, {}};
     return broadcast(apply("constant", {}, scalar,
-                           format("value = dense<{}> : {}", literal(type.element, bits), scalar.text())),
+                           fmt::format("value = dense<{}> : {}", literal(type.element, bits), scalar.text())),
                      type.shape);
 }
 
@@ -122,7 +121,7 @@ Tensor Writer::number(const Type& type, double number) {
 }
 
 Tensor Writer::iota(const Type& type, std::int64_t axis) {
-    return apply("iota", {}, type, format("iota_dimension = {} : i64", axis));
+    return apply("iota", {}, type, fmt::format("iota_dimension = {} : i64", axis));
 }
 
 Tensor Writer::convert(const Tensor& x, DataType to) {
@@ -135,7 +134,7 @@ Tensor Writer::bitcast(const Tensor& x, DataType to) {
 
 Tensor Writer::compare(std::string_view direction, const Tensor& x, const Tensor& y) {
     return apply("compare", {x, y}, {DataType::boolean, x.shape},
-                 format("comparison_direction = #stablehlo<comparison_direction {}>", direction));
+                 fmt::format("comparison_direction = #stablehlo<comparison_direction {}>", direction));
 }
 
 Tensor Writer::reshape(const Tensor& x, Integers shape) {
@@ -161,7 +160,7 @@ Tensor Writer::concatenate(const Tensors& parts, std::size_t axis) {
     Type whole = parts.front();
     whole.shape[axis] = 0;
     for (const Tensor& part : parts) whole.shape[axis] += part.shape[axis];
-    return apply("concatenate", parts, whole, format("dimension = {} : i64", axis));
+    return apply("concatenate", parts, whole, fmt::format("dimension = {} : i64", axis));
 }
 
 Tensor Writer::reduce(std::string_view name, const Tensor& x, const Tensor& identity, const Integers& axes) {
