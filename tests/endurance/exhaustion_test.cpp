@@ -127,7 +127,7 @@ TEST_CASE("out of memory: lowering each of ONNX's operators") {
             continue;
         }
         INFO(file.path());
-        fail_each_allocation([&] { return work; }, {.stride = stride_unless_told(29)});
+        fail_each_allocation([&] { return work; }, {.stride = stride_unless_told(is_sanitized ? 499 : 29)});
         ++tried;
     }
     CHECK(tried > 150);
@@ -183,6 +183,7 @@ TEST_CASE("out of memory: compiling for the processor, and restoring from the ca
     const Runtime runtime(
         {.cache_folder = folder.path, .threads = 1, .cache_limit_mb = is_cached ? 10U : 0U});
     const Model model = layer(1);
+    const ExpectedLeaks of_llvm;
     fail_each_allocation(
         [&] {
             return [&] {

@@ -14,6 +14,9 @@
 #define TEST_IS_SANITIZED 0
 #endif
 
+extern "C" [[gnu::weak]] void __lsan_disable();
+extern "C" [[gnu::weak]] void __lsan_enable();
+
 namespace backplane::testing {
 namespace {
 
@@ -46,6 +49,14 @@ const bool is_sanitized = TEST_IS_SANITIZED;
 
 std::int64_t heap_bytes() {
     return bytes;
+}
+
+ExpectedLeaks::ExpectedLeaks() {
+    if (__lsan_disable != nullptr) __lsan_disable();
+}
+
+ExpectedLeaks::~ExpectedLeaks() {
+    if (__lsan_enable != nullptr) __lsan_enable();
 }
 
 Shortage::Shortage(std::int64_t successes, Length length) {

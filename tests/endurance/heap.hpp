@@ -12,6 +12,14 @@ std::int64_t heap_bytes();
 /// Under a sanitizer only `operator new` is counted and can fail, and the process has memory of its own.
 extern const bool is_sanitized;
 
+/// While it lives, the leak sanitizer passes over what this thread allocates.
+struct ExpectedLeaks {
+    ExpectedLeaks();
+    ExpectedLeaks(const ExpectedLeaks&) = delete;
+    ExpectedLeaks& operator=(const ExpectedLeaks&) = delete;
+    ~ExpectedLeaks();
+};
+
 /// While it lives, an allocation of this thread fails after `successes` others.
 class Shortage {
 public:

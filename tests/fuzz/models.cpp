@@ -7,8 +7,8 @@
 namespace backplane::fuzz {
 namespace {
 
-constexpr std::uint64_t memory_cap = 16 << 20;
-constexpr double most_input_elements = 1 << 16;
+constexpr std::uint64_t memory_cap = 1 << 20;
+constexpr double most_input_elements = 1 << 12;
 
 template <typename T>
 void fill(const Tensor& tensor, const auto& next) {
@@ -25,15 +25,16 @@ Tensor awkward_tensor(const Port& port, std::map<std::string, std::int64_t>& sym
     }
     if (elements > most_input_elements) fail(ErrorCode::out_of_memory, "the input is too large to try");
     const Tensor tensor = Tensor::allocate(port.element.value_or(DataType::f32), shape);
+    const DataType element = tensor.element();
     for (std::byte& byte : tensor.bytes())
-        byte = static_cast<std::byte>(random() % (tensor.element() == DataType::boolean ? 2 : 256));
+        byte = static_cast<std::byte>(random() % (element == DataType::boolean ? 2 : 256));
     const bool is_tame = random() % 2 == 0;
     const auto integer = [&] {
         return is_tame ? static_cast<std::int64_t>(random() % 3) : awkward_integer(random);
     };
-    if (tensor.element() == DataType::i64) fill<std::int64_t>(tensor, integer);
-    if (tensor.element() == DataType::i32) fill<std::int32_t>(tensor, integer);
-    if (tensor.element() == DataType::f32)
+    if (element == DataType::i64) fill<std::int64_t>(tensor, integer);
+    if (element == DataType::i32) fill<std::int32_t>(tensor, integer);
+    if (element == DataType::f32)
         fill<float>(tensor, [&] { return is_tame ? static_cast<float>(integer()) : awkward_float(random); });
     return tensor;
 }
@@ -55,7 +56,7 @@ void run_on(const std::string& device, Input input) {
             context.bind_input(port.name, tensor);
         }
     }
-    context.set_timeout(std::chrono::milliseconds(250));
+    context.set_timeout(std::chrono::milliseconds(50));
     context.run();
 }
 

@@ -3,7 +3,7 @@ find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter)
 
 set(environment
     TEST_COMMAND=$<TARGET_FILE:backplane_cli> TEST_BUILD_FOLDER=${PROJECT_BINARY_DIR}
-    TEST_CMAKE=${CMAKE_COMMAND} TEST_READELF=${CMAKE_READELF} PYTHONDONTWRITEBYTECODE=1
+    TEST_CMAKE=${CMAKE_COMMAND} TEST_READELF=${CMAKE_READELF} TEST_CXX_FLAGS=${CMAKE_CXX_FLAGS} PYTHONDONTWRITEBYTECODE=1
     PYTHONPATH=${PROJECT_SOURCE_DIR}/tools/demo:${CMAKE_CURRENT_SOURCE_DIR}
     # For the project that is built on an installation.
     CC=${CMAKE_C_COMPILER} CXX=${CMAKE_CXX_COMPILER} CMAKE_GENERATOR=${CMAKE_GENERATOR})
@@ -35,9 +35,10 @@ foreach(device reference cpu sim isolated_sim vulkan_4 vulkan_8 vulkan_16 bare_v
     set_tests_properties("conform: ${device}" PROPERTIES ENVIRONMENT "${environment}")
 endforeach()
 
-foreach(subject bad_input cache control_flow isolation malformed_nodes struct_sizes tensor_files text_form timeout values)
+foreach(subject bad_input cache control_flow isolation malformed_nodes run several_devices struct_sizes tensor_files
+        text_form timeout values verify)
     set_tests_properties("tools: ${subject}" PROPERTIES LABELS sanitized)
 endforeach()
 set_tests_properties("conform: reference" PROPERTIES LABELS sanitized)
-add_dependencies(sanitized_tests backplane_stand_ins stand_in_failing_disk stand_in_oldest_plugin stand_in_newer_host
-    stand_in_older_host stand_in_newer_operators)
+add_dependencies(sanitized_tests backplane_stand_ins stand_in_failing_disk stand_in_flawed stand_in_oldest_plugin
+    stand_in_newer_host stand_in_older_host stand_in_newer_operators)

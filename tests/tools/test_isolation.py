@@ -6,11 +6,12 @@ import re
 import signal
 import subprocess
 import time
+import unittest
 from pathlib import Path
 
 import numpy as np
 
-from command_test import COMMAND, CommandTest, floats, parse, strict_json
+from command_test import COMMAND, IS_SANITIZED, CommandTest, floats, parse, strict_json
 from random_graph import RandomGraph
 
 BUILD = Path(os.environ["TEST_BUILD_FOLDER"])
@@ -178,12 +179,17 @@ class Running(CommandTest):
             time.sleep(0.01)
         self.fail("the child still runs")
 
+    @unittest.skipIf(IS_SANITIZED, "a sanitizer reserves terabytes of address space")
     def test_it_works_with_closed_streams_and_small_limits(self):
         script = 'ulimit -v 4000000 -f 100000; exec "$@" <&- 2>&-'
         words = COMMAND, "check", self.layer_case(), "--device", "cpu", "--no-fallback", "--isolate"
         self.call("-c", script, "bash", *words, program="bash")
 
     def test_a_variable_or_the_settings_file_can_ask_for_it(self):
+        for sanitizer in "ASAN", "TSAN", "UBSAN":
+            self.environment[f"{sanitizer}_OPTIONS"] = (
+                os.getenv(f"{sanitizer}_OPTIONS", "") + " handle_segv=0"
+            )
         words = self.misbehaving("in_execute=crash")
         self.call(*words, status=-signal.SIGSEGV)
         words += "--settings", self.write("settings.json", b'{"isolation": "full"}')

@@ -96,6 +96,8 @@ enter_environment() {
     unset CFLAGS CXXFLAGS CPPFLAGS LDFLAGS CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH LIBRARY_PATH
     export PATH=$environment/bin:$PATH PYTHONNOUSERSITE=1
     export CC=gcc CXX=g++ CMAKE_PREFIX_PATH=$environment:$xla:$nanobind CMAKE_INCLUDE_PATH=$onnxruntime
+    # Clang, unlike this GCC, has to be told where programs find the C++ library.
+    export TOOLCHAIN_PREFIX=$environment
     export Python_ROOT_DIR=$environment Python3_ROOT_DIR=$environment
     export CMAKE_C_COMPILER_LAUNCHER=ccache CMAKE_CXX_COMPILER_LAUNCHER=ccache
     # Paths are hashed relative to the checkout, so that another clone finds the same objects.
