@@ -1,5 +1,7 @@
 #include "runtime/program_compiler.hpp"
 
+#include <backplane/suggestion.hpp>
+
 #include "import/lowering/custom_operators.hpp"
 #include "import/messages.hpp"
 #include "import/normalize.hpp"
@@ -98,7 +100,8 @@ ProgramCompiler::ProgramCompiler(std::shared_ptr<Runtime> runtime, const Scope& 
     for (const Origin& node : nodes_) names.insert(node.name);
     for (const auto& [node, device] : request.pins) {
         if (!names.contains(node))
-            fail(ErrorCode::not_found, "cannot pin '", node, "': the model has no such node");
+            fail(ErrorCode::not_found, "cannot pin '", node, "': the model has no such node.",
+                 suggestion_for(node, names));
         const auto pinned = runtime_->open(runtime_->registry().resolve(device).front());
         if (falls_short(pinned))
             fail(ErrorCode::unsupported, "cannot pin '", node, "' to ", pinned->id(), ": ",

@@ -14,6 +14,8 @@ inline constexpr std::size_t most_nodes = std::size_t{1} << 20U;
 /// Each of a node's operations has a copy of its name.
 inline constexpr std::size_t longest_node_name = 4096;
 inline constexpr std::int64_t most_parts_of_a_split = std::int64_t{1} << 20U;
+/// Of all the values of one graph. Each SequenceInsert makes another sequence.
+inline constexpr std::size_t most_tensors_in_sequences = std::size_t{1} << 26U;
 /// Of the names and attributes that inlining copies.
 inline constexpr std::size_t most_inlined_bytes = std::size_t{1} << 29U;
 /// Of one graph in Backplane's own operations, of which a node may become many.
@@ -22,7 +24,8 @@ inline constexpr std::size_t most_operations = std::size_t{1} << 22U;
 inline constexpr int deepest_graph = 32;
 inline constexpr std::size_t deepest_with_functions = 64;
 /// Sizes that are computed from data, host steps and bodies, each of which waits for the one before.
-inline constexpr std::size_t most_pieces_in_a_row = 4096;
+/// Each looks at all the nodes after it again.
+inline constexpr std::size_t most_pieces_in_a_row = 1024;
 
 /// These throw `unsupported` beyond their limit.
 void expect_few_nodes(std::size_t count);

@@ -113,7 +113,7 @@ TEST_CASE("out of memory: compiling and running over two devices") {
 
 TEST_CASE("out of memory: lowering each of ONNX's operators") {
     const Runtime runtime(with_sim());
-    int tried = 0;
+    int lowered = 0;
     for (const auto& file : std::filesystem::directory_iterator(OPERATOR_MODELS)) {
         const Work work = [&] {
             return !CompiledModel(runtime, Model::load(file), {.devices = "reference"})
@@ -126,11 +126,12 @@ TEST_CASE("out of memory: lowering each of ONNX's operators") {
             if (error.code() != ErrorCode::unsupported) throw;
             continue;
         }
+        // A sanitizer has time for a few only.
+        if (++lowered % 24 != 0 && is_sanitized) continue;
         INFO(file.path());
-        fail_each_allocation([&] { return work; }, {.stride = stride_unless_told(is_sanitized ? 499 : 29)});
-        ++tried;
+        fail_each_allocation([&] { return work; }, {.stride = stride_unless_told(29)});
     }
-    CHECK(tried > 150);
+    CHECK(lowered > 150);
 }
 
 TEST_CASE("out of memory: a run that has to lower, compile and keep state") {

@@ -8,12 +8,6 @@
 
 #include <malloc.h>
 
-#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
-#define TEST_IS_SANITIZED 1
-#else
-#define TEST_IS_SANITIZED 0
-#endif
-
 extern "C" [[gnu::weak]] void __lsan_disable();
 extern "C" [[gnu::weak]] void __lsan_enable();
 
@@ -44,8 +38,6 @@ void* uncounted(void* memory) {
 }
 
 }  // namespace
-
-const bool is_sanitized = TEST_IS_SANITIZED;
 
 std::int64_t heap_bytes() {
     return bytes;

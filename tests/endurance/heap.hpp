@@ -1,16 +1,16 @@
 #pragma once
 
 // This program's heap, which the library and the plugins share, is counted and can be made to fail.
+// Under a sanitizer that holds only for `operator new`.
 
 #include <cstdint>
+
+#include "sanitizers.hpp"
 
 namespace backplane::testing {
 
 /// The bytes that any thread has allocated and not freed.
 std::int64_t heap_bytes();
-
-/// Under a sanitizer only `operator new` is counted and can fail, and the process has memory of its own.
-extern const bool is_sanitized;
 
 /// While it lives, the leak sanitizer passes over what this thread allocates.
 struct ExpectedLeaks {

@@ -132,6 +132,16 @@ class Refusals(Capped):
         graph = "g (float[8000000, 0] x) => (y) { s = SplitToSequence (x)  y = SequenceLength (s) }"
         self.refused(graph, "more than 1048576 parts")
 
+    def test_sequences_that_grow_node_by_node(self):
+        def inserts(count):
+            steps = " ".join(f"s{n + 1} = SequenceInsert (s{n}, x)" for n in range(count))
+            return (
+                f"g (float[1] x) => (y) {{ s0 = SequenceEmpty ()  {steps}  y = SequenceLength (s{count}) }}"
+            )
+
+        self.assertIn("11000", self.call("run", self.model(inserts(11_000)), "--device", "cpu").stdout)
+        self.refused(inserts(100_000), "more than 67108864 tensors")
+
     def test_a_tensor_file_cannot_name_another(self):
         self.write("secret", bytes(4))
         tensor = TensorProto(data_type=TensorProto.FLOAT, dims=[1], data_location=TensorProto.EXTERNAL)
@@ -155,6 +165,14 @@ class Refusals(Capped):
 
 class LargeGraphs(Capped):
     memory_mib, seconds = 4096, 300
+
+    def test_steps_that_each_wait_for_a_size(self):
+        def waits(count):
+            steps = " ".join(f"v{n + 1} = Compress <axis = 0> (v{n}, v{n})" for n in range(count))
+            return self.model(f"g (bool[3] v0) => (v{count}) {{ {steps} }}")
+
+        self.call("run", waits(100), "--device", "reference")
+        self.assert_error(["run", waits(1030), "--device", "reference"], "more than 1024 steps in a row")
 
     def test_a_chain_of_100000_nodes_runs_on_a_small_stack(self):
         length, x = 100_000, floats([-1, 1, 0])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from command_test import CommandTest, floats, layer
+from command_test import LAYER, CommandTest, floats, layer, parse
 
 NPU = f"{os.environ['TEST_BUILD_FOLDER']}/plugins/npu_example"
 
@@ -38,6 +38,15 @@ class Misspellings(CommandTest):
             (["run", model, *self.npy_input("images", floats([1]))], "image"),
             (["bench", model, "--constant", "imag"], "image"),
             (["doctor", "vulcan"], "vulkan"),
+            (
+                [
+                    "explain",
+                    self.write("layer.onnx", parse(LAYER).SerializeToString()),
+                    "--pin",
+                    "prodcut=cpu",
+                ],
+                "product",
+            ),
         ):
             with self.subTest(words[0]):
                 self.assert_error(words, f"Did you mean '{meant}'?")

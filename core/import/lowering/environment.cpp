@@ -89,6 +89,10 @@ Binding Environment::read(const std::string& name) {
 }
 
 void Environment::define(const BindingKey& key, const Binding& binding) {
+    if ((bound_tensors_ += binding.tensors.size()) > most_tensors_in_sequences) {
+        fail(ErrorCode::unsupported, "the graph's sequences hold more than ", most_tensors_in_sequences,
+             " tensors in all. Build a long sequence in a Loop");
+    }
     bindings_.insert_or_assign(key, binding);
     const auto* name = std::get_if<std::string>(&key);
     if (name == nullptr || binding.kind != ValueKind::tensor) return;

@@ -42,7 +42,9 @@ void Dispatcher::serve(Mailbox& mailbox) {
     for (;;) {
         channel.receive(request, [&] { await_turn(channel); });
         Job job{.services = {Executor(), Cancellation(&cancellation), ProgressReporter(&progress)}};
+        (void)answered_.load(std::memory_order_acquire);
         const MessageKind kind = answer(job, request, reply);
+        answered_.fetch_add(1, std::memory_order_release);
         if (send(channel, kind, reply)) {
             if (job.once_answered) job.once_answered();
         } else {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 
 #include "isolation/channel.hpp"
@@ -51,6 +52,8 @@ private:
     Executor executor_of(std::size_t threads);
 
     std::map<std::string_view, Entry> entries_;
+    /// The host orders calls that different threads serve. This shows that order within the process.
+    std::atomic<std::uint64_t> answered_ = 0;
     std::mutex mutex_;
     std::map<std::size_t, ThreadPool> pools_;
 };

@@ -122,7 +122,7 @@ TEST_CASE("unknown devices and pins are errors") {
     CHECK_THROWS_WITH(CompiledModel(runtime, sum_and_product(), {.devices = "abacus"}),
                       ContainsSubstring("abacus"));
     CHECK_THROWS_WITH(CompiledModel(runtime, sum_and_product(), {.pins = {{"minus", "reference"}}}),
-                      "cannot pin 'minus': the model has no such node");
+                      "cannot pin 'minus': the model has no such node.");
 }
 
 TEST_CASE("compiling reports its progress and can be cancelled") {

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "core/api/support.hpp"
+#include "sanitizers.hpp"
 
 namespace backplane::testing {
 namespace {
@@ -143,6 +144,7 @@ TEST_CASE_METHOD(Isolated,
 }
 
 TEST_CASE_METHOD(Isolated, "an idle server is never woken") {
+    if (is_sanitized) SKIP("a sanitizer has a thread of its own");
     CHECK(works());
     const std::filesystem::path threads = process_folder(runtime.open("unruly")) / "task";
     const auto activity = [&] {
