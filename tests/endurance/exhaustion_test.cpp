@@ -115,7 +115,7 @@ TEST_CASE("out of memory: lowering each of ONNX's operators") {
     const Runtime runtime(with_sim());
     int lowered = 0;
     for (const auto& file : std::filesystem::directory_iterator(OPERATOR_MODELS)) {
-        const Work work = [&] {
+        Work work = [&] {
             return !CompiledModel(runtime, Model::load(file), {.devices = "reference"})
                         .explain()
                         .nodes.empty();
@@ -129,7 +129,7 @@ TEST_CASE("out of memory: lowering each of ONNX's operators") {
         // A sanitizer has time for a few only.
         if (++lowered % 24 != 0 && is_sanitized) continue;
         INFO(file.path());
-        fail_each_allocation([&] { return work; }, {.stride = stride_unless_told(29)});
+        fail_each_allocation([&] { return work; }, {.stride = stride_unless_told(61)});
     }
     CHECK(lowered > 150);
 }

@@ -89,7 +89,8 @@ Binding Environment::read(const std::string& name) {
 }
 
 void Environment::define(const BindingKey& key, const Binding& binding) {
-    if ((bound_tensors_ += binding.tensors.size()) > most_tensors_in_sequences) {
+    bound_tensors_ += binding.tensors.size();
+    if (bound_tensors_ > most_tensors_in_sequences) {
         fail(ErrorCode::unsupported, "the graph's sequences hold more than ", most_tensors_in_sequences,
              " tensors in all. Build a long sequence in a Loop");
     }
