@@ -10,6 +10,7 @@ dependencies:
   - ninja=1.13.2
   - ccache=4.14
   - lld=22.1.0
+  - binutils=2.46.1
   # Libraries
   - llvmdev=22.1.0
   - zlib=1.3.2
@@ -27,6 +28,7 @@ dependencies:
   - shaderc=2026.3
   # The ONNX schema and operator cases, and the tests
   - python=3.11.17
+  - pip=26.2.1
   - onnx=1.22.0
   - numpy=2.4.6
   - catch2=3.16.0

@@ -7,7 +7,6 @@ import os
 import shutil
 import subprocess
 import sys
-import tarfile
 import tempfile
 from pathlib import Path
 
@@ -109,8 +108,8 @@ def make_venv(*requirements):
 def archive():
     call(ROOT / "tools/package", "archive", "dist")
     (file,) = Path("dist").iterdir()
-    with tarfile.open(file) as content:
-        content.extractall("unpacked", filter="data")
+    Path("unpacked").mkdir()
+    call("tar", "--extract", "--file", file, "--directory", "unpacked")
     (unpacked,) = Path("unpacked").iterdir()
     prefix = unpacked.rename("moved").resolve()
     check_command(prefix / "bin/backplane")

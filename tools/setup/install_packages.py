@@ -13,7 +13,8 @@ import rattler
 async def create(prefix: Path, cache: Path, specs: list[str]) -> None:
     records = await rattler.solve(
         ["conda-forge"],
-        specs,
+        # Given as text, `name=version=build` would be refused.
+        [rattler.MatchSpec(spec, strict=False) for spec in specs],
         gateway=rattler.Gateway(cache_dir=cache / "index"),
         virtual_packages=rattler.VirtualPackage.detect(),
     )
