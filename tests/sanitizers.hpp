@@ -1,14 +1,11 @@
 #pragma once
 
-#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
-#define TEST_IS_SANITIZED 1
-#else
-#define TEST_IS_SANITIZED 0
-#endif
+#define TEST_SANITIZER_OWNS_HEAP (__has_feature(address_sanitizer) || __has_feature(thread_sanitizer))
 
 namespace backplane::testing {
 
-/// Whether a sanitizer owns the heap. It has memory of its own, and may have a thread.
-inline constexpr bool is_sanitized = TEST_IS_SANITIZED;
+/// Such a sanitizer has memory of its own, and makes each allocation slow.
+inline constexpr bool sanitizer_owns_heap = TEST_SANITIZER_OWNS_HEAP;
+inline constexpr bool has_thread_sanitizer = __has_feature(thread_sanitizer);
 
 }  // namespace backplane::testing

@@ -1,4 +1,5 @@
 #include <fstream>
+#include <set>
 
 #include "endurance/heap.hpp"
 #include "endurance/models.hpp"
@@ -114,7 +115,8 @@ TEST_CASE("out of memory: compiling and running over two devices") {
 TEST_CASE("out of memory: lowering each of ONNX's operators") {
     const Runtime runtime(with_sim());
     int lowered = 0;
-    for (const auto& file : std::filesystem::directory_iterator(OPERATOR_MODELS)) {
+    const std::filesystem::directory_iterator folder(OPERATOR_MODELS);
+    for (const auto& file : std::set<std::filesystem::path>(begin(folder), end(folder))) {
         Work work = [&] {
             return !CompiledModel(runtime, Model::load(file), {.devices = "reference"})
                         .explain()
@@ -127,8 +129,8 @@ TEST_CASE("out of memory: lowering each of ONNX's operators") {
             continue;
         }
         // A sanitizer has time for a few only.
-        if (++lowered % 24 != 0 && is_sanitized) continue;
-        INFO(file.path());
+        if (++lowered % 24 != 0 && sanitizer_owns_heap) continue;
+        INFO(file);
         fail_each_allocation([&] { return work; }, {.stride = stride_unless_told(61)});
     }
     CHECK(lowered > 150);

@@ -72,7 +72,7 @@ using backplane::testing::is_short;
 using backplane::testing::uncounted;
 
 #pragma GCC visibility push(default)
-#if TEST_IS_SANITIZED
+#if TEST_SANITIZER_OWNS_HEAP
 
 #include "replaced_new.hpp"
 

@@ -42,7 +42,7 @@ void check_flat(const Holdings& before, const Holdings& after) {
     CHECK(after.heap - before.heap <= 8192);
     CHECK(after.threads <= before.threads);
     CHECK(after.descriptors == before.descriptors);
-    if (is_sanitized) return;
+    if (sanitizer_owns_heap) return;
     CHECK(after.resident_kib - before.resident_kib <= 2048);
     CHECK(after.mappings - before.mappings <= 8);
 }

@@ -7,8 +7,8 @@
 namespace backplane::fuzz {
 namespace {
 
-constexpr std::uint64_t memory_cap = 1 << 20;
-constexpr double most_input_elements = 1 << 12;
+constexpr std::uint64_t memory_cap = 8 << 20;
+constexpr double most_input_elements = 1 << 14;
 
 template <typename T>
 void fill(const Tensor& tensor, const auto& next) {

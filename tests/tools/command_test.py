@@ -16,7 +16,9 @@ from lavapipe import lavapipe_environment
 ROOT = Path(__file__).resolve().parents[2]
 COMMAND = os.environ["TEST_COMMAND"]
 DEVICE = os.environ.get("TEST_DEVICE", "cpu")
-IS_SANITIZED = "-fsanitize=" in os.environ.get("TEST_CXX_FLAGS", "")
+SANITIZER = (
+    os.environ.get("TEST_CXX_FLAGS", "").partition("-fsanitize=")[2].replace(",", " ").partition(" ")[0]
+)
 # The variables that name a plugin's driver and its compiler.
 GPU_LIBRARIES = {
     "cuda": ("BACKPLANE_CUDA_DRIVER", "BACKPLANE_NVRTC"),

@@ -10,7 +10,7 @@ from unittest import mock
 import numpy as np
 import onnx
 
-from command_test import COMMAND, IS_SANITIZED, LAYER, CommandTest, floats, layer, parse, strict_json
+from command_test import COMMAND, LAYER, SANITIZER, CommandTest, floats, layer, parse, strict_json
 
 SIM = Path(os.environ["TEST_BUILD_FOLDER"]) / "tests/stand_ins/sim"
 X = floats([[1, 2, 3], [4, 5, -6]])
@@ -130,7 +130,7 @@ class Cache(CommandTest):
                 self.assertIn(cause, warnings)
                 self.assertEqual(self.entries(), kept)
 
-    @unittest.skipIf(IS_SANITIZED, "the thread sanitizer writes a file of its own")
+    @unittest.skipIf(SANITIZER == "thread", "the thread sanitizer writes a file of its own")
     def test_a_limit_on_the_size_of_files_ends_no_process(self):
         words = ["-c", 'ulimit -f 0 && exec "$@"', "sh", COMMAND, "check", self.layer_case()]
         self.assertIn("cached only in memory", self.call(*words, program="sh").stderr)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from command_test import COMMAND, IS_SANITIZED, CommandTest, floats, parse, strict_json
+from command_test import COMMAND, SANITIZER, CommandTest, floats, parse, strict_json
 from random_graph import RandomGraph
 
 BUILD = Path(os.environ["TEST_BUILD_FOLDER"])
@@ -179,7 +179,7 @@ class Running(CommandTest):
             time.sleep(0.01)
         self.fail("the child still runs")
 
-    @unittest.skipIf(IS_SANITIZED, "a sanitizer reserves terabytes of address space")
+    @unittest.skipIf(SANITIZER in ("address", "thread"), "the sanitizer reserves terabytes of address space")
     def test_it_works_with_closed_streams_and_small_limits(self):
         script = 'ulimit -v 4000000 -f 100000; exec "$@" <&- 2>&-'
         words = COMMAND, "check", self.layer_case(), "--device", "cpu", "--no-fallback", "--isolate"

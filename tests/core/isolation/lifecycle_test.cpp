@@ -144,7 +144,7 @@ TEST_CASE_METHOD(Isolated,
 }
 
 TEST_CASE_METHOD(Isolated, "an idle server is never woken") {
-    if (is_sanitized) SKIP("a sanitizer has a thread of its own");
+    if (has_thread_sanitizer) SKIP("the thread sanitizer has a thread of its own");
     CHECK(works());
     const std::filesystem::path threads = process_folder(runtime.open("unruly")) / "task";
     const auto activity = [&] {
