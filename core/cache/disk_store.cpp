@@ -110,7 +110,7 @@ void DiskStore::keep(const std::string& name, std::span<const std::byte> bytes) 
     const fs::path path = folder_ / name;
     create_folder();
     make_private_folder(path.parent_path());
-    WholeFile file(path, S_IRUSR | S_IWUSR);
+    WholeFile file(path, FileOwner::backplane);
     file.append(checksum_of(name, bytes));
     file.append(bytes);
     file.publish();

@@ -81,6 +81,28 @@ void write_archive(const std::filesystem::path& file, const StoredValue& value, 
     write_npz(file, arrays);
 }
 
+void write_by_extension(const std::filesystem::path& file, const StoredValue& value, const std::string& name,
+                        bool is_optional) {
+    for (const NamedTensor& each : value.tensors) {
+        const auto& [type, elements] = each.tensor;
+        if (!elements || !type.is_static() || type.byte_size() != std::ssize(elements->bytes())) {
+            fail(ErrorCode::invalid_argument, "the elements do not fill ", type);
+        }
+    }
+    if (value.kind == ValueKind::nothing && !(is_optional && file.extension() == ".pb")) {
+        fail(ErrorCode::invalid_argument, "only the .pb file of an optional can be without a value");
+    }
+    if (file.extension() == ".pb") {
+        write_proto(file, value, name, is_optional);
+    } else if (file.extension() == ".npy") {
+        write_array(file, value);
+    } else if (file.extension() == ".npz") {
+        write_archive(file, value, name);
+    } else {
+        fail(ErrorCode::invalid_argument, "its name must end in .npz, .npy or .pb");
+    }
+}
+
 }  // namespace
 
 StoredValue parse_value_file(const std::filesystem::path& file, const Weight& content, ValueForm form) {
@@ -107,26 +129,12 @@ NamedTensor read_tensor_file(const std::filesystem::path& file) {
 
 void write_value_file(const std::filesystem::path& file, const StoredValue& value, const std::string& name,
                       bool is_optional) {
-    concerning(subject_of(file), [&] {
-        for (const NamedTensor& each : value.tensors) {
-            const auto& [type, elements] = each.tensor;
-            if (!elements || !type.is_static() || type.byte_size() != std::ssize(elements->bytes())) {
-                fail(ErrorCode::invalid_argument, "the elements do not fill ", type);
-            }
-        }
-        if (value.kind == ValueKind::nothing && !(is_optional && file.extension() == ".pb")) {
-            fail(ErrorCode::invalid_argument, "only the .pb file of an optional can be without a value");
-        }
-        if (file.extension() == ".pb") {
-            write_proto(file, value, name, is_optional);
-        } else if (file.extension() == ".npy") {
-            write_array(file, value);
-        } else if (file.extension() == ".npz") {
-            write_archive(file, value, name);
-        } else {
-            fail(ErrorCode::invalid_argument, "its name must end in .npz, .npy or .pb");
-        }
-    });
+    try {
+        write_by_extension(file, value, name, is_optional);
+    } catch (const Error& error) {
+        if (error.code() == ErrorCode::io_failed) throw;  // It names the file already.
+        fail(error.code(), subject_of(file), ": ", error.what());
+    }
 }
 
 void write_tensor_file(const std::filesystem::path& file, const NamedTensor& tensor) {

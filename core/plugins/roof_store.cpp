@@ -62,7 +62,7 @@ void RoofStore::keep(const HardwareDevice& device, const Roof& roof) const {
     const std::string text =
         concatenate(R"({"gflops": )", roof.gflops, R"(, "gb_per_s": )", roof.gb_per_s,
                     roof.threads ? concatenate(R"(, "threads": )", *roof.threads) : "", "}\n");
-    WholeFile file(file_of(device), S_IRUSR | S_IWUSR);
+    WholeFile file(file_of(device), FileOwner::backplane);
     file.append(text);
     file.publish();
 }

@@ -11,10 +11,15 @@ namespace backplane::core {
 /// Writing beyond `ulimit -f` raises a signal that would end the host.
 bool may_write_a_file_of(std::uint64_t bytes);
 
+enum class FileOwner : std::uint8_t {
+    user,       ///< Links are followed, and a file that is replaced passes on its permissions.
+    backplane,  ///< Whatever has the name is replaced, by a file that only this account may read.
+};
+
 /// A file that appears under its name whole, or not at all.
 class WholeFile {
 public:
-    explicit WholeFile(std::filesystem::path path, mode_t permissions = 0666);
+    explicit WholeFile(std::filesystem::path path, FileOwner owner = FileOwner::user);
     WholeFile(const WholeFile&) = delete;
     WholeFile& operator=(const WholeFile&) = delete;
     ~WholeFile();
@@ -27,6 +32,7 @@ private:
     void expect(bool has_succeeded) const;
 
     std::filesystem::path path_;
+    std::filesystem::path target_;
     std::filesystem::path partial_;
     Descriptor descriptor_;
     std::uint64_t size_ = 0;

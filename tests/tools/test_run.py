@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import onnx
 
@@ -63,6 +65,26 @@ class Run(CommandTest):
         (y,) = self.on_device("run", self.model(identity("bfloat16")), "--output", "out")["outputs"]
         self.assertEqual(y["file"], "out/y.pb")
         self.assertEqual(onnx.load_tensor(self.folder / y["file"]).data_type, onnx.TensorProto.BFLOAT16)
+
+    def test_an_output_is_written_through_a_link_and_keeps_its_permissions(self):
+        private = self.folder / "private.npy"
+        private.touch(0o600)
+        (self.folder / "out").mkdir()
+        (self.folder / "out/y.npy").symlink_to("../private.npy")
+        self.on_device("run", self.model(), *self.npy_input("x", X), "--output", "out")
+        np.testing.assert_array_equal(np.load(private), layer(X))
+        self.assertEqual(private.stat().st_mode & 0o777, 0o600)
+        private.unlink()
+        self.on_device("run", self.model(), *self.npy_input("x", X), "--output", "out")
+        np.testing.assert_array_equal(np.load(private), layer(X))
+
+    def test_an_output_does_not_replace_what_is_no_regular_file(self):
+        pipe = self.folder / "y.npy"
+        os.mkfifo(pipe)
+        error = self.call("run", self.model(), "--device", DEVICE, "--output", ".", status=1).stderr
+        self.assertIn("not a regular file", error)
+        self.assertEqual(error.count("y.npy"), 1)
+        self.assertTrue(pipe.is_fifo())
 
     def test_output_names_become_distinct_files_inside_the_folder(self):
         names = ["../up", "a/b", "a:b", "a_b_2", "-rf", "x" * 300]
