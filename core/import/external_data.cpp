@@ -25,8 +25,9 @@ std::uint64_t number_in(const ExternalData::Entries& entries, std::string_view k
 
 Path location_in(const ExternalData::Entries& entries) {
     const auto found = entries.find("location");
-    expect(found != entries.end() && !found->second.empty() && found->second.find('\0') == std::string::npos,
-           "its external data has no location");
+    expect(found != entries.end() && !found->second.empty(), "its external data has no location");
+    expect(found->second.find('\0') == std::string::npos,
+           "the location of its external data has a NUL in it");
     const Path location = Path(found->second).lexically_normal();
     expect(!location.has_root_path() && *location.begin() != "..", "its external data '", found->second,
            "' is outside the model's folder. Save the model with its data beside it.");

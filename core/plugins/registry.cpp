@@ -41,6 +41,14 @@ bool suits_auto(const HardwareDevice& device, std::uint64_t needed_bytes) {
            room.value_or(needed_bytes) >= needed_bytes;
 }
 
+std::string suggestion_among(const std::vector<std::shared_ptr<DeviceSource>>& sources,
+                             std::string_view device) {
+    std::vector<std::string> plugins;
+    plugins.reserve(sources.size());
+    for (const auto& source : sources) plugins.push_back(source->manifest().name);
+    return suggestion_for(plugin_part(device), plugins);
+}
+
 std::string choices_among(const std::vector<HardwareDevice>& devices) {
     std::string ids;
     for (const HardwareDevice& device : devices) ids += (ids.empty() ? "" : ", ") + device.id;
@@ -86,7 +94,8 @@ Registry::Registry(const HostSettings& settings, Logger logger, const std::vecto
         // Whether an address or a UUID means a device is not known without loading every plugin.
         if (is_plugin_name(plugin_part(name)) && source_named(plugin_part(name)) == nullptr &&
             name.find('.') == std::string::npos) {
-            logger_.warning("the deny list names '", name, "', but no such plugin was found");
+            logger_.warning("the deny list names '", name, "', but no such plugin was found.",
+                            suggestion_among(sources_, name));
         }
     }
 }
@@ -167,7 +176,8 @@ void Registry::find_capped_devices() {
         // One settings file may serve machines on which the plugin finds nothing.
         DeviceSource* plugin = source_named(plugin_part(name));
         if (named.empty() && (plugin == nullptr || !plugin->findings().devices.empty()))
-            logger_.warning("a memory cap names '", name, "', but no such device was found");
+            logger_.warning("a memory cap names '", name, "', but no such device was found.",
+                            plugin == nullptr ? suggestion_among(sources_, name) : "");
     }
 }
 
@@ -273,10 +283,7 @@ HardwareDevice Registry::find_in_any_state(std::string_view name) {
 
     std::vector<HardwareDevice> matches = devices_named(wanted);
     if (matches.empty()) {
-        std::vector<std::string> plugins;
-        plugins.reserve(sources_.size());
-        for (const auto& source : sources_) plugins.push_back(source->manifest().name);
-        const std::string hint = named == nullptr ? suggestion_for(plugin_part(name), plugins) : "";
+        const std::string hint = named == nullptr ? suggestion_among(sources_, name) : "";
         fail(ErrorCode::not_found, "there is no device '", name, "'.", hint, ' ', choices_among(devices()));
     }
     std::erase_if(matches, [&](const HardwareDevice& device) { return is_denied(device); });

@@ -53,7 +53,7 @@ std::optional<double> hang_limit_from(const std::string& text) {
 std::uint64_t checked_megabytes(double count) {
     if (count >= 0 && count <= 1e12 && count == std::floor(count)) return static_cast<std::uint64_t>(count);
     fail(ErrorCode::invalid_argument, "the cache's limit is ", count,
-         ", but must be a whole number of megabytes");
+         ", but must be a whole number of megabytes, up to 10^12");
 }
 
 std::optional<std::uint64_t> megabytes_from(const std::string& text) {

@@ -159,6 +159,8 @@ class SeveralDevices(CommandTest):
         self.assert_error([*words, "--memory-cap", "sim=1", "--memory-cap", "sim=2"], "twice", status=2)
         self.assert_error([*words, "--memory-cap", "auto=1"], "needs the name of a device")
         self.assertIn("names 'abacus'", self.call(*words, "--memory-cap", "abacus=1").stderr)
+        for flag in "--memory-cap=cpuu=1", "--deny=cpuu":
+            self.assertIn("Did you mean 'cpu'", self.call(*words, flag).stderr)
         self.assert_error(
             [*words, "--settings", self.write("s.json", b'{"memory_cap_mb": 5}')], "memory_cap_mb"
         )
