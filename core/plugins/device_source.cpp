@@ -10,6 +10,15 @@ std::string build_of(const Manifest& manifest) {
         std::filesystem::last_write_time(manifest.library, ignored).time_since_epoch().count());
 }
 
+/// That passes, like a lack of memory, so it is not kept as the plugin's fault. `dlopen` tells it only in
+/// words.
+bool is_short_of_descriptors(const std::runtime_error& error) {
+    return std::ranges::any_of(std::array{EMFILE, ENFILE}, [&](int code) {
+        return std::string_view(error.what()).find(std::generic_category().message(code)) !=
+               std::string_view::npos;
+    });
+}
+
 }  // namespace
 
 bool is_lost(const CustomHardwareProvider& provider) try {
@@ -55,7 +64,7 @@ const DeviceSource::Findings& DeviceSource::findings() {
     try {
         discover(findings);
     } catch (const std::runtime_error& error) {
-        // A lack of memory may pass, so that is not kept as the plugin's fault.
+        if (is_short_of_descriptors(error)) throw;
         findings.problem = error.what();
         logger_.info(manifest_.name, ": unavailable: ", findings.problem);
     }
@@ -125,6 +134,7 @@ std::shared_ptr<OperatorLibrary> DeviceSource::operators() {
         try {
             list_operators(resident());
         } catch (const std::runtime_error& error) {
+            if (is_short_of_descriptors(error)) throw;
             // Why a plugin cannot be loaded is for its findings to say.
             logger_.debug(manifest_.name, ": no operators: ", error.what());
         }

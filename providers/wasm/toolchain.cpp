@@ -11,6 +11,7 @@
 #include <llvm/Support/CrashRecoveryContext.h>
 #include <llvm/Support/Signals.h>
 #include <llvm/Support/TargetSelect.h>
+#include <sys/resource.h>
 
 #include <backplane/c_options.hpp>
 
@@ -107,6 +108,15 @@ std::string read_file(const std::string& path) {
     return bytes;
 }
 
+/// Writing beyond `ulimit -f` raises a signal that would end the host.
+void expect_room_to_link(std::span<const cpu_runtime::ObjectFile> objects) {
+    std::uint64_t most_bytes = page_bytes;
+    for (const cpu_runtime::ObjectFile& object : objects) most_bytes += 2 * object.size();
+    if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < most_bytes)
+        fail(ErrorCode::io_failed, "linking may write ", most_bytes,
+             " bytes, which `ulimit -f` does not allow");
+}
+
 }  // namespace
 
 cpu_runtime::InstructionSet instruction_set_named(std::string_view name) {
@@ -137,6 +147,7 @@ cpu_runtime::KernelImage compile_image(const Graph& subgraph,
 std::string link_module(std::span<const cpu_runtime::ObjectFile> objects, Memory memory) {
     // Steps on tensors that are always empty have no code, and lld wants some.
     if (objects.empty()) return {"\0asm\1\0\0\0", 8};
+    expect_room_to_link(objects);
     const TemporaryFolder folder;
     const std::string output = folder.file("module.wasm");
     std::vector<std::string> words{"wasm-ld",

@@ -140,6 +140,22 @@ class Forking(HostTest):
         self.assertRegex(printed[0], "before this process was forked")
 
 
+class Shortage(HostTest):
+    def test_a_plugin_is_tried_again_once_there_are_file_descriptors(self):
+        self.python("""
+            import resource, unittest, backplane
+            from host_test import layer_model
+            model = layer_model().SerializeToString()
+            for isolation in "none", "full":
+                runtime = backplane.Runtime(isolation=isolation)
+                limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+                resource.setrlimit(resource.RLIMIT_NOFILE, (0, limits[1]))
+                with unittest.TestCase().assertRaisesRegex(backplane.Error, "Too many open files"):
+                    backplane.Session(model, "cpu", runtime=runtime)
+                resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+                backplane.Session(model, "cpu", runtime=runtime, fallback=False)""")
+
+
 class Ending(HostTest):
     def test_the_interpreter_ends_while_a_daemon_thread_runs(self):
         self.python("""

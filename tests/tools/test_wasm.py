@@ -3,6 +3,7 @@
 import numpy as np
 from onnx.reference import ReferenceEvaluator
 
+from command_test import COMMAND
 from gpu_models import transformer_and_friends
 from resnet import resnet18
 from sweep import SweepTest
@@ -35,6 +36,10 @@ class Wasm(SweepTest):
         model = self.model("m (float[3] x, int64[1] i) => (float[1] y) { [pick] y = Gather (x, i) }")
         inputs = [*self.npy_input("x", self.normal(3)), *self.npy_input("i", np.array([1 << 28]))]
         self.assert_error(["run", model, *inputs, *ALONE], "'pick'", "index 268435456 is out of range")
+
+    def test_a_limit_on_the_size_of_files_is_an_error_and_no_signal(self):
+        words = "-c", 'ulimit -f 0 && exec "$@"', "sh", COMMAND, "run", self.model(), "--device", "wasm"
+        self.assertIn("ulimit -f", self.call(*words, "--no-fallback", program="sh", status=1).stderr)
 
     def test_tensors_beyond_its_memory_are_refused(self):
         model = self.model("m (float[n, 1] a, float[1, n] b) => (float[n, n] y) { y = Add (a, b) }")
