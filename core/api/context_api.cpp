@@ -56,7 +56,7 @@ bp_code bp_context_output_types(bp_context* context, bp_strings names, bp_tensor
 
 bp_code bp_context_warm_up(bp_context* context, const bp_monitor* monitor, const bp_sink* error) {
     return guarded(error, [&] {
-        Context& warmed = idle(context);
+        Context& warmed = idle_and_uncancelled(context);
         warmed.warm_up(WatchedTerms(CompileTerms::Mode::warm_up, warmed.executor(), monitor).get());
     });
 }

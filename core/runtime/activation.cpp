@@ -19,8 +19,8 @@ Makers makers_in(const Program& program) {
 
 }  // namespace
 
-Activation::Activation(const Routine& routine, RunState& state)
-    : routine_(routine), state_(state), slots_(routine.scope().parameters.size()) {}
+Activation::Activation(const Routine& routine, RunState& state, Role role)
+    : routine_(routine), state_(state), role_(role), slots_(routine.scope().parameters.size()) {}
 
 Activation::~Activation() {
     while (next_) next_ = std::move(next_->next_);
@@ -32,7 +32,7 @@ Activation::Emptying::~Emptying() {
     }
 }
 
-const SharedTensor& Activation::Output::unused_tensor() {
+const SharedTensor& Activation::Output::unused_tensor(const Payer& payer) {
     const auto is_unused = [](const SharedTensor& tensor) { return tensor.use_count() <= 1; };
     if (!is_unused(pool[0])) std::swap(pool[0], pool[1]);
     SharedTensor& tensor = pool[0];
@@ -43,7 +43,7 @@ const SharedTensor& Activation::Output::unused_tensor() {
         return tensor;
     }
     tensor.reset();
-    return tensor = std::make_shared<const UserTensor>(allocate_tensor(device, element, shape));
+    return tensor = std::make_shared<const UserTensor>(allocate_tensor(device, element, shape, payer));
 }
 
 template <typename Work>
@@ -161,9 +161,9 @@ void Activation::adopt(std::shared_ptr<const Variant> variant) {
     for (const std::deque<Routine>& routines : variant->bodies()) {
         auto& activations = bodies_.emplace_back();
         for (const Routine& body : routines)
-            activations.push_back(std::make_unique<Activation>(body, state_));
+            activations.push_back(std::make_unique<Activation>(body, state_, Role::body));
     }
-    if (variant->next() != nullptr) next_ = std::make_unique<Activation>(*variant->next(), state_);
+    if (variant->next() != nullptr) next_ = std::make_unique<Activation>(*variant->next(), state_, role_);
     if (piece.random_state && !random_state_)
         random_state_ = std::make_shared<const UserTensor>(allocate_tensor(nullptr, DataType::u64, {2}));
 
@@ -208,12 +208,14 @@ void Activation::run_graph(const Services& services, std::span<const SharedTenso
         layout_.inputs[index] = tensor_in(piece.inputs[index]).place();
         buffers_.push_back(tensor_in(piece.inputs[index]).buffer);
     }
+    // What the caller gets is not counted.
+    const Payer payer = role_ == Role::body || next_ ? state_.payer : nullptr;
     for (std::size_t index = 0; index < outputs_.size(); ++index) {
         Output& output = outputs_[index];
         const UserTensor* target = targets.empty() ? nullptr : targets[index].get();
         if (target != nullptr)
             expect_fit(routine_.scope().outputs[index].name, *target, output.element, output.shape);
-        slots_[piece.outputs[index]].assign(target != nullptr ? targets[index] : output.unused_tensor());
+        slots_[piece.outputs[index]].assign(target != nullptr ? targets[index] : output.unused_tensor(payer));
         layout_.outputs[index] = tensor_in(piece.outputs[index]).place();
         layout_.overlaps_an_input[index] =
             target != nullptr && std::ranges::any_of(piece.inputs, [&](SlotId input) {
@@ -243,7 +245,7 @@ void Activation::run_step(std::size_t index, const CompileTerms& terms) {
     for (std::size_t operand = 0; operand < step.operands.size(); ++operand)
         fetch(step.operands[operand], operands_[operand]);
     perform({step, std::span(operands_).first(step.operands.size()), bodies_[index], plan_.value().symbols(),
-             terms},
+             terms, state_.payer},
             step_results_);
     for (std::size_t result = 0; result < step.results.size(); ++result)
         std::swap(slots_[step.results[result]], step_results_[result]);

@@ -8,13 +8,16 @@ namespace backplane::core {
 /// What the activations of one context share.
 struct RunState {
     Workspace workspace;
+    Payer payer;
     std::array<std::uint64_t, 2> random{};  ///< See `NodeContext::random_state`.
 };
 
 /// One context's use of a routine. Running it again for arguments like the last allocates nothing.
 class Activation {
 public:
-    Activation(const Routine& routine, RunState& state);
+    enum class Role : std::uint8_t { model, body };
+
+    Activation(const Routine& routine, RunState& state, Role role = Role::model);
     Activation(const Activation&) = delete;
     Activation& operator=(const Activation&) = delete;
     /// Destroys those that follow it one by one, since there may be thousands.
@@ -49,7 +52,7 @@ private:
         /// Two, because the next iteration of a loop still reads what the last has written.
         std::array<SharedTensor, 2> pool;
 
-        const SharedTensor& unused_tensor();
+        const SharedTensor& unused_tensor(const Payer& payer);
     };
 
     /// Lets go of all that a call holds, when that ends.
@@ -73,6 +76,7 @@ private:
 
     const Routine& routine_;
     RunState& state_;
+    Role role_;
     std::vector<UserValue> slots_;
 
     std::shared_ptr<const Variant> variant_;

@@ -49,8 +49,12 @@ std::uintptr_t address_of(const DeviceBuffer& buffer) {
 
 }  // namespace
 
-Allocation::Allocation(std::shared_ptr<const Device> device, std::uint64_t size)
-    : device_(std::move(device)), charge_(device_.get(), size), buffer_(allocate_on(device_.get(), size)) {}
+// A loop may keep millions of tiny tensors, and each takes up its alignment.
+Allocation::Allocation(const std::shared_ptr<const Device>& device, std::uint64_t size, const Payer& payer)
+    : device_(device),
+      payer_(device ? device : payer),
+      charge_(payer_.get(), device ? size : size + buffer_alignment),
+      buffer_(allocate_on(device_.get(), size)) {}
 
 Allocation::~Allocation() {
     memory_of(device_.get()).free(buffer_);
@@ -74,9 +78,10 @@ DeviceBuffer host_buffer(const void* data, std::uint64_t size) {
     return {const_cast<void*>(data), 0, size, std::uint64_t{1} << std::countr_zero(bits), 0, BP_MEMORY_HOST};
 }
 
-UserTensor allocate_tensor(std::shared_ptr<const Device> device, DataType element, Integers shape) {
+UserTensor allocate_tensor(std::shared_ptr<const Device> device, DataType element, Integers shape,
+                           const Payer& payer) {
     const std::uint64_t size = byte_size(element, shape);
-    const auto allocation = std::make_shared<const Allocation>(device, size);
+    const auto allocation = std::make_shared<const Allocation>(device, size, payer);
     UserTensor tensor{element, std::move(shape), allocation->buffer(), std::move(device), allocation, {}};
     tensor.buffer.size = size;
     return tensor;

@@ -7,10 +7,14 @@ namespace backplane::core {
 
 inline constexpr std::uint64_t buffer_alignment = 256;
 
+/// A device that computes on the host, and whose cap counts what a run keeps there between its kernels.
+using Payer = std::shared_ptr<const Device>;
+
 /// Memory from a device, or from the host if that is null.
 class Allocation {
 public:
-    Allocation(std::shared_ptr<const Device> device, std::uint64_t size);
+    /// The host's memory counts towards the cap of `payer`, if there is one.
+    Allocation(const std::shared_ptr<const Device>& device, std::uint64_t size, const Payer& payer = nullptr);
     Allocation(const Allocation&) = delete;
     Allocation& operator=(const Allocation&) = delete;
     ~Allocation();
@@ -19,6 +23,7 @@ public:
 
 private:
     std::shared_ptr<const Device> device_;
+    Payer payer_;
     Charge charge_;
     DeviceBuffer buffer_;
 };
@@ -71,7 +76,8 @@ std::string type_text(DataType element, const Integers& shape);
 std::uint64_t byte_size(DataType element, const Integers& shape);
 DeviceBuffer host_buffer(const void* data, std::uint64_t size);
 
-UserTensor allocate_tensor(std::shared_ptr<const Device> device, DataType element, Integers shape);
+UserTensor allocate_tensor(std::shared_ptr<const Device> device, DataType element, Integers shape,
+                           const Payer& payer = nullptr);
 SharedTensor filled_on_host(DataType element, Integers shape, double value);
 /// Checks that `buffer` suits the tensor.
 UserTensor wrap_tensor(std::shared_ptr<const Device> device, DataType element, Integers shape,

@@ -12,6 +12,7 @@ Context::Context(std::shared_ptr<const CompiledModel> model)
       targets_(model_->source().outputs.size()),
       activation_(std::make_unique<Activation>(model_->routine(), state_)),
       executor_(*model_->executor().table()) {
+    state_.payer = model_->payer();
     for (const Carried& carried : model_->routine().scope().carried)
         carried_.emplace_back(carried, model_->home(), model_->logger());
     if (!model_->draws_random_numbers()) return;
@@ -51,11 +52,12 @@ void Context::bind_output(std::string_view name, SharedTensor tensor) {
 }
 
 void Context::output_types(std::span<const char* const> names, bp_tensor_type* types) {
-    const Piece& piece = activation_->prepare(hand_over_inputs(), terms_in_runs());
+    const Piece* piece = nullptr;
+    interruption_.watch([&] { piece = &activation_->prepare(hand_over_inputs(), terms_in_runs()); });
     cut_shapes_.clear();
     for (const char* name : names) {
         const std::size_t index = model_->outputs().find(name);
-        auto [element, shape] = activation_->output_type(graph_output_of(piece, index));
+        auto [element, shape] = activation_->output_type(graph_output_of(*piece, index));
         if (auto cut = model_->buckets().cut_shape(index, symbols_.value()))
             shape = cut_shapes_.emplace_back(std::move(*cut));
         *types++ = {static_cast<bp_data_type>(element), shape.size(), shape.data()};
@@ -75,13 +77,15 @@ std::size_t Context::graph_output_of(const Piece& piece, std::size_t output) con
     return found - piece.outputs.begin();
 }
 
-void Context::warm_up(const CompileTerms& terms) {
+void Context::warm_up(CompileTerms terms) {
+    const EitherCancellation either(terms.services.cancellation, interruption_.cancellation());
+    terms.services.cancellation = either.get();
     // A new activation asks for everything again, which is what makes the model keep it.
     activation_ = std::make_unique<Activation>(model_->routine(), state_);
     if (!activation_->reserve(hand_over_inputs(), terms, targets_).next) return;
     const auto random = state_.random;
     std::vector<UserValue> unwanted;
-    activation_->run(hand_over_inputs(), terms, unwanted);
+    interruption_.watch([&] { activation_->run(hand_over_inputs(), terms, unwanted); });
     state_.random = random;
 }
 

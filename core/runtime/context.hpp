@@ -24,7 +24,7 @@ public:
     void bind_output(std::string_view name, SharedTensor tensor);
     /// See `bp_context_output_types`.
     void output_types(std::span<const char* const> names, bp_tensor_type* types);
-    void warm_up(const CompileTerms& terms);
+    void warm_up(CompileTerms terms);
 
     void use_stream(const std::shared_ptr<const Device>& device, void* native);
     /// Null means the runtime's.

@@ -68,19 +68,22 @@ Integers part_sizes(std::int64_t extent, const UserValue& given) {
     return sizes;
 }
 
-void work_on_sequence(const HostStep& step, std::span<UserValue> operands, UserValue& result) {
+void work_on_sequence(const StepCall& call, UserValue& result) {
+    const HostStep& step = call.step;
+    const std::span<UserValue> operands = call.operands;
     UserValue& subject = operands.front();
     switch (step.kind) {
         case Kind::length: return result.assign(integer_tensor(std::ssize(subject.items())));
         case Kind::at: return result.assign(*place_in(subject.items(), operands[1], -1));
         case Kind::concat:
-            return result.assign(join_tensors(subject.items(), step.axis, !step.parts_have_axis));
+            return result.assign(join_tensors(subject.items(), step.axis, !step.parts_have_axis, call.payer));
         case Kind::erase: subject.tensors.erase(place_in(subject.own_items(), operands[1], -1)); break;
         case Kind::insert: insert(subject.own_items(), operands[1].tensors.front(), operands[2]); break;
         default: {
             const UserTensor& whole = *subject.tensors.front();
             const Integers sizes = part_sizes(whole.shape[step.axis], operands[1]);
-            subject = {ValueKind::sequence, split_tensor(whole, step.axis, sizes, step.parts_have_axis)};
+            subject = {ValueKind::sequence,
+                       split_tensor(whole, step.axis, sizes, step.parts_have_axis, call.payer)};
         }
     }
     std::swap(result, subject);
@@ -93,7 +96,7 @@ void take_branch(const StepCall& call, std::vector<UserValue>& results) {
 }
 
 SharedTensor stack(const StepCall& call, std::size_t index, std::span<const SharedTensor> rows) {
-    if (!rows.empty()) return join_tensors(rows, 0, true);
+    if (!rows.empty()) return join_tensors(rows, 0, true, call.payer);
     const std::optional<TensorType>& row = call.step.rows[index];
     if (!row)
         fail(ErrorCode::invalid_argument,
@@ -150,7 +153,7 @@ void perform(const StepCall& call, std::vector<UserValue>& results) {
     if (call.step.kind == Kind::branch) return take_branch(call, results);
     if (call.step.kind == Kind::loop) return iterate(call, results);
     results.resize(std::max<std::size_t>(results.size(), 1));
-    on_behalf_of(call.step, [&] { work_on_sequence(call.step, call.operands, results.front()); });
+    on_behalf_of(call.step, [&] { work_on_sequence(call, results.front()); });
 }
 
 }  // namespace backplane::core

@@ -10,6 +10,7 @@ struct StepCall {
     std::span<const std::unique_ptr<Activation>> bodies;
     const SymbolValues& symbols;
     const CompileTerms& terms;
+    const Payer& payer;
 };
 
 /// Gives at least as many results as the step has.

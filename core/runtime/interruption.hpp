@@ -61,4 +61,24 @@ private:
     bp_cancellation table_{sizeof(bp_cancellation), this, is_due};
 };
 
+/// Is requested when one of two others is.
+class EitherCancellation {
+public:
+    EitherCancellation(Cancellation first, Cancellation second) : first_(first), second_(second) {}
+    EitherCancellation(const EitherCancellation&) = delete;
+    EitherCancellation& operator=(const EitherCancellation&) = delete;
+
+    [[nodiscard]] Cancellation get() const { return Cancellation(&table_); }
+
+private:
+    static std::int32_t is_due(void* context) {
+        const auto& self = *static_cast<const EitherCancellation*>(context);
+        return self.first_.is_requested() || self.second_.is_requested() ? 1 : 0;
+    }
+
+    Cancellation first_;
+    Cancellation second_;
+    bp_cancellation table_{sizeof(bp_cancellation), this, is_due};
+};
+
 }  // namespace backplane::core

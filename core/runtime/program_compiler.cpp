@@ -121,6 +121,13 @@ std::shared_ptr<const Device> ProgramCompiler::home() const {
     return wanted_.empty() || wanted_.front()->is_on_host() ? nullptr : wanted_.front();
 }
 
+std::shared_ptr<const Device> ProgramCompiler::payer() const {
+    const auto found = std::ranges::find_if(wanted_, [](const auto& device) {
+        return device->computes_on_host() && device->budget() != nullptr;
+    });
+    return found != wanted_.end() ? *found : nullptr;
+}
+
 std::vector<RuleReport> ProgramCompiler::rule_reports(const std::vector<RuleReport>& totals) const {
     std::vector<RuleReport> reports;
     reports.reserve(rules_.size());

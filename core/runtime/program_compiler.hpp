@@ -33,6 +33,8 @@ public:
     [[nodiscard]] const KernelCompiler& kernel_compiler() const { return *kernels_; }
     /// Where state is kept between runs. Null is the host.
     [[nodiscard]] std::shared_ptr<const Device> home() const;
+    /// The first of the chosen devices that computes on the host and has a cap, or null.
+    [[nodiscard]] std::shared_ptr<const Device> payer() const;
     [[nodiscard]] bool wants_fixed_shapes() const {
         return std::ranges::any_of(
             wanted_, [](const auto& device) { return device->capability().static_shapes_only; });

@@ -41,7 +41,7 @@ SharedTensor integer_tensor(std::int64_t value) {
 }
 
 std::vector<SharedTensor> split_tensor(const UserTensor& whole, std::size_t axis, const Integers& sizes,
-                                       bool keeps_axis) {
+                                       bool keeps_axis, const Payer& payer) {
     const UserTensor source = on_host(whole);
     std::vector<SharedTensor> parts;
     std::int64_t start = 0;
@@ -50,7 +50,8 @@ std::vector<SharedTensor> split_tensor(const UserTensor& whole, std::size_t axis
         Integers shape = whole.shape;
         shape[axis] = size;
         if (!keeps_axis) shape.erase(shape.begin() + static_cast<std::ptrdiff_t>(axis));
-        parts.push_back(std::make_shared<const UserTensor>(allocate_tensor(nullptr, whole.element, shape)));
+        parts.push_back(
+            std::make_shared<const UserTensor>(allocate_tensor(nullptr, whole.element, shape, payer)));
         for_each_run(source, *parts.back(), axis, std::exchange(start, start + size), size,
                      [](std::span<std::byte> run, const std::byte* from) {
                          std::copy_n(from, run.size(), run.begin());
@@ -63,7 +64,8 @@ std::vector<SharedTensor> split_tensor(const UserTensor& whole, std::size_t axis
     return parts;
 }
 
-SharedTensor join_tensors(std::span<const SharedTensor> parts, std::int64_t axis, bool adds_axis) {
+SharedTensor join_tensors(std::span<const SharedTensor> parts, std::int64_t axis, bool adds_axis,
+                          const Payer& payer) {
     if (parts.empty()) fail(ErrorCode::invalid_argument, "the sequence is empty");
     const UserTensor& first = *parts.front();
     const std::size_t along = lowering::resolve_axis(axis, first.shape.size() + (adds_axis ? 1 : 0));
@@ -81,7 +83,7 @@ SharedTensor join_tensors(std::span<const SharedTensor> parts, std::int64_t axis
     Integers shape = first.shape;
     if (adds_axis) shape.insert(shape.begin() + static_cast<std::ptrdiff_t>(along), 0);
     shape[along] = total;
-    auto whole = std::make_shared<const UserTensor>(allocate_tensor(nullptr, first.element, shape));
+    auto whole = std::make_shared<const UserTensor>(allocate_tensor(nullptr, first.element, shape, payer));
     std::int64_t start = 0;
     for (const SharedTensor& part : parts) {
         const std::int64_t size = size_along(*part);

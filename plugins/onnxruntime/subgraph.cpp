@@ -116,9 +116,11 @@ void Subgraph::run_on(Context& context, Ort::KernelContext kernel) const {
         return session_.memories.tensor_of(Ort::ConstValue(value));
     };
     std::vector<bp_tensor_type> types(output_names_.size());
-    // Where that fails for another reason than sizes that depend on data, the run reports it.
-    if (bp_context_output_types(context.get(), {output_names_.data(), output_names_.size()}, types.data(),
-                                nullptr) == BP_OK) {
+    const bp_strings names{output_names_.data(), output_names_.size()};
+    const bp_code code = bp_context_output_types(context.get(), names, types.data(), nullptr);
+    if (code == BP_TIMED_OUT) fail(ErrorCode::timed_out, "preparing the run took longer than its timeout");
+    // Where it fails for another reason than sizes that depend on data, the run reports that.
+    if (code == BP_OK) {
         std::vector<Tensor> outputs;
         outputs.reserve(types.size());
         for (const bp_tensor_type& type : types)

@@ -47,7 +47,7 @@ class TimeLimits(EndingTest):
         self.assertEqual([type(run.exception()) for run in runs], [backplane.TimedOutError] * 3)
 
     def test_it_must_be_a_positive_number(self):
-        for timeout in 0, -1, float("nan"):
+        for timeout in 0, -1, float("nan"), "1":
             with self.assertRaisesRegex(ValueError, "timeout is"):
                 Session(endless_model(), timeout=timeout)
 
@@ -77,6 +77,18 @@ class Cancelling(EndingTest):
                 session.cancel()
         self.assertEqual([type(run.exception()) for run in runs], [backplane.CancelledError] * 2)
         session.cancel()
+        self.assert_usable(session)
+
+    def test_a_run_that_is_still_binding_its_inputs_is_cancelled(self):
+        session = Session(endless_model(), "cpu")
+
+        class CancellingFeed(dict):
+            def items(self):
+                session.cancel()
+                return super().items()
+
+        with self.assertRaises(backplane.CancelledError):
+            session.run(None, CancellingFeed(BRIEF))
         self.assert_usable(session)
 
     def test_ctrl_c_ends_a_run_also_after_the_handler_was_set_anew(self):

@@ -86,6 +86,20 @@ class Refusals(Capped):
             inputs = *self.npy_input("x", floats([1])), *self.npy_input("s", np.array([size, size]))
             self.assertRegex(self.call("run", model, *inputs, "--device", "cpu", status=1).stderr, cause)
 
+    def test_what_an_endless_loop_collects_counts_towards_a_memory_cap(self):
+        rows = """g (float[n] x) => (y) { last, rows = Loop ("", "", x) <body = step (int64 i, bool go, v)
+            => (bool more, w, row) { more = Identity (go)  w = Neg (v)  row = Abs (v) }>
+            y = ReduceMax (rows) }"""
+        sequence = """g (float[n] x) => (y) { none = SequenceEmpty ()
+            all = Loop ("", "", none) <body = step (int64 i, bool go, some) => (bool more, further) {
+                more = Identity (go)  f = Cast <to = 1> (i)  item = Add (x, f)
+                further = SequenceInsert (some, item) }>
+            y = SequenceLength (all) }"""
+        for graph, length in (rows, 100_000), (rows, 1), (sequence, 100_000):
+            with self.subTest(graph=graph, length=length):
+                flags = "--device", "cpu", "--memory-cap", "cpu=4", "--dim", f"n={length}"
+                self.assert_error(["run", self.model(graph), *flags], "memory cap of 4000000 bytes")
+
     def test_nodes_that_functions_multiply(self):
         self.call("run", self.model(doubling_functions(5)), "--device", "cpu")
         self.refused(doubling_functions(40), "more than 1048576 nodes")

@@ -89,8 +89,8 @@ Binding Environment::read(const std::string& name) {
 }
 
 void Environment::define(const BindingKey& key, const Binding& binding) {
-    bound_tensors_ += binding.tensors.size();
-    if (bound_tensors_ > most_tensors_in_sequences) {
+    if (binding.kind == ValueKind::sequence) tensors_in_sequences_ += binding.tensors.size();
+    if (tensors_in_sequences_ > most_tensors_in_sequences) {
         fail(ErrorCode::unsupported, "the graph's sequences hold more than ", most_tensors_in_sequences,
              " tensors in all. Build a long sequence in a Loop");
     }

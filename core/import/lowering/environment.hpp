@@ -47,7 +47,7 @@ private:
     Piece piece_;
     FoldingBuilder builder_{piece_.graph};
     Bindings bindings_;
-    std::size_t bound_tensors_ = 0;
+    std::size_t tensors_in_sequences_ = 0;
     std::unordered_map<ValueId, SlotId> slots_;
     std::optional<ValueId> random_state_;
 };

@@ -2,12 +2,20 @@
 
 import contextlib
 import math
+import numbers
 import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, Protocol, TypeVar
 
 from backplane import _native
-from backplane.errors import Error, InvalidArgumentError, NotFoundError, UnavailableError, UnsupportedError
+from backplane.errors import (
+    CancelledError,
+    Error,
+    InvalidArgumentError,
+    NotFoundError,
+    UnavailableError,
+    UnsupportedError,
+)
 from backplane.profiling import Profile
 from backplane.records import Explanation, ModelStats, Port, port_from, read
 from backplane.runtime import PathLike, Runtime, forward_log, runtime_with, shared_runtime
@@ -69,9 +77,10 @@ class Session:
             raise InvalidArgumentError(f"device must be a name such as 'cpu', not a {type(device).__name__}")
         if runtime is not None and threads is not None:
             raise InvalidArgumentError("a runtime has its own threads. Give them to Runtime instead")
-        if timeout is not None and not 0 < timeout < math.inf:
-            raise InvalidArgumentError(f"timeout is {timeout}, but must be a positive number of seconds")
+        if timeout is not None and not (isinstance(timeout, numbers.Real) and 0 < timeout < math.inf):
+            raise InvalidArgumentError(f"timeout is {timeout!r}, but must be a positive number of seconds")
         self._timeout = timeout
+        self._cancellations = 0
         self._runtime = runtime or shared_runtime(threads)
         self._model = _load(model).link(self._runtime._native)
         if carry:
@@ -159,6 +168,7 @@ class Session:
 
     def cancel(self) -> None:
         """Has the runs that other threads are in end with `CancelledError`. Later runs are not affected."""
+        self._cancellations += 1
         for context in self._contexts:
             context.cancel()
 
@@ -252,6 +262,7 @@ class Session:
             raise InvalidArgumentError(
                 "run takes a list of outputs' names or None, and then a dict of inputs"
             )
+        earlier_cancellations = self._cancellations
         names = output_names or self._usual_outputs
         # A run that is refused must not advance the state.
         for name in names:
@@ -264,6 +275,9 @@ class Session:
                 borrowed = _naming("output", name, borrow_to_write, target, self._runtime)
                 context.bind_output(name, _ordered(context, borrowed))
             placed = set() if device is None else self._bind_outputs_on(device, context, names)
+            # The context knows only of those that come while it runs.
+            if self._cancellations != earlier_cancellations:
+                raise CancelledError("the run was cancelled")
             context.run()
 
             def finish(name: str, native: _native.Tensor) -> object:

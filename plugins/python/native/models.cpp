@@ -82,6 +82,10 @@ void run(Context& context) {
     interruptibly([&](const Monitor&) { context.run(); }, context.get());
 }
 
+Sizes output_shape(Context& context, const std::string& name) {
+    return interruptibly([&](const Monitor&) { return context.output_shape(name); }, context.get());
+}
+
 /// A tensor, a list of them, or None.
 nb::object output_of(const Context& context, const std::string& name) {
     const PortValue value = [&] {
@@ -130,7 +134,7 @@ void add_models(nb::module_& module) {
                  context.bind_input(name, PortValue::sequence(tensors));
              })
         .def("bind_output", &Context::bind_output)
-        .def("output_shape", &Context::output_shape, Unlocked())
+        .def("output_shape", output_shape)
         .def(
             "use_default_stream",
             [](Context& context, const Device& device) { context.use_stream(device, nullptr); }, Unlocked())

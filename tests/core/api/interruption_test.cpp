@@ -80,6 +80,45 @@ TEST_CASE("after a timeout the context gives right answers, and each run has the
     CHECK(floats_of(context.output("y")) == (grows ? Floats{2, 2, 2, 2} : Floats{-2}));
 }
 
+TEST_CASE("a warm-up that has to run the model ends at the timeout, or when it is cancelled") {
+    ModelBuilder body(18);
+    body.input("i", DataType::i64, {}).input("goes_on", DataType::boolean, {}).input("v", DataType::f32, {1});
+    body.node({"Neg", {"v"}, {"w"}}).output("goes_on").output("w");
+    const Model model = ModelBuilder(18)
+                            .input("x", DataType::f32, {1})
+                            .node({"Loop", {"", "", "x"}, {"last"}, {{"body", std::cref(body)}}})
+                            .node({"NonZero", {"last"}, {"y"}})
+                            .output("y")
+                            .build();
+    Context context(CompiledModel(Runtime(), model, {.devices = "reference"}));
+    context.bind_input("x", row({1}));
+    context.cancel();
+    context.set_timeout(50ms);
+    CHECK(failure_of([&] { context.warm_up(); }) == ErrorCode::timed_out);
+
+    context.set_timeout(0h);
+    auto warming = std::async(std::launch::async, [&] { return failure_of([&] { context.warm_up(); }); });
+    while (warming.wait_for(5ms) == std::future_status::timeout) context.cancel();
+    CHECK(warming.get() == ErrorCode::cancelled);
+}
+
+TEST_CASE("compiling to learn an output's shape ends at the timeout") {
+    // Nothing can be compiled before the axes are known.
+    const Model model = ModelBuilder(18)
+                            .input("x", DataType::f32, {2, 3})
+                            .input("axes", DataType::i64, {1})
+                            .node({"ReduceSum", {"x", "axes"}, {"y"}})
+                            .output("y")
+                            .build();
+    Context context(CompiledModel(Runtime({.no_cache = true}), model, {.devices = "cpu"}));
+    context.bind_input("x", Tensor::of({2, 3}, Floats(6, 1)));
+    context.bind_input("axes", Tensor::of<std::int64_t>({1}, {1}));
+    context.set_timeout(1ns);
+    CHECK(failure_of([&] { (void)context.output_shape("y"); }) == ErrorCode::timed_out);
+    context.set_timeout(0h);
+    CHECK(context.output_shape("y") == Sizes{2, 1});
+}
+
 TEST_CASE("a timeout ends a product that would take hours") {
     const Model model = ModelBuilder(18)
                             .input("x", DataType::f32, {"n", 1})
