@@ -106,8 +106,8 @@ void release_handle(Handle* handle) {
 template <typename Handle, typename Make>
 bp_code give_handle(Handle** result, const bp_sink* error, const Make& make) {
     return guarded(error, [&] {
-        Handle*& handle = required(result, "result");
-        handle = new Handle{make()};
+        if (result == nullptr) fail(ErrorCode::invalid_argument, "the place for the new handle is null");
+        *result = new Handle{make()};
     });
 }
 

@@ -68,6 +68,9 @@ int check_misuse_from_c(void) {
     const bp_sink error = {sizeof(bp_sink), &said, append};
     EXPECT(bp_context_run(NULL, &error) == BP_INVALID_ARGUMENT);
     EXPECT(strcmp(said.text, "`context` is null") == 0);
+    said = (message){{0}, 0};
+    EXPECT(bp_model_load("model.onnx", NULL, &error) == BP_INVALID_ARGUMENT);
+    EXPECT(strcmp(said.text, "the place for the new handle is null") == 0);
 
     bp_model* model = NULL;
     bp_tensor* tensor = NULL;
