@@ -49,9 +49,9 @@ class Runtime:
             )
         if isinstance(plugin_paths, str | os.PathLike):
             plugin_paths = [plugin_paths]
-        paths = tuple(os.path.abspath(path) for path in plugin_paths)
+        paths = tuple(os.path.abspath(checked_path(path)) for path in plugin_paths)
         denied = (deny,) if isinstance(deny, str) else tuple(deny)
-        folder = os.path.abspath(cache_folder) if cache_folder else ""
+        folder = os.path.abspath(checked_path(cache_folder)) if cache_folder else ""
         caps = dict(memory_caps or {})
         self._settings = (threads, paths, denied, folder, cache, isolation, tuple(caps.items()))
         self._native = _native.Runtime(
@@ -106,6 +106,13 @@ def shared_runtime(threads: int | None = None) -> Runtime:
 def devices() -> list[DeviceInfo]:
     """All that the plugins find."""
     return shared_runtime().devices()
+
+
+def checked_path(path: PathLike) -> str:
+    text = os.fsdecode(path)
+    if "\0" in text:
+        raise InvalidArgumentError(f"the path {text!r} has a NUL in it")
+    return text
 
 
 def forward_log() -> None:

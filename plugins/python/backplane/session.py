@@ -18,7 +18,7 @@ from backplane.errors import (
 )
 from backplane.profiling import Profile
 from backplane.records import Explanation, ModelStats, Port, port_from, read
-from backplane.runtime import PathLike, Runtime, forward_log, runtime_with, shared_runtime
+from backplane.runtime import PathLike, Runtime, checked_path, forward_log, runtime_with, shared_runtime
 from backplane.tensors import Tensor, borrow, borrow_to_write, numpy_of
 
 _T = TypeVar("_T")
@@ -189,8 +189,9 @@ class Session:
 
     def save(self, path: PathLike, target: str, sizes: Sizes | None = None) -> None:
         """Writes a compiled file for a target such as "cpu" or "cuda:sm_90"."""
+        path = checked_path(path)
         if not _names_compiled_file(path):
-            raise InvalidArgumentError(f"'{os.fsdecode(path)}' must end in .bpc to be a compiled file")
+            raise InvalidArgumentError(f"'{path}' must end in .bpc to be a compiled file")
         if self._constants:
             raise UnsupportedError("a compiled file cannot hold the session's constants")
         try:
@@ -323,14 +324,15 @@ class _CompiledBytes(bytes):
     """From a pickle, which is trusted as a compiled file is."""
 
 
-def _names_compiled_file(path: PathLike) -> bool:
+def _names_compiled_file(path: str) -> bool:
     """A compiled file holds machine code, so no file is taken for one by its content."""
-    return os.fsdecode(path).endswith(".bpc")
+    return path.endswith(".bpc")
 
 
 def _load(model: ModelSource) -> _native.Model:
     if isinstance(model, str | os.PathLike):
-        return (_native.Model.load_compiled if _names_compiled_file(model) else _native.Model.load)(model)
+        path = checked_path(model)
+        return (_native.Model.load_compiled if _names_compiled_file(path) else _native.Model.load)(path)
     if isinstance(model, _CompiledBytes):
         return _native.Model.parse_compiled(bytes(model))
     if isinstance(model, bytes | bytearray | memoryview):
