@@ -25,14 +25,15 @@ Model loop(bool grows) {
         .build();
 }
 
-/// The same with no count of trips and no condition.
-Model endless_loop() {
+/// The same with no count of trips and no condition, followed by the operator `then`.
+Model endless_loop(const std::string& then = "Identity") {
     ModelBuilder body(18);
     body.input("i", DataType::i64, {}).input("goes_on", DataType::boolean, {}).input("v", DataType::f32, {1});
     body.node({"Neg", {"v"}, {"w"}}).output("goes_on").output("w");
     return ModelBuilder(18)
         .input("x", DataType::f32, {1})
-        .node({"Loop", {"", "", "x"}, {"y"}, {{"body", std::cref(body)}}})
+        .node({"Loop", {"", "", "x"}, {"last"}, {{"body", std::cref(body)}}})
+        .node({then, {"last"}, {"y"}})
         .output("y")
         .build();
 }
@@ -81,16 +82,7 @@ TEST_CASE("after a timeout the context gives right answers, and each run has the
 }
 
 TEST_CASE("a warm-up that has to run the model ends at the timeout, or when it is cancelled") {
-    ModelBuilder body(18);
-    body.input("i", DataType::i64, {}).input("goes_on", DataType::boolean, {}).input("v", DataType::f32, {1});
-    body.node({"Neg", {"v"}, {"w"}}).output("goes_on").output("w");
-    const Model model = ModelBuilder(18)
-                            .input("x", DataType::f32, {1})
-                            .node({"Loop", {"", "", "x"}, {"last"}, {{"body", std::cref(body)}}})
-                            .node({"NonZero", {"last"}, {"y"}})
-                            .output("y")
-                            .build();
-    Context context(CompiledModel(Runtime(), model, {.devices = "reference"}));
+    Context context(CompiledModel(Runtime(), endless_loop("NonZero"), {.devices = "reference"}));
     context.bind_input("x", row({1}));
     context.cancel();
     context.set_timeout(50ms);
