@@ -69,6 +69,10 @@ if(PROJECT_IS_TOP_LEVEL)
     set(CPACK_PACKAGE_FILE_NAME backplane-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
     set(CPACK_STRIP_FILES ON)
     include(CPack)
+else()
+    # The parent project gets what find_package would give.
+    set(Backplane_PREFIX ${PROJECT_BINARY_DIR} CACHE INTERNAL "Where Backplane is")
+    set(Backplane_PLUGIN_FOLDER ${Backplane_PLUGIN_FOLDER} CACHE INTERNAL "Where it searches, once installed")
 endif()
 
 # The build tree is a package too, so that a plugin can be tried without installing anything.

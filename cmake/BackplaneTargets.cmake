@@ -19,6 +19,11 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-con
                     -Wno-missing-field-initializers -ffunction-sections -fdata-sections)
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${BACKPLANE_WARNINGS_AS_ERRORS})
 
+# GNU ld 2.40 silently mislinks static LLVM, and generated code then crashes.
+if(NOT CMAKE_LINKER_TYPE)
+    add_link_options(-fuse-ld=lld)
+endif()
+
 # Compiles what nearly all of a target's sources include, and the headers given, once. That halves the time of a
 # sanitizer's build. Other builds do without, so that they show a missing include.
 function(backplane_precompile_headers target)

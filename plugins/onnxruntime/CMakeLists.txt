@@ -7,6 +7,7 @@ target_include_directories(backplane_onnxruntime_headers SYSTEM INTERFACE ${BACK
 
 add_library(backplane_onnxruntime MODULE
     context_nodes.cpp device_memory.cpp factory.cpp graph_reader.cpp host.cpp options.cpp provider.cpp subgraph.cpp)
+add_library(Backplane::onnxruntime ALIAS backplane_onnxruntime)
 target_link_libraries(backplane_onnxruntime PRIVATE Backplane::backplane backplane_onnxruntime_headers)
 target_compile_definitions(backplane_onnxruntime PRIVATE ORT_API_MANUAL_INIT)
 
