@@ -17,6 +17,7 @@ from resnet import resnet18
 from sweep import SweepTest
 
 ARRAYS = {"f": "Float{}Array", "i": "Int{}Array", "u": "Uint{}Array", "b": "Uint{}Array"}
+RELAXED_MULTIPLY_ADD = b"\xfd\x85\x02"  # f32x4.relaxed_madd
 # Gives the outputs of each run in runs.json, or its error. Tensors travel as bytes.
 CALLER = """
 import { load } from "./model.mjs";
@@ -57,8 +58,8 @@ class Quiet(SimpleHTTPRequestHandler):
 
 
 class Export(SweepTest):
-    def export(self, model, *words):
-        return self.report("compile", self.model(model), "--target", "wasm", "-o", "model.wasm", *words)
+    def export(self, model, *words, target="wasm"):
+        return self.report("compile", self.model(model), "--target", target, "-o", "model.wasm", *words)
 
     def prepare(self, runs):
         self.write("caller.mjs", CALLER.encode())
@@ -109,6 +110,13 @@ class Export(SweepTest):
         )
         self.export(model)
         self.assert_outputs(self.in_node(inputs)[0], outputs)
+
+    def test_only_the_relaxed_target_fuses_and_it_is_right_too(self):
+        sweep = transformer_and_friends(self.normal, self.random)
+        for target, fuses in ("wasm", False), ("wasm:relaxed", True):
+            self.export(sweep.model(), target=target)
+            self.assertEqual(RELAXED_MULTIPLY_ADD in (self.folder / "model.wasm").read_bytes(), fuses)
+        self.assert_outputs(self.in_node(sweep.inputs)[0], sweep.outputs)
 
     def test_outputs_may_be_inputs_constants_shapes_and_each_other(self):
         self.export("""m (float[n] x, float[2] unused)
