@@ -314,15 +314,26 @@ std::vector<ValueId> FoldingBuilder::place_once(Node node, std::vector<TensorTyp
         if (!compute_the_same(earlier, node)) continue;
         // A constant does no work to account for, and may have thousands of users.
         if (node.op == Op::constant) return earlier.outputs;
+        std::set<Origin>& known = merged_origins_[entry->second];
+        if (known.empty()) known.insert(earlier.origins.begin(), earlier.origins.end());
         for (const Origin& origin : node.origins) {
-            if (merged_origins_.emplace(entry->second, origin).second) earlier.origins.push_back(origin);
+            if (!known.insert(origin).second) continue;
+            count_copy_of(origin);
+            earlier.origins.push_back(origin);
         }
         return earlier.outputs;
     }
-    const std::size_t index = graph().nodes.size();
-    nodes_by_hash_.emplace(hash, index);
-    for (const Origin& origin : node.origins) merged_origins_.emplace(index, origin);
+    for (const Origin& origin : node.origins) count_copy_of(origin);
+    nodes_by_hash_.emplace(hash, graph().nodes.size());
     return place(std::move(node), std::move(results));
+}
+
+void FoldingBuilder::count_copy_of(const Origin& origin) {
+    bytes_of_origins_ += sizeof(origin) + origin.name.size();
+    if (bytes_of_origins_ <= most_bytes_of_origins) return;
+    fail(ErrorCode::unsupported,
+         "the names of the model's nodes, with a copy for each operation, take more than ",
+         most_bytes_of_origins, " bytes");
 }
 
 }  // namespace backplane::core

@@ -65,12 +65,15 @@ private:
     ValueId from_dims(const TensorType& type, const std::vector<Dim>& dims);
     ValueId place_as_is(Node node);
     std::vector<ValueId> place_once(Node node, std::vector<TensorType> results);
+    void count_copy_of(const Origin& origin);
 
     std::vector<Facts> facts_;
     std::size_t nodes_with_facts_ = 0;
     FoldingBudget budget_;
     std::unordered_multimap<std::size_t, std::size_t> nodes_by_hash_;
-    std::set<std::pair<std::size_t, Origin>> merged_origins_;
+    /// Of the nodes that others have been merged into.
+    std::unordered_map<std::size_t, std::set<Origin>> merged_origins_;
+    std::size_t bytes_of_origins_ = 0;
 };
 
 }  // namespace backplane::core

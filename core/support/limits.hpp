@@ -19,7 +19,9 @@ inline constexpr std::size_t most_tensors_in_sequences = std::size_t{1} << 26U;
 /// Of the names and attributes that inlining copies.
 inline constexpr std::size_t most_inlined_bytes = std::size_t{1} << 29U;
 /// Of one graph in Backplane's own operations, of which a node may become many.
-inline constexpr std::size_t most_operations = std::size_t{1} << 22U;
+inline constexpr std::size_t most_operations = std::size_t{1} << 21U;
+/// Of the names that those operations carry.
+inline constexpr std::size_t most_bytes_of_origins = std::size_t{1} << 29U;
 /// These two bound the recursion of all that walks a model's bodies.
 inline constexpr int deepest_graph = 32;
 inline constexpr std::size_t deepest_with_functions = 64;
