@@ -101,14 +101,14 @@ Registry::Registry(const HostSettings& settings, Logger logger, const std::vecto
 }
 
 void Registry::discover_in_children() {
-    std::call_once(has_discovered_in_children_, [this] {
-        std::vector<std::future<void>> probes;
-        for (const auto& source : sources_) {
-            if (source->discovers_in_a_child())
-                probes.push_back(std::async([&source] { source->findings(); }));
-        }
-        for (std::future<void>& probe : probes) probe.get();
-    });
+    if (has_discovered_in_children_) return;
+    std::vector<std::future<void>> probes;
+    for (const auto& source : sources_) {
+        if (source->discovers_in_a_child()) probes.push_back(std::async([&source] { source->findings(); }));
+    }
+    // One that was short of memory or descriptors tries again, alone, when its findings are asked for.
+    for (const std::future<void>& probe : probes) probe.wait();
+    has_discovered_in_children_ = true;
 }
 
 DeviceSource* Registry::source_named(std::string_view name) const {
@@ -169,22 +169,25 @@ std::vector<std::vector<std::string>> Registry::twins() {
     return ids;
 }
 
-void Registry::find_capped_devices() {
+Registry::CappedDevices Registry::find_capped_devices() {
+    CappedDevices capped;
     for (const auto& [name, bytes] : memory_caps_) {
         const std::vector<HardwareDevice> named = devices_named(name);
-        for (const HardwareDevice& device : named) capped_devices_.emplace_back(device, bytes);
+        for (const HardwareDevice& device : named) capped.emplace_back(device, bytes);
         // One settings file may serve machines on which the plugin finds nothing.
         DeviceSource* plugin = source_named(plugin_part(name));
         if (named.empty() && (plugin == nullptr || !plugin->findings().devices.empty()))
             logger_.warning("a memory cap names '", name, "', but no such device was found.",
                             plugin == nullptr ? suggestion_among(sources_, name) : "");
     }
+    return capped;
 }
 
 std::optional<std::uint64_t> Registry::memory_cap_of(const HardwareDevice& device) {
-    std::call_once(has_found_capped_devices_, [this] { find_capped_devices(); });
+    const std::scoped_lock lock(capped_devices_mutex_);
+    if (!capped_devices_) capped_devices_ = find_capped_devices();
     std::optional<std::uint64_t> least;
-    for (const auto& [capped, bytes] : capped_devices_) {
+    for (const auto& [capped, bytes] : *capped_devices_) {
         if (capped.id == device.id || is_same_hardware(capped, device))
             least = std::min(bytes, least.value_or(bytes));
     }

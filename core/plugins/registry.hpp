@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -99,22 +100,24 @@ public:
                                                           std::string_view architecture);
 
 private:
+    using CappedDevices = std::vector<std::pair<HardwareDevice, std::uint64_t>>;
+
     /// Has the child processes look at the same time, so that several hung drivers cost one hang limit.
     void discover_in_children();
     /// Null if no plugin has this name.
     [[nodiscard]] DeviceSource* source_named(std::string_view name) const;
     /// Of any status, and denied ones too. `name` is in lower case.
     std::vector<HardwareDevice> devices_named(std::string_view name);
-    void find_capped_devices();
+    CappedDevices find_capped_devices();
     [[nodiscard]] bool is_denied(const HardwareDevice& device) const;
 
     Logger logger_;
-    std::once_flag has_discovered_in_children_;
+    std::atomic<bool> has_discovered_in_children_ = false;
     std::vector<std::string> deny_;
     MemoryCaps memory_caps_;
     RoofStore roofs_;
-    std::once_flag has_found_capped_devices_;
-    std::vector<std::pair<HardwareDevice, std::uint64_t>> capped_devices_;
+    std::mutex capped_devices_mutex_;
+    std::optional<CappedDevices> capped_devices_;
     std::vector<std::shared_ptr<DeviceSource>> sources_;
 };
 

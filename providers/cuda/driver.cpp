@@ -1,7 +1,6 @@
 #include "cuda/driver.hpp"
 
-#include <mutex>
-
+#include "common/once.hpp"
 #include "common/sensing.hpp"
 #include "cuda/compiler.hpp"
 #include "cuda/cublas_lt.hpp"
@@ -25,7 +24,7 @@ class Optional {
 public:
     /// Null if it is missing.
     const Library* get() const {
-        std::call_once(has_tried_, [this] {
+        opening_.perform([this] {
             try {
                 library_.emplace();
             } catch (const Error& error) {
@@ -42,7 +41,7 @@ public:
     }
 
 private:
-    mutable std::once_flag has_tried_;
+    mutable Once opening_;
     mutable std::optional<Library> library_;
     mutable std::string problem_;
 };

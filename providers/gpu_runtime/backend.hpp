@@ -1,6 +1,7 @@
 #pragma once
 
 #include "common/activity.hpp"
+#include "common/once.hpp"
 #include "gpu_runtime/clock.hpp"
 #include "gpu_runtime/memory.hpp"
 
@@ -23,9 +24,8 @@ public:
 
     /// Null if there is none. It is slow to start, so that waits for a product that needs it.
     const Multiplier* multiplier() {
-        std::call_once(has_sought_multiplier_, [&] {
-            multiplier_ = device.while_current([&] { return driver->open_multiplier(); });
-        });
+        seeking_multiplier_.perform(
+            [&] { multiplier_ = device.while_current([&] { return driver->open_multiplier(); }); });
         return multiplier_.get();
     }
 
@@ -39,7 +39,7 @@ public:
     Clock clock{device};
 
 private:
-    std::once_flag has_sought_multiplier_;
+    Once seeking_multiplier_;
     std::unique_ptr<Multiplier> multiplier_;
 };
 

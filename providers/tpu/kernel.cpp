@@ -257,7 +257,7 @@ void TpuKernel::execute(const Execution& execution) {
 }
 
 const OperationProfile& TpuKernel::one_launch() const {
-    std::call_once(has_described_launch_, [this] {
+    describing_launch_.perform([this] {
         one_launch_ = {.name = name_ + ".run",
                        .nodes = program_.nodes,
                        .flops = executable_.cost("flops"),

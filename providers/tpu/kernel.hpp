@@ -2,6 +2,7 @@
 
 #include <backplane/sdk/kernel.hpp>
 
+#include "common/once.hpp"
 #include "tpu/backend.hpp"
 #include "tpu/program.hpp"
 
@@ -44,7 +45,7 @@ private:
     Arguments weights_;               ///< Inputs are null.
     std::uint64_t weight_bytes_ = 0;  ///< On the first device.
     RunStatistics runs_;
-    mutable std::once_flag has_described_launch_;
+    mutable Once describing_launch_;
     mutable OperationProfile one_launch_;
 };
 
