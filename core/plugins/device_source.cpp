@@ -1,5 +1,7 @@
 #include "plugins/device_source.hpp"
 
+#include "support/shortage.hpp"
+
 namespace backplane::core {
 namespace {
 
@@ -8,15 +10,6 @@ std::string build_of(const Manifest& manifest) {
     return concatenate(
         manifest.version, ' ', std::filesystem::file_size(manifest.library, ignored), ' ',
         std::filesystem::last_write_time(manifest.library, ignored).time_since_epoch().count());
-}
-
-/// That passes, like a lack of memory, so it is not kept as the plugin's fault. `dlopen` tells it only in
-/// words.
-bool is_short_of_descriptors(const std::runtime_error& error) {
-    return std::ranges::any_of(std::array{EMFILE, ENFILE}, [&](int code) {
-        return std::string_view(error.what()).find(std::generic_category().message(code)) !=
-               std::string_view::npos;
-    });
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "plugins/json_file.hpp"
 #include "plugins/names.hpp"
 #include "support/folder.hpp"
+#include "support/shortage.hpp"
 
 namespace backplane::core {
 namespace {
@@ -46,6 +47,7 @@ Manifest read_manifest(const Path& path) try {
     }
     return manifest;
 } catch (const Error& error) {
+    if (is_short_of_descriptors(error)) throw;
     return unreadable(path, error.what());
 }
 
@@ -81,9 +83,10 @@ std::vector<Manifest> find_manifests(std::span<const Path> places) {
                 if (seen.insert(path).second) manifests.push_back(read_manifest(path));
             }
         } catch (const std::filesystem::filesystem_error& error) {
-            manifests.push_back(
-                unreadable(place, concatenate("the plugin path '", place.string(),
-                                              "' cannot be searched: ", error.code().message())));
+            const std::string problem = concatenate("the plugin path '", place.string(),
+                                                    "' cannot be searched: ", error.code().message());
+            if (is_short_of_descriptors(error)) fail(ErrorCode::io_failed, problem);
+            manifests.push_back(unreadable(place, problem));
         }
     }
     return manifests;

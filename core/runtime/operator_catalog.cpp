@@ -1,6 +1,7 @@
 #include "runtime/operator_catalog.hpp"
 
 #include "import/messages.hpp"
+#include "support/shortage.hpp"
 
 namespace backplane::core {
 namespace {
@@ -72,6 +73,7 @@ std::shared_ptr<const OperatorCatalog::Entry> OperatorCatalog::of_plugin(const s
         entry.source.library = registry_.operators_of(plugin);
         if (entry.source.library) entry.list = checked_list_of(*entry.source.library);
     } catch (const Error& error) {
+        if (is_short_of_descriptors(error)) throw;
         logger_.warning(plugin, ": its operators and rules cannot be used: ", error.what());
     }
     return plugins_[plugin] = std::make_shared<const Entry>(std::move(entry));

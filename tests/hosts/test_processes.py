@@ -141,19 +141,45 @@ class Forking(HostTest):
 
 
 class Shortage(HostTest):
-    def test_a_plugin_is_tried_again_once_there_are_file_descriptors(self):
-        self.python("""
-            import resource, unittest, backplane
+    def assert_fails_only_while_short(self, preparation, work):
+        """Of file descriptors."""
+        self.python(f"""
+            import resource, unittest
+            from backplane import Error, Runtime, Session
             from host_test import layer_model
             model = layer_model().SerializeToString()
-            for isolation in "none", "full":
-                runtime = backplane.Runtime(isolation=isolation)
-                limits = resource.getrlimit(resource.RLIMIT_NOFILE)
-                resource.setrlimit(resource.RLIMIT_NOFILE, (0, limits[1]))
-                with unittest.TestCase().assertRaisesRegex(backplane.Error, "Too many open files"):
-                    backplane.Session(model, "cpu", runtime=runtime)
-                resource.setrlimit(resource.RLIMIT_NOFILE, limits)
-                backplane.Session(model, "cpu", runtime=runtime, fallback=False)""")
+            {preparation}
+            limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (0, limits[1]))
+            with unittest.TestCase().assertRaisesRegex(Error, "Too many open files"):
+                {work}
+            resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+            {work}""")
+
+    def test_a_plugin_is_tried_again(self):
+        for settings, device in (
+            ("isolation='none'", "cpu"),
+            ("isolation='full'", "cpu"),
+            ("isolation='discovery'", "auto"),
+            ("memory_caps={'cpu': 4e9}", "reference"),
+        ):
+            with self.subTest(settings):
+                self.assert_fails_only_while_short(
+                    f"runtime = Runtime({settings})",
+                    f"Session(model, '{device}', runtime=runtime, fallback=False)",
+                )
+
+    def test_a_plugins_operators_are_asked_for_again(self):
+        text = (
+            '<ir_version: 9, opset_import: ["" : 18, "backplane.exact" : 1]> g (int64[2, 2] x)'
+            " => (int64[2, 2] y) { y = backplane.exact.PadicMatMul <p = 3, k = 20> (x, x) }"
+        )
+        self.assert_fails_only_while_short(
+            "runtime = Runtime()", f"Session({text.encode()}, 'reference', runtime=runtime)"
+        )
+
+    def test_no_runtime_is_made_without_its_plugins(self):
+        self.assert_fails_only_while_short("Runtime()", "Runtime()")
 
 
 class Ending(HostTest):
