@@ -209,7 +209,7 @@ void Activation::run_graph(const Services& services, std::span<const SharedTenso
         buffers_.push_back(tensor_in(piece.inputs[index]).buffer);
     }
     // What the caller gets is not counted.
-    const Payer payer = role_ == Role::body || next_ ? state_.payer : nullptr;
+    const Payer payer = role_ == Role::body || next_ ? program_->payer : nullptr;
     for (std::size_t index = 0; index < outputs_.size(); ++index) {
         Output& output = outputs_[index];
         const UserTensor* target = targets.empty() ? nullptr : targets[index].get();
@@ -245,7 +245,7 @@ void Activation::run_step(std::size_t index, const CompileTerms& terms) {
     for (std::size_t operand = 0; operand < step.operands.size(); ++operand)
         fetch(step.operands[operand], operands_[operand]);
     perform({step, std::span(operands_).first(step.operands.size()), bodies_[index], plan_.value().symbols(),
-             terms, state_.payer},
+             terms, program_->payer},
             step_results_);
     for (std::size_t result = 0; result < step.results.size(); ++result)
         std::swap(slots_[step.results[result]], step_results_[result]);

@@ -8,7 +8,6 @@ namespace backplane::core {
 /// What the activations of one context share.
 struct RunState {
     Workspace workspace;
-    Payer payer;
     std::array<std::uint64_t, 2> random{};  ///< See `NodeContext::random_state`.
 };
 

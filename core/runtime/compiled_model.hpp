@@ -45,7 +45,6 @@ public:
     [[nodiscard]] const KernelCompiler& kernel_compiler() const { return compiler_.kernel_compiler(); }
     [[nodiscard]] CompileTerms::Mode mode_in_runs() const { return compiler_.mode_in_runs(); }
     [[nodiscard]] std::shared_ptr<const Device> home() const { return compiler_.home(); }
-    [[nodiscard]] std::shared_ptr<const Device> payer() const { return compiler_.payer(); }
     [[nodiscard]] const Routine& routine() const { return routine_; }
     [[nodiscard]] const Buckets& buckets() const { return buckets_; }
     [[nodiscard]] const PortIndex& inputs() const { return inputs_; }

@@ -12,7 +12,6 @@ Context::Context(std::shared_ptr<const CompiledModel> model)
       targets_(model_->source().outputs.size()),
       activation_(std::make_unique<Activation>(model_->routine(), state_)),
       executor_(*model_->executor().table()) {
-    state_.payer = model_->payer();
     for (const Carried& carried : model_->routine().scope().carried)
         carried_.emplace_back(carried, model_->home(), model_->logger());
     if (!model_->draws_random_numbers()) return;

@@ -73,7 +73,7 @@ void work_on_sequence(const StepCall& call, UserValue& result) {
     const std::span<UserValue> operands = call.operands;
     UserValue& subject = operands.front();
     switch (step.kind) {
-        case Kind::length: return result.assign(integer_tensor(std::ssize(subject.items())));
+        case Kind::length: return result.assign(integer_tensor(std::ssize(subject.items()), call.payer));
         case Kind::at: return result.assign(*place_in(subject.items(), operands[1], -1));
         case Kind::concat:
             return result.assign(join_tensors(subject.items(), step.axis, !step.parts_have_axis, call.payer));
@@ -114,17 +114,27 @@ void lend(const UserValue& value, UserValue& argument) {
     }
 }
 
+/// One tensor may stand in these lists any number of times.
+std::uint64_t bytes_of_lists(std::span<const UserValue> carried,
+                             std::span<const std::vector<SharedTensor>> rows) {
+    std::uint64_t entries = 0;
+    for (const UserValue& value : carried) entries += value.tensors.capacity();
+    for (const std::vector<SharedTensor>& list : rows) entries += list.capacity();
+    return entries * sizeof(SharedTensor);
+}
+
 void iterate(const StepCall& call, std::vector<UserValue>& results) {
     const HostStep& step = call.step;
     Activation& body = *call.bodies.front();
     const std::span<UserValue> carried = call.operands.subspan(2, step.carried);
     const std::span<UserValue> captured = call.operands.subspan(2 + step.carried);
     std::vector<std::vector<SharedTensor>> rows(step.rows.size());
+    Charge lists(call.payer.get());
     const std::int64_t trips = number_in(call.operands[0], INT64_MAX);
     bool goes_on = holds(call.operands[1]);
     for (std::int64_t number = 0; goes_on && number < trips; ++number) {
         const std::span<UserValue> arguments = body.arguments();
-        arguments.front().assign(integer_tensor(number));
+        arguments.front().assign(integer_tensor(number, call.payer));
         auto argument = std::ranges::swap_ranges(carried, arguments.subspan(1)).in2;
         for (const UserValue& value : captured) lend(value, *argument++);
         body.run(call.symbols, call.terms, results);
@@ -137,6 +147,7 @@ void iterate(const StepCall& call, std::vector<UserValue>& results) {
                     fail(ErrorCode::invalid_argument, "it cannot stack ", kind_text(row.kind));
                 rows[index].push_back(row.tensors.front());
             }
+            lists.set(bytes_of_lists(carried, rows));
         });
     }
     for (UserValue& value : carried) value.own_items();

@@ -3,8 +3,9 @@
 namespace backplane::core {
 namespace {
 
-/// The host's arena counts towards the first device that computes in it, if any does.
+/// The host's arena counts towards the payer, or else the first device that computes in it, if any does.
 std::shared_ptr<const Device> landlord_of(const Program& program, Place place) {
+    if (program.payer && place_of(program.payer.get()) == place) return program.payer;
     for (const Stage& stage : program.stages) {
         if (place_of(stage.device().get()) == place) return stage.device();
     }

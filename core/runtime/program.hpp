@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "runtime/buffers.hpp"
 #include "runtime/latest_use.hpp"
 #include "runtime/restrictions.hpp"
 #include "runtime/stage.hpp"
@@ -36,6 +37,7 @@ struct Program {
     /// Likewise: the devices whose weights exceed their room, each with the reason.
     std::map<std::string, std::string> overflows;
     Restrictions restrictions;  ///< Those that it was placed under.
+    Payer payer;
 
     /// Set once a run has succeeded with it, or it is warmed up for runs that may not compile.
     mutable std::atomic<bool> is_relied_on = false;

@@ -121,7 +121,7 @@ std::shared_ptr<const Device> ProgramCompiler::home() const {
     return wanted_.empty() || wanted_.front()->is_on_host() ? nullptr : wanted_.front();
 }
 
-std::shared_ptr<const Device> ProgramCompiler::payer() const {
+Payer ProgramCompiler::payer() const {
     const auto found = std::ranges::find_if(wanted_, [](const auto& device) {
         return device->computes_on_host() && device->budget() != nullptr;
     });
@@ -272,6 +272,7 @@ std::shared_ptr<Program> ProgramCompiler::compile_quietly(Graph graph, const Com
                                                           Restrictions& restrictions) const {
     terms.report("optimising", 0, 1);
     const auto program = std::make_shared<Program>();
+    program->payer = payer();
     for (const ValueId output : graph.outputs) program->output_types.push_back(graph.type(output));
     CompilerStats counts;
     program->rules = improve(graph, requirements, counts);

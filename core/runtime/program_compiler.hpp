@@ -33,8 +33,6 @@ public:
     [[nodiscard]] const KernelCompiler& kernel_compiler() const { return *kernels_; }
     /// Where state is kept between runs. Null is the host.
     [[nodiscard]] std::shared_ptr<const Device> home() const;
-    /// The first of the chosen devices that computes on the host and has a cap, or null.
-    [[nodiscard]] std::shared_ptr<const Device> payer() const;
     [[nodiscard]] bool wants_fixed_shapes() const {
         return std::ranges::any_of(
             wanted_, [](const auto& device) { return device->capability().static_shapes_only; });
@@ -56,6 +54,8 @@ public:
     [[nodiscard]] bool may_move_after(const Setback& setback) const;
 
 private:
+    /// The first of the chosen devices that computes on the host and has a cap, or null.
+    [[nodiscard]] Payer payer() const;
     /// The wanted devices, the host, `fallbacks`, the interpreter, `authors` and the pinned devices, each
     /// once.
     [[nodiscard]] PartitionRequest line_up(const Devices& fallbacks, const Devices& authors,

@@ -73,7 +73,8 @@ public:
         auto state = std::make_unique<Driving>();
         const auto allocate = [&](const TensorType& type) {
             return state->allocations
-                .emplace_back(allocate_tensor(home_, type.element, evaluate(type.shape, symbols)))
+                .emplace_back(allocate_tensor(home_, type.element, evaluate(type.shape, symbols),
+                                              regions_.front()->payer))
                 .buffer;
         };
         const std::vector<const Node*> producers = producers_of(subgraph_);

@@ -34,8 +34,8 @@ Integers integers_of(const UserTensor& tensor) {
     return load_all<std::int64_t>({tensor.element, tensor.shape, snapshot(tensor)->bytes().data()});
 }
 
-SharedTensor integer_tensor(std::int64_t value) {
-    auto tensor = std::make_shared<const UserTensor>(allocate_tensor(nullptr, DataType::i64, {}));
+SharedTensor integer_tensor(std::int64_t value, const Payer& payer) {
+    auto tensor = std::make_shared<const UserTensor>(allocate_tensor(nullptr, DataType::i64, {}, payer));
     *host_address<std::int64_t>(tensor->buffer) = value;
     return tensor;
 }

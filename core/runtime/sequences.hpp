@@ -8,7 +8,7 @@ namespace backplane::core {
 
 /// The elements of a tensor of integers or bools, wherever it is.
 Integers integers_of(const UserTensor& tensor);
-SharedTensor integer_tensor(std::int64_t value);
+SharedTensor integer_tensor(std::int64_t value, const Payer& payer);
 
 /// Cuts along `axis`. Without `keeps_axis` each size is 1, and the parts lose that axis.
 std::vector<SharedTensor> split_tensor(const UserTensor& whole, std::size_t axis, const Integers& sizes,

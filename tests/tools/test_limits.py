@@ -19,11 +19,11 @@ def chain(length):
     return model
 
 
-def doubling_functions(levels):
+def doubling_functions(levels, innermost="Neg"):
     """Each calls the one before twice."""
     model = parse(f"g (float[1] x) => (float[1] y) {{ y = example.F{levels} (x) }}")
     for level in range(levels + 1):
-        op, domain = (f"F{level - 1}", "example") if level else ("Neg", "")
+        op, domain = (f"F{level - 1}", "example") if level else (innermost, "")
         nodes = [helper.make_node(op, [given], [made], domain=domain) for given, made in ("xt", "ty")]
         function = helper.make_function("example", f"F{level}", ["x"], ["y"], nodes, model.opset_import)
         model.functions.append(function)
@@ -95,7 +95,12 @@ class Refusals(Capped):
                 more = Identity (go)  f = Cast <to = 1> (i)  item = Add (x, f)
                 further = SequenceInsert (some, item) }>
             y = SequenceLength (all) }"""
-        for graph, length in (rows, 100_000), (rows, 1), (sequence, 100_000):
+        counted = rows.replace('("", ""', '(trips, ""').replace("{ last", "<int64 trips = {500}> { last")
+        cases = [(rows, 100_000), (rows, 1), (sequence, 100_000), (counted, 100_000)]
+        # What is collected need not be computed.
+        cases += [(rows.replace("Abs (v)", f"Identity ({item})"), 1) for item in "ix"]
+        cases.append((sequence.replace("(some, item)", "(some, x)"), 1))
+        for graph, length in cases:
             with self.subTest(graph=graph, length=length):
                 flags = "--device", "cpu", "--memory-cap", "cpu=4", "--dim", f"n={length}"
                 self.assert_error(["run", self.model(graph), *flags], "memory cap of 4000000 bytes")
@@ -141,6 +146,10 @@ class Refusals(Capped):
         model = doubling_functions(12)
         model.functions[0].node[0].attribute.append(helper.make_attribute("text", "t" * MIB))
         self.refused(model, "functions expand to more than")
+        model = doubling_functions(13, "Asinh")
+        for node in model.functions[0].node:
+            node.name = "n" * 3900
+        self.refused(model, "with a copy for each operation")
 
     def test_parts_of_a_split(self):
         graph = "g (float[8000000, 0] x) => (y) { s = SplitToSequence (x)  y = SequenceLength (s) }"
@@ -187,6 +196,10 @@ class LargeGraphs(Capped):
 
         self.call("run", waits(100), "--device", "reference")
         self.assert_error(["run", waits(1030), "--device", "reference"], "more than 1024 steps in a row")
+
+    def test_operations_that_nodes_multiply(self):
+        model = self.model(doubling_functions(16, "Asinh"))
+        self.assert_error(["run", model, "--device", "reference"], "more than 2097152 operations")
 
     def test_a_chain_of_100000_nodes_runs_on_a_small_stack(self):
         length, x = 100_000, floats([-1, 1, 0])
