@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import numbers
 import os
 import weakref
 from collections.abc import Iterable, Mapping
@@ -50,9 +51,9 @@ class Runtime:
         if isinstance(plugin_paths, str | os.PathLike):
             plugin_paths = [plugin_paths]
         paths = tuple(os.path.abspath(checked_path(path)) for path in plugin_paths)
-        denied = (deny,) if isinstance(deny, str) else tuple(deny)
+        denied = tuple(map(checked_text, [deny] if isinstance(deny, str) else deny))
         folder = os.path.abspath(checked_path(cache_folder)) if cache_folder else ""
-        caps = dict(memory_caps or {})
+        caps = {checked_text(name): _checked_cap(name, cap) for name, cap in (memory_caps or {}).items()}
         self._settings = (threads, paths, denied, folder, cache, isolation, tuple(caps.items()))
         self._native = _native.Runtime(
             threads or 0,
@@ -108,11 +109,15 @@ def devices() -> list[DeviceInfo]:
     return shared_runtime().devices()
 
 
-def checked_path(path: PathLike) -> str:
-    text = os.fsdecode(path)
+def checked_text(text: str) -> str:
+    """The C API would read it only up to a NUL."""
     if "\0" in text:
-        raise InvalidArgumentError(f"the path {text!r} has a NUL in it")
+        raise InvalidArgumentError(f"{text!r} has a NUL in it")
     return text
+
+
+def checked_path(path: PathLike) -> str:
+    return checked_text(os.fsdecode(path))
 
 
 def forward_log() -> None:
@@ -140,6 +145,12 @@ def runtime_with(
         isolation=isolation,
         memory_caps=dict(caps),
     )
+
+
+def _checked_cap(name: str, cap: float) -> int:
+    if not (isinstance(cap, numbers.Real) and 0 <= cap < 2**64):
+        raise InvalidArgumentError(f"the memory cap of {name!r} is {cap!r}, but must be a number of bytes")
+    return int(cap)
 
 
 def _wanted_log_level() -> int:

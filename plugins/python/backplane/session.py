@@ -18,7 +18,15 @@ from backplane.errors import (
 )
 from backplane.profiling import Profile
 from backplane.records import Explanation, ModelStats, Port, port_from, read
-from backplane.runtime import PathLike, Runtime, checked_path, forward_log, runtime_with, shared_runtime
+from backplane.runtime import (
+    PathLike,
+    Runtime,
+    checked_path,
+    checked_text,
+    forward_log,
+    runtime_with,
+    shared_runtime,
+)
 from backplane.tensors import Tensor, borrow, borrow_to_write, numpy_of
 
 _T = TypeVar("_T")
@@ -111,7 +119,7 @@ class Session:
                 self._runtime._native,
                 fixed,
                 self._options,
-                device,
+                checked_text(device),
                 not fallback,
                 dict(pins or {}),
                 exact,
