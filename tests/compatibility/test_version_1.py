@@ -17,7 +17,7 @@ V1 = Path(__file__).parent / "v1"
 BUILD = Path(os.environ["TEST_BUILD_FOLDER"])
 BUILT = BUILD / "tests/compatibility"
 PRINTED = {"program_c": "2 4\n", "program_cpp": "22 44\nx f32\nplus 1\n1 1\n2\n"}
-DIGEST = "2c9663a8c3a04c1988230a4f5ced0b6efd6d62fb65e16fa374b42a317bbe7837"
+DIGEST = "fd710fd547d43870b5ece489979ed9c1d595f162be66dc557fdbee5fe433f57b"
 
 
 class Frozen(unittest.TestCase):

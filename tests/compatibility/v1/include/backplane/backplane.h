@@ -497,11 +497,11 @@ BP_API bp_code bp_context_bind_value(bp_context* context, const char* name, cons
 BP_API bp_code bp_context_bind_output(bp_context* context, const char* name, bp_tensor* tensor,
                                       const bp_sink* error);
 /* Sets one of `types` for each of the named outputs, to what it is for the bound inputs. The shapes last
-   until the context's next call. BP_UNSUPPORTED if only running the model can tell. */
+   until the context's next call. BP_UNSUPPORTED if only a run can tell. Like a run, it can time out. */
 BP_API bp_code bp_context_output_types(bp_context* context, bp_strings names, bp_tensor_type* types,
                                        const bp_sink* error);
 /* Compiles, and keeps, all that a run with the bound inputs needs. Where that depends on what the model
-   computes, it runs the model, without writing the bound outputs. `monitor` may be null. */
+   computes, it makes a run, which can time out, but writes no bound output. `monitor` may be null. */
 BP_API bp_code bp_context_warm_up(bp_context* context, const bp_monitor* monitor, const bp_sink* error);
 
 /* Has runs queue the work of `device` on a stream of the caller's, such as a CUstream, and so after what the
@@ -549,8 +549,8 @@ BP_API bp_code bp_context_start(bp_context* context, bp_completion completion, v
 BP_API bp_code bp_context_poll(const bp_context* context, int32_t* done, const bp_sink* error);
 /* Waits for the latest started run and returns its outcome. */
 BP_API bp_code bp_context_wait(bp_context* context, const bp_sink* error);
-/* Asks the run in progress, if any, to end with BP_CANCELLED. Any thread may call it at any time, and
-   so may a signal handler. */
+/* Asks the run or warm-up in progress, if any, to end with BP_CANCELLED. Any thread may call it at any
+   time, and so may a signal handler. */
 BP_API bp_code bp_context_cancel(bp_context* context, const bp_sink* error);
 
 #ifdef __cplusplus
